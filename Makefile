@@ -38,7 +38,7 @@ format: $(VENV)/.dev ## Format the code
 	$(BIN)/ruff format .
 
 reference: $(VENV)/.runtime ## Write docs/plugin-reference.md from the plugins' declarations
-	$(BIN)/python -m sensorgate.authoring.reference > docs/plugin-reference.md
+	$(BIN)/python -m sensorgate.tools.authoring.reference > docs/plugin-reference.md
 
 bench: $(VENV)/.dev mosquitto ## Measure speed, memory and disk wear
 	$(BIN)/python benchmarks/speed.py $(ARGS)

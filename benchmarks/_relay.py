@@ -15,7 +15,9 @@ def forward(client, _, message):
 if __name__ == "__main__":
     relay = Client(CallbackAPIVersion.VERSION2)
     relay.max_inflight_messages = 0
-    relay.on_socket_open = lambda _, __, tcp: tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    relay.on_socket_open = lambda _, __, tcp: tcp.setsockopt(
+        socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
+    )
     relay.on_connect = lambda *_: relay.subscribe("field/#", 1)
     relay.on_subscribe = lambda *_: relay.publish("relayed/ready")
     relay.on_message = forward

@@ -23,11 +23,11 @@ import numpy as np
 from sensorgate import evaluation
 from sensorgate.api import Status
 from sensorgate.config.streams import DEFAULT_OUTLIERS
-from sensorgate.errors import UserError
+from sensorgate.contracts.errors import UserError
 from sensorgate.evaluation.contests import VIEWS, FaultContest, GapContest
 from sensorgate.evaluation.loading import moment
 from sensorgate.evaluation.metrics import geometric_mean
-from sensorgate.recordings.settings import parse_plugins
+from sensorgate.tools.recordings.settings import parse_plugins
 
 PATTERNS = ("random", "disjoint", "overlapping", "outage", "blackout")
 ANYTHING = -math.inf, math.inf
@@ -47,13 +47,23 @@ class Case:
         folder = data / self.folder
         positions = folder / "nodes.csv" if (folder / "nodes.csv").exists() else None
         path, fields = folder / "readings.csv.gz", list(self.bounds)
-        return evaluation.load_grid(path, self.period, self.start, self.end, fields, (), positions).within(self.bounds)
+        return evaluation.load_grid(
+            path, self.period, self.start, self.end, fields, (), positions
+        ).within(self.bounds)
 
 
 PERCENT = 0, 100
 CASES = {
-    "lab": Case("intel_lab", 60, "2004-02-29", "2004-03-03", {"temperature": (0, 45), "humidity": PERCENT}),
-    "house": Case("appliances_rooms", 600, "2016-03-20", "2016-04-19", {"temperature": (-30, 45), "humidity": PERCENT}),
+    "lab": Case(
+        "intel_lab", 60, "2004-02-29", "2004-03-03", {"temperature": (0, 45), "humidity": PERCENT}
+    ),
+    "house": Case(
+        "appliances_rooms",
+        600,
+        "2016-03-20",
+        "2016-04-19",
+        {"temperature": (-30, 45), "humidity": PERCENT},
+    ),
     "mountain": Case(
         "sensorscope_stbernard",
         120,
@@ -66,7 +76,12 @@ CASES = {
         900,
         "2019-05-20",
         "2019-07-01",
-        {"temperature": (0, 30), "conductance": (50, 2000), "ph": (4, 12), "dissolved_oxygen": (2, 20)},
+        {
+            "temperature": (0, 30),
+            "conductance": (50, 2000),
+            "ph": (4, 12),
+            "dissolved_oxygen": (2, 20),
+        },
     ),
     "city": Case("aqi36", 3600, "2015-01-01", "2015-05-01", {"pm25": (0, 1000)}),
 }
@@ -79,7 +94,9 @@ def gaps(options):
         entry = sound(contest.enter(options.imputer, lambda done: None))
         column = columns[name] = {}
         for view, result in entry.imputation.items():
-            column |= {f"{view} error, {pattern}": ratio for pattern, ratio in result.patterns.items()}
+            column |= {
+                f"{view} error, {pattern}": ratio for pattern, ratio in result.patterns.items()
+            }
             column |= {f"{view} error": result.relative_error, f"{view} coverage": result.coverage}
         column["CPU ms a slot"] = 1000 * entry.seconds / len(grid.values)
     show("Hidden readings", columns, "geo. mean", geometric_mean)
@@ -93,7 +110,9 @@ def faults(options):
         live, final = entry.flagging.values()
         columns[name] = {
             "spike flagged live": live.faults.get("spike", math.nan),
-            **{f"{fault} flagged": final.faults.get(fault, math.nan) for fault in evaluation.FAULTS},
+            **{
+                f"{fault} flagged": final.faults.get(fault, math.nan) for fault in evaluation.FAULTS
+            },
             "F1": final.overall.f1,
             "false flags, %": 100 * final.overall.false_alarms,
             "false replacements, %": 100 * final.overall.false_replacements,
@@ -105,7 +124,9 @@ def aqi(options):
     """The mask is hidden all year and scored in March, June, September and December, as its authors did."""
     grid = Case("aqi36", 3600).load(options.data)
     hidden = named_cells(grid, options.data / "aqi36/eval_mask.csv.gz")
-    in_test_month = np.array([datetime.fromtimestamp(time, UTC).month % 3 == 0 for time in grid.times])
+    in_test_month = np.array(
+        [datetime.fromtimestamp(time, UTC).month % 3 == 0 for time in grid.times]
+    )
     scored, damaged = hidden & in_test_month[:, None, None], grid.without(hidden)
     outcome = engine(damaged, options, options.imputer)
     baselines = evaluation.last_value(damaged.values), evaluation.straight_line(damaged.values)
@@ -113,12 +134,21 @@ def aqi(options):
     for name, view, baseline in zip(VIEWS, (outcome.live, outcome.final), baselines, strict=True):
         figures = evaluation.accuracy(grid.values, view, scored)
         columns[name] = {"MAE": figures.mae, "RMSE": figures.rmse, "answered": figures.answered}
-        columns[name] |= {"coverage": figures.coverage, "baseline MAE": np.nanmean(abs(baseline - grid.values)[scored])}
+        columns[name] |= {
+            "coverage": figures.coverage,
+            "baseline MAE": np.nanmean(abs(baseline - grid.values)[scored]),
+        }
     show(f"AQI-36, {scored.sum():,} cells, µg/m³", columns)
 
 
 def real(options):
-    lab = Case("intel_lab", 60, "2004-03-18", "2004-03-24", dict.fromkeys(["temperature", "humidity"], ANYTHING))
+    lab = Case(
+        "intel_lab",
+        60,
+        "2004-03-18",
+        "2004-03-24",
+        dict.fromkeys(["temperature", "humidity"], ANYTHING),
+    )
     motes = lab.load(options.data)
     indoors = motes.values[..., 0]
     river = Case("logan_river", 900).load(options.data)
@@ -132,8 +162,12 @@ def real(options):
         agreement = evaluation.detection(view, reviewed & qualified, reviewed & ~qualified)
         columns[name] = {
             "lab: dying motes above 50 °C, flagged": flagged[indoors > 50].mean(),
-            "lab: readings of 15 to 30 °C, flagged": flagged[(indoors >= 15) & (indoors <= 30)].mean(),
-            "river: the loggers' error codes, replaced": (view.status[codes] == Status.REPLACED).mean(),
+            "lab: readings of 15 to 30 °C, flagged": flagged[
+                (indoors >= 15) & (indoors <= 30)
+            ].mean(),
+            "river: the loggers' error codes, replaced": (
+                view.status[codes] == Status.REPLACED
+            ).mean(),
             "river: cells that technicians qualified, flagged": agreement.detected,
             "river: cells that they passed, flagged": agreement.false_alarms,
             "river: F1 against the technicians": agreement.f1,
@@ -176,13 +210,19 @@ def show(title, columns, summary=None, summarise=None):
     """As a Markdown table."""
     names = list(dict.fromkeys(name for column in columns.values() for name in column))
     if summary and len(columns) > 1:
-        overall = {name: summarise([column.get(name, math.nan) for column in columns.values()]) for name in names}
+        overall = {
+            name: summarise([column.get(name, math.nan) for column in columns.values()])
+            for name in names
+        }
         columns = columns | {summary: overall}
     width = max(map(len, [title, *names]))
     print(f"| {title:{width}} |", *(f"{heading:>9} |" for heading in columns))
     print(f"|{'-' * (width + 2)}|" + "----------:|" * len(columns))
     for name in names:
-        print(f"| {name:{width}} |", *(f"{column.get(name, math.nan):9.3f} |" for column in columns.values()))
+        print(
+            f"| {name:{width}} |",
+            *(f"{column.get(name, math.nan):9.3f} |" for column in columns.values()),
+        )
     print(flush=True)
 
 
@@ -190,17 +230,23 @@ PARTS = {part.__name__: part for part in (gaps, aqi, faults, real)}
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("data", type=Path, help="the folder of recordings")
     parser.add_argument("part", nargs="?", choices=PARTS, help="default: all")
-    parser.add_argument("--only", action="append", choices=CASES, help="for gaps and faults; may be repeated")
+    parser.add_argument(
+        "--only", action="append", choices=CASES, help="for gaps and faults; may be repeated"
+    )
     parser.add_argument("--imputer", default="auto", help="as for `sensorgate clean`")
     parser.add_argument("--outliers", help="as for `sensorgate clean`")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     try:
         options.imputer = parse_plugins(options.imputer, "imputer")
-        options.outliers = parse_plugins(options.outliers, "outlier") if options.outliers else DEFAULT_OUTLIERS
+        options.outliers = (
+            parse_plugins(options.outliers, "outlier") if options.outliers else DEFAULT_OUTLIERS
+        )
         for part in [options.part] if options.part else PARTS:
             PARTS[part](options)
     except (UserError, OSError) as error:

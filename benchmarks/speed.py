@@ -20,10 +20,15 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from brokers import Gateway, Listener, Mosquitto, wait_for
 from sensorgate.config import Broker
+from sensorgate.contracts.times import parse_time
 from sensorgate.mqtt import Session
-from sensorgate.times import parse_time
 
-FIELDS = {"soil": (31, 0.05), "air": (17, 0.04), "light": (9000, 25), "level": (240, 0.3)}  # mean and typical step
+FIELDS = {
+    "soil": (31, 0.05),
+    "air": (17, 0.04),
+    "light": (9000, 25),
+    "level": (240, 0.3),
+}  # mean and typical step
 LOSS = 0.05
 FULL_WINDOW = 1520  # slots
 REPLAY = {"topics": ["field/{node}"], "period": 60, "clock": "data"}
@@ -41,11 +46,18 @@ class Sensors:
     def next(self, timed=True):
         random, (means, steps) = self._random, np.array(list(FIELDS.values())).T
         self._walks += random.normal(size=len(FIELDS)) + random.normal(0, 0.4, self._walks.shape)
-        rows = (means + steps * (self._walks + random.normal(0, 0.25, self._walks.shape))).round(2).tolist()
+        rows = (
+            (means + steps * (self._walks + random.normal(0, 0.25, self._walks.shape)))
+            .round(2)
+            .tolist()
+        )
         stamp = {"time": BEGIN + REPLAY["period"] * self.slot} if timed else {}
         self.slot += 1
         return [
-            (f"field/probe-{node}", json.dumps(stamp | dict(zip(FIELDS, rows[node], strict=True))).encode())
+            (
+                f"field/probe-{node}",
+                json.dumps(stamp | dict(zip(FIELDS, rows[node], strict=True))).encode(),
+            )
             for node in np.flatnonzero(random.random(self.nodes) > LOSS)
         ]
 
@@ -99,7 +111,13 @@ class Trial:
         def caught_up(report):
             self.memory()
             self._session.sleep(0.1)
-            return self.sent - report.counters["received"] + report.backlog.inbox + report.backlog.messages <= behind
+            return (
+                self.sent
+                - report.counters["received"]
+                + report.backlog.inbox
+                + report.backlog.messages
+                <= behind
+            )
 
         self.gateway.until(caught_up)
 
@@ -124,7 +142,9 @@ def trial(parent, nodes, stream=REPLAY, **settings):
 def relay(parent):
     """For scale: paho alone, parsing and republishing."""
     with broker_in(parent) as broker, Listener(broker, "relayed/#") as output:
-        process = psutil.Popen([sys.executable, Path(__file__).with_name("_relay.py"), str(broker.port)])
+        process = psutil.Popen(
+            [sys.executable, Path(__file__).with_name("_relay.py"), str(broker.port)]
+        )
         try:
             wait_for(lambda: output.messages)
             before, sensors, sent = sum(process.cpu_times()[:2]), Sensors(250), 0
@@ -156,7 +176,10 @@ def live(parent, seconds=60):
         count = run.trickle(seconds, timed=False)
         share, memory = (run.cpu() - before) / seconds, run.memory()
         # A slot closes one period after its time.
-        delays = [each.arrival - parse_time(json.loads(each.payload)["time"]) - 1 for each in output.messages[seen:]]
+        delays = [
+            each.arrival - parse_time(json.loads(each.payload)["time"]) - 1
+            for each in output.messages[seen:]
+        ]
     return (
         f"{count / seconds:.0f} messages a second: {share:.1%} of a core, {memory:.0f} MB; "
         f"output leaves {statistics.median(delays):.2f} s after its slot closes, at worst {max(delays):.2f} s"
@@ -169,12 +192,16 @@ def wear(parent, seconds=60):
         with trial(parent, 20, storage={"commit": commit}) as run:
             run.flood(FULL_WINDOW)
             before, count = run.written(), run.trickle(seconds, timed=True)
-            figures.append(f"{(run.written() - before) / count:.0f} bytes a message with a commit every {commit}")
+            figures.append(
+                f"{(run.written() - before) / count:.0f} bytes a message with a commit every {commit}"
+            )
     return "; ".join(figures)
 
 
 def idle(parent, seconds=30):
-    with trial(parent, 20, {"topics": REPLAY["topics"], "period": 60}, dashboard={"listen": "127.0.0.1:0"}) as run:
+    with trial(
+        parent, 20, {"topics": REPLAY["topics"], "period": 60}, dashboard={"listen": "127.0.0.1:0"}
+    ) as run:
         run.trickle(1, timed=False)
         time.sleep(3)
         before = run.cpu()
@@ -188,8 +215,12 @@ def soak(parent):
     with trial(parent, 250) as run:
         while run.sent < 1_200_000:
             run.flood(850)
-            stored = sum(file.stat().st_size for file in run.gateway.state_dir.glob("store.db*")) / 1e6
-            figures.append(f"after {run.sent} messages, {run.memory():.0f} MB of memory and {stored:.0f} MB stored")
+            stored = (
+                sum(file.stat().st_size for file in run.gateway.state_dir.glob("store.db*")) / 1e6
+            )
+            figures.append(
+                f"after {run.sent} messages, {run.memory():.0f} MB of memory and {stored:.0f} MB stored"
+            )
     return "\n         ".join(figures)
 
 
@@ -208,7 +239,9 @@ MEASUREMENTS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(MEASUREMENTS))
-    parser.add_argument("--folder", default="/var/tmp", help="where the store goes: on the disk to be measured")
+    parser.add_argument(
+        "--folder", default="/var/tmp", help="where the store goes: on the disk to be measured"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(MEASUREMENTS):
         parser.error(f"no measurement is called {', '.join(unknown)}")

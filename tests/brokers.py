@@ -14,7 +14,7 @@ import time
 import psutil
 
 from sensorgate.config import Broker
-from sensorgate.errors import UserError
+from sensorgate.contracts.errors import UserError
 from sensorgate.mqtt import Session
 
 HOST = "127.0.0.1"
@@ -70,7 +70,9 @@ class Mosquitto:
             self.process.wait()
 
     def _launch(self):
-        program = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin:/usr/local/sbin")
+        program = shutil.which("mosquitto") or shutil.which(
+            "mosquitto", path="/usr/sbin:/usr/local/sbin"
+        )
         assert program, "these tests need Mosquitto; `make test` installs it"
         lines = [
             *(["user root"] if os.geteuid() == 0 else []),
@@ -84,7 +86,9 @@ class Mosquitto:
         config.write_text("\n".join(lines) + "\n")
         with config.with_suffix(".log").open("w") as log:
             self.process = subprocess.Popen([program, "-c", config], stdout=log, stderr=log)
-        wait_for(lambda: " running" in self.log or self.process.poll() is not None, "Mosquitto to start")
+        wait_for(
+            lambda: " running" in self.log or self.process.poll() is not None, "Mosquitto to start"
+        )
         return self.process.poll() is None
 
 
@@ -92,7 +96,11 @@ def publish(broker, messages, retain=False):
     """Publish (topic, payload) pairs and wait for their acknowledgement. A payload that is not bytes becomes JSON."""
     with Session(broker if isinstance(broker, Broker) else Broker(url=broker.url)) as session:
         for topic, payload in messages:
-            session.publish(topic, payload if isinstance(payload, bytes) else json.dumps(payload).encode(), retain)
+            session.publish(
+                topic,
+                payload if isinstance(payload, bytes) else json.dumps(payload).encode(),
+                retain,
+            )
 
 
 class Listener:
@@ -115,7 +123,11 @@ class Listener:
 
     def bodies(self, start):
         """The JSON payloads so far, of the topics that begin with `start`."""
-        return [json.loads(m.payload) for m in list(self.messages) if m.topic.startswith(start) and m.payload]
+        return [
+            json.loads(m.payload)
+            for m in list(self.messages)
+            if m.topic.startswith(start) and m.payload
+        ]
 
     def _listen(self):
         with contextlib.suppress(UserError), self._session:
@@ -152,7 +164,9 @@ class Gateway:
     def start(self):
         command = [sys.executable, *self.program, "run", "-c", self.path]
         self.process = subprocess.Popen(command, env=self.env, stderr=subprocess.PIPE, text=True)
-        self._reader = threading.Thread(target=self._read_log, args=[self.process.stderr], daemon=True)
+        self._reader = threading.Thread(
+            target=self._read_log, args=[self.process.stderr], daemon=True
+        )
         self._reader.start()
         return self
 
@@ -177,14 +191,16 @@ class Gateway:
 
     def report(self, nodes=False):
         """The GatewayReport, or None if it does not answer."""
-        from sensorgate.daemon.control import ask_report
+        from sensorgate.daemon.admin.control import ask_report
 
         with contextlib.suppress(UserError):
             return ask_report(self.state_dir, nodes)
 
     def until(self, condition):
         """The first report that meets the condition."""
-        return self.wait_for(lambda: (report := self.report()) and condition(report) and report, "its report")
+        return self.wait_for(
+            lambda: (report := self.report()) and condition(report) and report, "its report"
+        )
 
     def reload(self, config):
         self.configure(config)

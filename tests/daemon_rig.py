@@ -6,19 +6,33 @@ import threading
 import time
 
 from brokers import HOST, publish
-from sensorgate.times import format_time
+from sensorgate.contracts.times import format_time
 
 START, PERIOD = 1_767_225_600, 30
 NODES = ("a", "b", "c")
-LAB = {"topics": ["sensors/{node}"], "period": PERIOD, "clock": "data", "imputer": "linear", "outliers": []}
+LAB = {
+    "topics": ["sensors/{node}"],
+    "period": PERIOD,
+    "clock": "data",
+    "imputer": "linear",
+    "outliers": [],
+}
 LIVE = LAB | {"period": 1, "clock": "wall"}
 
 
 def settings(source, upstream=None, stream=LAB, **more):
     """A configuration that commits often, so that tests are quick. A broker is a mapping, or anything with a url."""
     brokers = {"source": source, "upstream": upstream or {}}
-    sections = {name: each if isinstance(each, dict) else {"url": each.url} for name, each in brokers.items()}
-    return {**sections, "streams": {"lab": stream}, **more, "storage": {"commit": "50ms", **more.get("storage", {})}}
+    sections = {
+        name: each if isinstance(each, dict) else {"url": each.url}
+        for name, each in brokers.items()
+    }
+    return {
+        **sections,
+        "streams": {"lab": stream},
+        **more,
+        "storage": {"commit": "50ms", **more.get("storage", {})},
+    }
 
 
 def level(node, slot):
@@ -103,7 +117,10 @@ class Relay:
                     continue
                 far = socket.create_connection((HOST, self._target))
                 self._sockets += [near, far]
-                for pair, blocked in (((near, far), ("silent", "deaf")), ((far, near), ("silent",))):
+                for pair, blocked in (
+                    ((near, far), ("silent", "deaf")),
+                    ((far, near), ("silent",)),
+                ):
                     pair[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=self._carry, args=[*pair, blocked], daemon=True).start()
 

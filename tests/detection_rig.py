@@ -10,8 +10,12 @@ PERIOD = 600
 def weather(slots, nodes=1, seed=0):
     """[slot, node]: temperatures with a shared daily swing, each node's own offset, and a little noise."""
     rng = np.random.default_rng(seed)
-    shared = 20 + 2 * np.sin(np.arange(slots) * 2 * np.pi / 144) + rng.normal(0, 0.02, slots).cumsum()
-    return (shared[:, None] + rng.normal(0, 0.3, nodes) + rng.normal(0, 0.03, (slots, nodes))).round(2)
+    shared = (
+        20 + 2 * np.sin(np.arange(slots) * 2 * np.pi / 144) + rng.normal(0, 0.02, slots).cumsum()
+    )
+    return (
+        shared[:, None] + rng.normal(0, 0.3, nodes) + rng.normal(0, 0.03, (slots, nodes))
+    ).round(2)
 
 
 def room(slots, seed=0):
@@ -35,7 +39,12 @@ class Site(Rig):
                     self.send(self.slots * PERIOD, f"n{node}", **{self.field: value})
             self.slots += 1
             self.advance(self.slots * PERIOD)
-        assert not [plugin.error for stream in self.engine.report() for plugin in stream.plugins if plugin.error]
+        assert not [
+            plugin.error
+            for stream in self.engine.report()
+            for plugin in stream.plugins
+            if plugin.error
+        ]
         return self
 
     def send_late(self, slot, value, node=0):
@@ -48,17 +57,25 @@ class Site(Rig):
     def flags(self, node=0, live=False):
         """Slot to (status, reason), for the readings that are suspect or replaced."""
         view = self.live(f"n{node}") if live else self.final(f"n{node}")
-        remarks = {round(time / PERIOD): body["quality"].get(self.field, {}) for time, body in view.items()}
+        remarks = {
+            round(time / PERIOD): body["quality"].get(self.field, {}) for time, body in view.items()
+        }
         flagged = ("suspect", "replaced")
         return {
-            slot: (said["status"], said["reason"]) for slot, said in remarks.items() if said.get("status") in flagged
+            slot: (said["status"], said["reason"])
+            for slot, said in remarks.items()
+            if said.get("status") in flagged
         }
 
     def replaced(self, node=0, live=False):
-        return [slot for slot, (status, _) in self.flags(node, live).items() if status == "replaced"]
+        return [
+            slot for slot, (status, _) in self.flags(node, live).items() if status == "replaced"
+        ]
 
     def suspect(self, reason, node=0, live=False):
-        return {slot for slot, flag in self.flags(node, live).items() if flag == ("suspect", reason)}
+        return {
+            slot for slot, flag in self.flags(node, live).items() if flag == ("suspect", reason)
+        }
 
     def published(self, node=0, live=False):
         view = self.live(f"n{node}") if live else self.final(f"n{node}")

@@ -4,9 +4,9 @@ import json
 
 import yaml
 
-from sensorgate.config.loading import parse_config
+from sensorgate.contracts.times import parse_time
 from sensorgate.engine import Engine
-from sensorgate.times import parse_time
+from sensorgate.loading.configuration import parse_config
 
 T0 = 1_772_582_400  # 2026-03-04T00:00:00Z
 
@@ -35,10 +35,14 @@ class Rig:
             self.engine.source("live", T0)
 
     def _start(self, benched=None):
-        self.config = parse_config(yaml.safe_dump({"streams": {"lab": self.stream}, **self.top}, sort_keys=False))
+        self.config = parse_config(
+            yaml.safe_dump({"streams": {"lab": self.stream}, **self.top}, sort_keys=False)
+        )
         records = None if self.store is None else [self.store[key] for key in sorted(self.store)]
         self.starts += 1
-        self.engine = Engine(self.config, f"start {self.starts}", records, self.watch, benched, self.memory)
+        self.engine = Engine(
+            self.config, f"start {self.starts}", records, self.watch, benched, self.memory
+        )
 
     def stop(self):
         """Store everything, as a clean stop does."""
@@ -55,7 +59,9 @@ class Rig:
 
     def publish(self, at, topic, payload, retain=False):
         self.now = at
-        self.engine.receive(topic, payload.encode() if isinstance(payload, str) else payload, T0 + at, retain)
+        self.engine.receive(
+            topic, payload.encode() if isinstance(payload, str) else payload, T0 + at, retain
+        )
 
     def series(self, values, start=0, node="a", field="x"):
         """One reading a period; None is a lost one."""
@@ -76,9 +82,17 @@ class Rig:
 
     def collect(self):
         for message in self.engine.drain():
-            body = strict_json(message.payload) if message.kind != "homeassistant" else message.payload
+            body = (
+                strict_json(message.payload) if message.kind != "homeassistant" else message.payload
+            )
             self.messages.append((message.kind, message.topic, body))
-            for each in body if message.kind == "batch" else [body] if message.kind in ("clean", "revised") else []:
+            for each in (
+                body
+                if message.kind == "batch"
+                else [body]
+                if message.kind in ("clean", "revised")
+                else []
+            ):
                 self._consume(each)
         self.notices += self.engine.notices()
         if self.store is not None:
@@ -102,7 +116,9 @@ class Rig:
                     not drop.part or (part == drop.part and drop.first <= number <= drop.last)
                 ):
                     del self.store[stream, part, number]
-        self.store |= {(record.stream, record.part, record.number): record for record in checkpoint.records}
+        self.store |= {
+            (record.stream, record.part, record.number): record for record in checkpoint.records
+        }
 
     @staticmethod
     def time(body):
@@ -119,7 +135,11 @@ class Rig:
 
     def final(self, node="a"):
         """Time to latest revision."""
-        latest = {key[1]: versions[-1] for key, versions in self.collect().versions.items() if key[0] == node}
+        latest = {
+            key[1]: versions[-1]
+            for key, versions in self.collect().versions.items()
+            if key[0] == node
+        }
         return dict(sorted(latest.items()))
 
 

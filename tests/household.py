@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from click.testing import CliRunner
 
 from sensorgate.cli import main
-from sensorgate.recordings.capture import capture_line
+from sensorgate.contracts.capture import capture_line
 
 START = datetime(2026, 5, 1, 6, tzinfo=UTC).timestamp()
 EUI = "70b3d50000001234"
@@ -47,7 +47,11 @@ class Capture:
 
     def write(self, folder):
         path = folder / "capture.jsonl"
-        path.write_bytes(b"".join(capture_line(*each) for each in sorted(self.messages, key=lambda each: each[0])))
+        path.write_bytes(
+            b"".join(
+                capture_line(*each) for each in sorted(self.messages, key=lambda each: each[0])
+            )
+        )
         return path
 
     def clean(self, folder, config):
@@ -56,7 +60,9 @@ class Capture:
             (folder / "own.yaml").write_text(json.dumps({"streams": {"s": config}}))
             config = folder / "own.yaml"
         run("clean", self.write(folder), "-c", config, "-o", folder / "out.jsonl")
-        return Cleaned([json.loads(line) for line in (folder / "out.jsonl").read_text().splitlines()])
+        return Cleaned(
+            [json.loads(line) for line in (folder / "out.jsonl").read_text().splitlines()]
+        )
 
 
 class Cleaned:
@@ -72,12 +78,17 @@ class Cleaned:
         for message in self.on("clean") if live else self.on("clean", "revised"):
             if message["node"] == node and field in message["fields"]:
                 status = message.get("quality", {}).get(field, {}).get("status", "measured")
-                found[datetime.fromisoformat(message["time"]).timestamp() - START] = message["fields"][field], status
+                found[datetime.fromisoformat(message["time"]).timestamp() - START] = (
+                    message["fields"][field],
+                    status,
+                )
         return found
 
     @property
     def names(self):
-        return {(message["node"], field) for message in self.on("clean") for field in message["fields"]}
+        return {
+            (message["node"], field) for message in self.on("clean") for field in message["fields"]
+        }
 
 
 def household(seconds=7200):
@@ -92,15 +103,23 @@ def household(seconds=7200):
 
 def _zigbee(capture, seconds, chance):
     capture.send(0, "zigbee2mqtt/bridge/state", {"state": "online"}, retain=True)
-    capture.send(0, "zigbee2mqtt/bridge/info", {"version": "2.1.0", "permit_join": False}, retain=True)
+    capture.send(
+        0, "zigbee2mqtt/bridge/info", {"version": "2.1.0", "permit_join": False}, retain=True
+    )
     capture.send(0, "zigbee2mqtt/coop/roof beam/availability", {"state": "online"}, retain=True)
     time, node = 20, "coop/roof beam"
     while time < seconds:
         values = {"temperature": wave(time, 9), "battery": 71}
-        capture.send(time, f"zigbee2mqtt/{node}", {k: capture.measured(time, node, k, v) for k, v in values.items()})
+        capture.send(
+            time,
+            f"zigbee2mqtt/{node}",
+            {k: capture.measured(time, node, k, v) for k, v in values.items()},
+        )
         time += chance.randint(130, 900)
     capture.send(70, "zigbee2mqtt/lamp/set", {"state": "ON"})
-    capture.send(80, "zigbee2mqtt/knob", {"action": capture.measured(80, "knob", "action", "double")})
+    capture.send(
+        80, "zigbee2mqtt/knob", {"action": capture.measured(80, "knob", "action", "double")}
+    )
     capture.send(80, "zigbee2mqtt/knob/action", "double")
 
 
@@ -111,9 +130,13 @@ def _tasmota(capture, seconds, chance):
             probes = [("000000000101", 4), ("0000000002E2", 17)][time > seconds / 2 :]
             payload = {"Time": iso(time + 3600, "%Y-%m-%dT%H:%M:%S"), "TempUnit": "C"}
             for number, (probe, level) in enumerate(probes, 1):
-                value = capture.measured(time, node, f"DS18B20-{probe}.Temperature", wave(time, level))
+                value = capture.measured(
+                    time, node, f"DS18B20-{probe}.Temperature", wave(time, level)
+                )
                 payload[f"DS18B20-{number}"] = {"Id": probe, "Temperature": value}
-            payload["ENERGY"] = {"Total": capture.measured(time, node, "ENERGY.Total", round(52 + time / 9000, 3))}
+            payload["ENERGY"] = {
+                "Total": capture.measured(time, node, "ENERGY.Total", round(52 + time / 9000, 3))
+            }
             capture.send(time + chance.random(), f"tele/{node}/SENSOR", payload)
             capture.send(time, f"tele/{node}/STATE", {"UptimeSec": time, "Wifi": {"RSSI": 60}})
 
@@ -128,7 +151,9 @@ def _esphome(capture, seconds, chance):
         capture.send(time, "apiary/debug", "\x1b[0;36m[D][sensor]: Sending state\x1b[0m")
     for time, word in ((15, "OFF"), (100, "ON")):
         capture.send(
-            time, "apiary/binary_sensor/lid/state", capture.measured(time, "apiary", "binary_sensor.lid", word)
+            time,
+            "apiary/binary_sensor/lid/state",
+            capture.measured(time, "apiary", "binary_sensor.lid", word),
         )
 
 
@@ -137,10 +162,19 @@ def _shelly(capture, seconds, chance):
         power = capture.measured(time, "plug-77", "relay.0.power", wave(time, 60, 5))
         capture.send(time, "shellies/plug-77/relay/0/power", str(power))
     for time in range(1, seconds, 60):
-        total = capture.measured(time, "pro-1a", "switch:0.aenergy.total", round(900 + time / 70, 3))
-        params = {"ts": START + time, "switch:0": {"id": 0, "aenergy": {"total": total, "by_minute": [1, 2, 3]}}}
+        total = capture.measured(
+            time, "pro-1a", "switch:0.aenergy.total", round(900 + time / 70, 3)
+        )
+        params = {
+            "ts": START + time,
+            "switch:0": {"id": 0, "aenergy": {"total": total, "by_minute": [1, 2, 3]}},
+        }
         capture.send(time + 0.1, "pro-1a/events/rpc", {"method": "NotifyStatus", "params": params})
-    capture.send(2, "pro-1a/status/switch:0", {"apower": capture.measured(2, "pro-1a", "switch:0.apower", 51.5)})
+    capture.send(
+        2,
+        "pro-1a/status/switch:0",
+        {"apower": capture.measured(2, "pro-1a", "switch:0.apower", 51.5)},
+    )
     capture.send(2, "pro-1a/status/sys", {"uptime": 5})
 
 
@@ -156,7 +190,11 @@ def _lorawan(capture, seconds, chance):
     for time in range(90, seconds, 600):
         level = capture.measured(time, EUI, "level_cm", wave(time, 210, 3))
         info = {"deviceName": "cistern" if time < 3000 else "big cistern", "devEui": EUI}
-        payload = {"time": iso(time, "%Y-%m-%dT%H:%M:%S+00:00"), "deviceInfo": info, "object": {"level_cm": level}}
+        payload = {
+            "time": iso(time, "%Y-%m-%dT%H:%M:%S+00:00"),
+            "deviceInfo": info,
+            "object": {"level_cm": level},
+        }
         capture.send(time + 1, f"application/4/device/{EUI}/event/up", payload)
     capture.send(95, f"application/4/device/{EUI}/event/status", {"batteryLevel": 90})
 
@@ -168,10 +206,23 @@ def _radio(capture, seconds, chance):
             "rain_mm": 310 + time // 1000 * 0.5,
             "wind_dir_deg": (350 + time // 200) % 360,
         }
-        values = {key: capture.measured(time, "Acme-WS-1-88", key, value) for key, value in values.items()}
+        values = {
+            key: capture.measured(time, "Acme-WS-1-88", key, value) for key, value in values.items()
+        }
         for copy in (0, 0.5, 1):
-            about = {"time": iso(time + copy + 7200, "%Y-%m-%d %H:%M:%S"), "model": "Acme-WS", "id": 88, "channel": 1}
-            capture.send(time + copy, "rtl_433/barn/events", about | values | {"rssi": -chance.random()})
-        capture.send(time, "rtl_433/barn/devices/Acme-WS/1/88/temperature_C", str(values["temperature_C"]))
+            about = {
+                "time": iso(time + copy + 7200, "%Y-%m-%d %H:%M:%S"),
+                "model": "Acme-WS",
+                "id": 88,
+                "channel": 1,
+            }
+            capture.send(
+                time + copy, "rtl_433/barn/events", about | values | {"rssi": -chance.random()}
+            )
+        capture.send(
+            time, "rtl_433/barn/devices/Acme-WS/1/88/temperature_C", str(values["temperature_C"])
+        )
     pressure = capture.measured(60, "Car-TPMS-9f3c", "pressure_kPa", 231.0)
-    capture.send(60, "rtl_433/barn/events", {"model": "Car-TPMS", "id": "9f3c", "pressure_kPa": pressure})
+    capture.send(
+        60, "rtl_433/barn/events", {"model": "Car-TPMS", "id": "9f3c", "pressure_kPa": pressure}
+    )

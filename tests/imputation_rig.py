@@ -56,7 +56,10 @@ def cleaned(truth, hidden, scored=None, period=60, outliers=(), **settings):
     outcome = evaluation.run(grid, "auto", outliers, **settings)
     assert not outcome.failures
     results = []
-    for view, baseline in (outcome.live, evaluation.last_value), (outcome.final, evaluation.straight_line):
+    for view, baseline in (
+        (outcome.live, evaluation.last_value),
+        (outcome.final, evaluation.straight_line),
+    ):
         assert view.by("auto").reshape(truth.shape)[scored].all()
         arrays = truth, view.value, view.low, view.high, baseline(grid.values)
         results.append(Result(*(each.reshape(truth.shape)[scored] for each in arrays)))
@@ -68,7 +71,9 @@ class Host:
 
     def __init__(self, values, window=1500, columns=None):
         self.values, self.length = np.array(values, float), window
-        self.columns = columns or Columns.of([(f"n{at}", "x") for at in range(self.values.shape[1])])
+        self.columns = columns or Columns.of(
+            [(f"n{at}", "x") for at in range(self.values.shape[1])]
+        )
         self.restart()
 
     def restart(self, memory=None):
@@ -77,7 +82,9 @@ class Host:
         assert memory is None or self.plugin.memory.restore(memory)
 
     def window(self, slot):
-        return Window.of(self.values[max(0, slot + 1 - self.length) : slot + 1], self.columns, slot=slot)
+        return Window.of(
+            self.values[max(0, slot + 1 - self.length) : slot + 1], self.columns, slot=slot
+        )
 
     def learn(self, slots):
         for slot in slots:
@@ -89,4 +96,6 @@ class Host:
         window = self.window(slot)
         columns = np.flatnonzero(np.isnan(window.values[-1]))
         self.plugin.learn(window)
-        return self.plugin.impute(window, window.gaps(Cells(np.full(len(columns), len(window) - 1), columns)))
+        return self.plugin.impute(
+            window, window.gaps(Cells(np.full(len(columns), len(window) - 1), columns))
+        )

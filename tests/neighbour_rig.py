@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from sensorgate import registry
 from sensorgate.api import Cells, Columns, Status, Stream, Window
 from sensorgate.config import PluginRef
+from sensorgate.plugin_host import registry
 
 
 def make(name, window, **options):
-    plugin = registry.create(PluginRef(name, options), registry.load(name).kind, Stream(period=window.period))
+    plugin = registry.create(
+        PluginRef(name, options), registry.load(name).kind, Stream(period=window.period)
+    )
     plugin.memory.resize(len(window.columns))
     return plugin
 
@@ -37,7 +39,11 @@ def of_nodes(values, positions=None):
     """A window over [slot, node, field]."""
     slots, nodes, fields = np.shape(values)
     series = [(f"n{node}", f"f{field}") for node in range(nodes) for field in range(fields)]
-    details = {} if positions is None else {"position": np.repeat(np.array(positions, float), fields, axis=0)}
+    details = (
+        {}
+        if positions is None
+        else {"position": np.repeat(np.array(positions, float), fields, axis=0)}
+    )
     return Window.of(np.reshape(values, (slots, -1)), Columns.of(series, **details))
 
 
@@ -51,4 +57,6 @@ def climate(slots=200, nodes=4, noise=0.02, seed=0):
     """[slot, node, field]: a temperature that all nodes follow, and a humidity that mirrors it."""
     random = np.random.default_rng(seed)
     temperature = 20 + 3 * np.sin(np.arange(slots) / 9)[:, None] + 0.2 * np.arange(nodes)
-    return np.stack([temperature, 90 - 2 * temperature], axis=2) + random.normal(0, noise, (slots, nodes, 2))
+    return np.stack([temperature, 90 - 2 * temperature], axis=2) + random.normal(
+        0, noise, (slots, nodes, 2)
+    )

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sensorgate import evaluation
-from sensorgate.errors import UserError
+from sensorgate.contracts.errors import UserError
 from sensorgate.evaluation import Grid, Outcome
 
 
@@ -26,7 +26,10 @@ class Bench:
 
     def load(self, recording: str, period: float, start: str, end: str, **choice: Any) -> Grid:
         """A stretch of the recording's `readings.csv.gz`, with the positions in its `nodes.csv` if it has one."""
-        table, positions = self.folder / recording / "readings.csv.gz", self.folder / recording / "nodes.csv"
+        table, positions = (
+            self.folder / recording / "readings.csv.gz",
+            self.folder / recording / "nodes.csv",
+        )
         return evaluation.load_grid(
             table, period, start, end, positions=positions if positions.exists() else None, **choice
         )
@@ -34,7 +37,11 @@ class Bench:
     def run(self, grid: Grid, *plugins: Any, **settings: Any) -> Outcome:
         """As `evaluation.run`, but a kept run is used again, and a plugin's failure stops the experiment."""
         task = repr((grid.values.shape, grid.first_slot, grid.period, plugins, settings)).encode()
-        file = self.keep and self.keep / f"{hashlib.sha256(task + grid.values.tobytes()).hexdigest()[:24]}.pickle"
+        file = (
+            self.keep
+            and self.keep
+            / f"{hashlib.sha256(task + grid.values.tobytes()).hexdigest()[:24]}.pickle"
+        )
         if file and file.exists():
             kept: Outcome = pickle.loads(file.read_bytes())
             if not any(plugin.name in self.redo for plugin in kept.plugins):
@@ -50,11 +57,17 @@ class Bench:
 
 
 def main(description: str | None, experiment: Callable[[Bench], None]) -> None:
-    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("folder", type=Path, help="holds a folder for each recording")
     parser.add_argument("--seed", type=int, default=1, help="changes the damage")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="store each run here, and use those already here")
-    parser.add_argument("--redo", default="", metavar="A,B", help="but repeat the kept runs that used these plugins")
+    parser.add_argument(
+        "--keep", type=Path, metavar="DIR", help="store each run here, and use those already here"
+    )
+    parser.add_argument(
+        "--redo", default="", metavar="A,B", help="but repeat the kept runs that used these plugins"
+    )
     given = parser.parse_args()
     try:
         experiment(Bench(given.folder, given.seed, given.keep, given.redo.split(",")))
@@ -63,9 +76,13 @@ def main(description: str | None, experiment: Callable[[Bench], None]) -> None:
     print(f"{time.process_time():.0f} s of CPU")
 
 
-def print_table(title: str, heads: Sequence[str], rows: Mapping[str, Sequence[float]], digits: int = 3) -> None:
+def print_table(
+    title: str, heads: Sequence[str], rows: Mapping[str, Sequence[float]], digits: int = 3
+) -> None:
     """In Markdown, with a dash for NaN."""
     print(f"| {title} | {' | '.join(heads)} |\n|---|{'--:|' * len(heads)}")
     for name, figures in rows.items():
-        print(f"| {name} | {' | '.join(f'{each:.{digits}f}' if each == each else '-' for each in figures)} |")
+        print(
+            f"| {name} | {' | '.join(f'{each:.{digits}f}' if each == each else '-' for each in figures)} |"
+        )
     print(flush=True)

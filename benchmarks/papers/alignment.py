@@ -36,7 +36,10 @@ def by_length(bench: Bench, grid: Grid) -> None:
     outcomes = {method: bench.run(damaged, method) for method in methods}
     heads = [f"{field} {length} h" for field in grid.fields for length in LENGTHS]
     for view in ("final", "live"):
-        rows = {method: rmse(grid, getattr(outcome, view), masks) for method, outcome in outcomes.items()}
+        rows = {
+            method: rmse(grid, getattr(outcome, view), masks)
+            for method, outcome in outcomes.items()
+        }
         print_table(f"RMSE, {view}", heads, rows, digits=2)
 
 

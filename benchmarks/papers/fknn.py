@@ -11,7 +11,10 @@ from sensorgate.api import Bools, Floats
 from sensorgate.evaluation import Grid, hide
 
 METHODS = ("mean", "median", "linear", "knn", "fknn", "auto")
-RECORDINGS = {"appliances_rooms": (600, "2016-02-01", "2016-03-01"), "aqi36": (3600, "2014-09-01", "2015-02-01")}
+RECORDINGS = {
+    "appliances_rooms": (600, "2016-02-01", "2016-03-01"),
+    "aqi36": (3600, "2014-09-01", "2015-02-01"),
+}
 SHARES = {"overlapping": 0.15, "disjoint": 1.0}
 """Of the readings, to hide. Disjoint blocks run out of room first."""
 LENGTHS = (6, 24, 96)
@@ -42,9 +45,15 @@ def compare(bench: Bench, name: str, grid: Grid) -> None:
             outcome = bench.run(grid.without(np.any(masks, axis=0)), method)
             for view in ("final", "live"):
                 values = getattr(outcome, view).value
-                scores.setdefault((view, method), []).extend(r2_and_mse(grid.values, values, mask) for mask in masks)
+                scores.setdefault((view, method), []).extend(
+                    r2_and_mse(grid.values, values, mask) for mask in masks
+                )
     heads = [f"{pattern} {length}" for pattern in SHARES for length in LENGTHS]
-    print_table(f"{name}: R², final", heads, {each: [r2 for r2, _ in scores["final", each]] for each in METHODS})
+    print_table(
+        f"{name}: R², final",
+        heads,
+        {each: [r2 for r2, _ in scores["final", each]] for each in METHODS},
+    )
     for view in ("final", "live"):
         rows = {method: [1000 * mse for _, mse in scores[view, method]] for method in METHODS}
         print_table(f"{name}: MSE × 1000, {view}", heads, rows, digits=2)
@@ -52,7 +61,9 @@ def compare(bench: Bench, name: str, grid: Grid) -> None:
 
 def experiment(bench: Bench) -> None:
     for name, stretch in RECORDINGS.items():
-        compare(bench, name, bench.load(name, *stretch).select(slice(WARM_UP + len(LENGTHS) * STRETCH)))
+        compare(
+            bench, name, bench.load(name, *stretch).select(slice(WARM_UP + len(LENGTHS) * STRETCH))
+        )
 
 
 if __name__ == "__main__":

@@ -17,7 +17,12 @@ from sensorgate.evaluation.metrics import geometric_mean
 RIVER_METHODS = ("sksnm:k=1", "sksnm:k=2", "sksnm:k=8", "halrtc", "wnnm", "linear", "auto")
 AIR_METHODS = ("sksnm", "sksnm:neighbours=2", "halrtc", "wnnm", "linear", "auto")
 """By default these stations form one cluster, and with two neighbours five."""
-SOUND = {"temperature": (0.1, 40), "conductance": (100, 1000), "ph": (5, 11), "dissolved_oxygen": (1, 20)}
+SOUND = {
+    "temperature": (0.1, 40),
+    "conductance": (100, 1000),
+    "ph": (5, 11),
+    "dissolved_oxygen": (1, 20),
+}
 """Readings outside these are the sensors' own faults."""
 SHARES, HOURS, OUT = (0.1, 0.2, 0.4, 0.6), (1, 3, 6, 9), 0.05
 WARM_UP = 300
@@ -42,20 +47,36 @@ def error(grid: Grid, view: View, cells: Bools, metric: str) -> float:
     return geometric_mean(getattr(accuracy(grid.values, view, each), metric) for each in by_field)
 
 
-def compare(bench: Bench, name: str, cases: list[Case], methods: Sequence[str], digits: int) -> None:
-    tables: dict[tuple[str, str], dict[str, list[float]]] = {key: {method: [] for method in methods} for key in TABLES}
+def compare(
+    bench: Bench, name: str, cases: list[Case], methods: Sequence[str], digits: int
+) -> None:
+    tables: dict[tuple[str, str], dict[str, list[float]]] = {
+        key: {method: [] for method in methods} for key in TABLES
+    }
     for grid, masks in cases:
         for method in methods:
             outcome = bench.run(grid.without(np.any(list(masks.values()), axis=0)), method)
             for (metric, view), rows in tables.items():
-                rows[method] += [error(grid, getattr(outcome, view), mask, metric) for mask in masks.values()]
+                rows[method] += [
+                    error(grid, getattr(outcome, view), mask, metric) for mask in masks.values()
+                ]
     for (metric, view), rows in tables.items():
-        print_table(f"{name}: {metric.upper()}, {view}", [head for _, masks in cases for head in masks], rows, digits)
+        print_table(
+            f"{name}: {metric.upper()}, {view}",
+            [head for _, masks in cases for head in masks],
+            rows,
+            digits,
+        )
 
 
 def experiment(bench: Bench) -> None:
-    river = bench.load("logan_river", 900, "2019-07-01", "2019-08-01", fields=list(SOUND)).within(SOUND)
-    cases = [random_case(river.select(slice(900)), SHARES, bench.seed), outage_case(river, HOURS, bench.seed)]
+    river = bench.load("logan_river", 900, "2019-07-01", "2019-08-01", fields=list(SOUND)).within(
+        SOUND
+    )
+    cases = [
+        random_case(river.select(slice(900)), SHARES, bench.seed),
+        outage_case(river, HOURS, bench.seed),
+    ]
     compare(bench, "logan_river", cases, RIVER_METHODS, digits=3)
     air = bench.load("aqi36", 3600, "2014-10-01", "2014-10-29")
     cases = [random_case(air, [0.2], bench.seed), outage_case(air, [9], bench.seed)]

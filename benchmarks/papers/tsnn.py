@@ -11,8 +11,8 @@ import numpy as np
 from _common import Bench, main, print_table
 
 from sensorgate.api import Bools, Floats
+from sensorgate.contracts.units import Duration
 from sensorgate.evaluation import Grid, Outcome, accuracy
-from sensorgate.units import Duration
 
 METHODS = ("linear", "tknn", "sknn", "ake", "desm", "tsnn", "auto")
 OTHER_FIELD = {"always": 1.0, "half": 0.5, "never": 0.0}
@@ -34,14 +34,23 @@ class Trial:
         """Eq. 41: the paper's PCE."""
         return 100 * self.outcomes[method].final.by(method)[self.loss > 0].mean()
 
-    def rmse(self, method: str, field: int, view: str = "final", loss: float | None = None) -> float:
+    def rmse(
+        self, method: str, field: int, view: str = "final", loss: float | None = None
+    ) -> float:
         if not self.estimated(method):
             return np.nan
-        cells = self._common() & (np.arange(2) == field) & (self.loss == loss if loss else self.loss > 0)
+        cells = (
+            self._common()
+            & (np.arange(2) == field)
+            & (self.loss == loss if loss else self.loss > 0)
+        )
         return accuracy(self.truth.values, getattr(self.outcomes[method], view), cells).rmse
 
     def _common(self) -> Bools:
-        return np.all([each.final.by(name) for name, each in self.outcomes.items() if self.estimated(name)], axis=0)
+        return np.all(
+            [each.final.by(name) for name, each in self.outcomes.items() if self.estimated(name)],
+            axis=0,
+        )
 
 
 def trial(bench: Bench, lab: Grid, minutes: int, other_field: float) -> Trial:
@@ -50,11 +59,15 @@ def trial(bench: Bench, lab: Grid, minutes: int, other_field: float) -> Trial:
     tested = random.choice(reporting, 2 * round(len(grid.nodes) / 5), replace=False)
     loss = np.zeros(grid.values.shape)
     for place, node in enumerate(tested):
-        loss[:, node, place % 2] = np.take(LOSSES, np.arange(SLOTS) // TURN + place // 2, mode="wrap")
+        loss[:, node, place % 2] = np.take(
+            LOSSES, np.arange(SLOTS) // TURN + place // 2, mode="wrap"
+        )
     lost = grid.known & (random.random(loss.shape) < loss)
     damaged = grid.without(lost | (lost[..., ::-1] & (random.random(loss.shape) >= other_field)))
     lost[:WARM_UP] = lost[-TURN:] = False
-    return Trial(grid, loss * lost, {method: bench.run(damaged, method, max_gap=TURN) for method in METHODS})
+    return Trial(
+        grid, loss * lost, {method: bench.run(damaged, method, max_gap=TURN) for method in METHODS}
+    )
 
 
 def window_of(grid: Grid, minutes: int, seed: int) -> Grid:
@@ -62,23 +75,34 @@ def window_of(grid: Grid, minutes: int, seed: int) -> Grid:
     first = int(np.random.default_rng(seed).integers(len(grid.values) - SLOTS * minutes))
     stream = msgspec.structs.replace(grid.stream, period=Duration(60 * minutes))
     values = grid.values[first::minutes][:SLOTS]
-    return replace(grid, values=values, first_slot=(grid.first_slot + first) // minutes, stream=stream)
+    return replace(
+        grid, values=values, first_slot=(grid.first_slot + first) // minutes, stream=stream
+    )
 
 
 def experiment(bench: Bench) -> None:
-    lab = bench.load("intel_lab", 60, "2004-02-29", "2004-03-09", fields=list(BOUNDS)).within(BOUNDS)
+    lab = bench.load("intel_lab", 60, "2004-02-29", "2004-03-09", fields=list(BOUNDS)).within(
+        BOUNDS
+    )
     by_case = {case: trial(bench, lab, 1, share) for case, share in OTHER_FIELD.items()}
     rows = {method: [each.estimated(method) for each in by_case.values()] for method in METHODS}
     print_table("Estimated, %; other field there", list(by_case), rows, digits=0)
     half = by_case["half"]
     by_period = {"1 min": half} | {f"{each} min": trial(bench, lab, each, 0.5) for each in MINUTES}
     for field, name in enumerate(lab.fields):
-        rows = {method: [each.rmse(method, field) for each in by_case.values()] for method in METHODS}
+        rows = {
+            method: [each.rmse(method, field) for each in by_case.values()] for method in METHODS
+        }
         print_table(f"RMSE of {name}; other field there", list(by_case), rows)
-        rows = {method: [half.rmse(method, field, loss=loss) for loss in LOSSES] for method in METHODS}
+        rows = {
+            method: [half.rmse(method, field, loss=loss) for loss in LOSSES] for method in METHODS
+        }
         print_table(f"RMSE of {name}; loss", [f"{loss:.0%}" for loss in LOSSES], rows)
         for view in ("final", "live"):
-            rows = {method: [each.rmse(method, field, view) for each in by_period.values()] for method in METHODS}
+            rows = {
+                method: [each.rmse(method, field, view) for each in by_period.values()]
+                for method in METHODS
+            }
             print_table(f"RMSE of {name}, {view}; period", list(by_period), rows)
 
 

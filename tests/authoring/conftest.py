@@ -16,7 +16,9 @@ class Environment:
         venv.create(folder / "venv")
         self.python = folder / "venv/bin/python"
         (self._own,) = (folder / "venv/lib").glob("python*/site-packages")
-        (self._own / "parent.pth").write_text(f"import site; site.addsitedir({site.getsitepackages()[0]!r})\n")
+        (self._own / "parent.pth").write_text(
+            f"import site; site.addsitedir({site.getsitepackages()[0]!r})\n"
+        )
 
     def installed(self):
         return sorted(path.name for path in self._own.iterdir())
@@ -26,7 +28,12 @@ class Environment:
         settings = os.environ | {"PIP_NO_BUILD_ISOLATION": "0", "PIP_NO_INDEX": "1"}
         command = [self.python, "-m", *map(str, arguments)]
         done = subprocess.run(
-            command, cwd=cwd or self.folder, env=settings, capture_output=True, text=True, timeout=300
+            command,
+            cwd=cwd or self.folder,
+            env=settings,
+            capture_output=True,
+            text=True,
+            timeout=300,
         )
         assert "Traceback" not in done.stderr, done.stderr
         return done

@@ -6,14 +6,28 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from sensorgate import registry
-from sensorgate.api import Aggregate, Aggregator, Cells, Decoder, Imputer, Outlier, Reading, Status, Verdict
-from sensorgate.authoring import reference
+from sensorgate.api import (
+    Aggregate,
+    Aggregator,
+    Cells,
+    Decoder,
+    Imputer,
+    Outlier,
+    Reading,
+    Status,
+    Verdict,
+)
 from sensorgate.cli import main
+from sensorgate.plugin_host import registry
 from sensorgate.testing import check_plugin
+from sensorgate.tools.authoring import reference
 
 ROOT = Path(__file__).parents[2]
-BUNDLED = [name for name, entries in registry.installed().items() if registry.package_of(entries[0]) == "sensorgate"]
+BUNDLED = [
+    name
+    for name, entries in registry.installed().items()
+    if registry.package_of(entries[0]) == "sensorgate"
+]
 
 
 @pytest.mark.parametrize("name", BUNDLED)
@@ -23,16 +37,28 @@ def test_a_bundled_plugin_conforms_and_describes_its_options(name):
 
 
 def test_bundled_plugins_import_only_the_public_api():
-    lines = [line.strip() for path in (ROOT / "plugins").rglob("*.py") for line in path.read_text().splitlines()]
-    ours = [line for line in lines if line.startswith(("from sensorgate ", "from sensorgate.", "import sensorgate"))]
+    lines = [
+        line.strip()
+        for path in (ROOT / "plugins").rglob("*.py")
+        for line in path.read_text().splitlines()
+    ]
+    ours = [
+        line
+        for line in lines
+        if line.startswith(("from sensorgate ", "from sensorgate.", "import sensorgate"))
+    ]
     assert ours
     assert [
-        line for line in ours if not line.startswith(("from sensorgate.api import", "from sensorgate import api"))
+        line
+        for line in ours
+        if not line.startswith(("from sensorgate.api import", "from sensorgate import api"))
     ] == []
 
 
 def test_the_reference_page_is_current():
-    assert (ROOT / "docs/plugin-reference.md").read_text() == reference.page(), "run `make reference`"
+    assert (ROOT / "docs/plugin-reference.md").read_text() == reference.page(), (
+        "run `make reference`"
+    )
 
 
 class Scribbler(Imputer):

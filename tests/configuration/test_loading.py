@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from sensorgate.cli import main
 from sensorgate.config import Config
-from sensorgate.config.loading import load_config, parse_config
-from sensorgate.errors import UserError
-from sensorgate.units import Duration
+from sensorgate.contracts.errors import UserError
+from sensorgate.contracts.units import Duration
+from sensorgate.loading.configuration import load_config, parse_config
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "config").glob("*.yaml"))
 BASE = 'streams:\n  lab:\n    topics: ["sensors/{node}"]\n    period: 30s\n'
@@ -52,7 +52,11 @@ def test_an_example_is_valid_and_survives_the_trip_to_the_worker(path):
         ("  other:\n    topics: a", 6, "'period' is missing"),
         ("\tprefix: x", 5, "indent with spaces"),
         ("  b: {topics: [b/{node}], period: 1s}", 5, "quotation marks around a topic"),
-        ("    fields:\n      *.Total: {kind: counter}", 6, "quotation marks around a topic or a pattern"),
+        (
+            "    fields:\n      *.Total: {kind: counter}",
+            6,
+            "quotation marks around a topic or a pattern",
+        ),
         ("  b: {topics: [“b/+/x”], period: 1s}", 5, "straight quotation marks"),
         ("  b: {topics: [b/*], period: 1s}", 5, "write + for one level"),
         ("  b:\n    period: 1s\n    topics: #", 7, '"#", in quotation marks'),
@@ -111,7 +115,10 @@ def test_the_ways_people_save_it_read_the_same(saved):
 
 
 def test_shorthands():
-    assert [ref.use for ref in stream("    outliers: spike, stuck\n").outliers] == ["spike", "stuck"]
+    assert [ref.use for ref in stream("    outliers: spike, stuck\n").outliers] == [
+        "spike",
+        "stuck",
+    ]
     rain = stream("    fields: {rain: {resets: daily, range: [−1, 90]}}\n").field("a", "rain")
     assert (rain.kind, rain.range) == ("counter", (-1, 90))
 
@@ -128,13 +135,19 @@ def test_a_mistyped_command_gets_the_nearest():
 
 
 def test_names_stay_text():
-    assert list(stream("    nodes: {001001: {aliases: [no, 1.10]}, on: {}}\n").nodes) == ["001001", "on"]
+    assert list(stream("    nodes: {001001: {aliases: [no, 1.10]}, on: {}}\n").nodes) == [
+        "001001",
+        "on",
+    ]
     assert stream("    nodes: {a: {aliases: [no, 1.10]}}\n").nodes["a"].aliases == ("no", "1.10")
 
 
 def test_streams_can_share_settings_by_anchor():
     config = parse_config(BASE.replace("lab:", "lab: &lab") + "  slow: {<<: *lab, period: 5m}\n")
-    assert (config.streams["slow"].topics, config.streams["slow"].period) == (("sensors/{node}",), 300)
+    assert (config.streams["slow"].topics, config.streams["slow"].period) == (
+        ("sensors/{node}",),
+        300,
+    )
 
 
 @pytest.mark.parametrize(("period", "slots"), [("30s", 60), ("10m", 18), ("1d", 3)])
@@ -157,7 +170,9 @@ def test_positions_are_read_from_beside_the_file(tmp_path):
     assert load_config(tmp_path / "c.yaml").streams["lab"].places == {"007": (1.5, 2)}
 
 
-@pytest.mark.parametrize(("text", "seconds"), [("1h30m", 5400), ("500ms", 0.5), ("2 days", 172800), ("90", 90)])
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("1h30m", 5400), ("500ms", 0.5), ("2 days", 172800), ("90", 90)]
+)
 def test_durations(text, seconds):
     assert Duration.parse(text) == seconds == Duration.parse(str(Duration(seconds)))
 

@@ -6,13 +6,15 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from engine_rig import T0, Rig
+from sensorgate.contracts.times import format_time, parse_time
 from sensorgate.engine.schedule import Schedule
-from sensorgate.times import format_time, parse_time
 
 
 def summing(every="40s", stream=None, **schedule):
     aggregators = [{"use": "summary", "every": every, **schedule}]
-    return Rig(**{"outliers": [], "imputer": "linear", "aggregators": aggregators, **(stream or {})})
+    return Rig(
+        **{"outliers": [], "imputer": "linear", "aggregators": aggregators, **(stream or {})}
+    )
 
 
 def fields(rig, name="x"):
@@ -21,9 +23,15 @@ def fields(rig, name="x"):
 
 def test_a_tumbling_summary():
     rig = summing().series([1.0, 2.0, 4.0, 9.0, 5.0]).finish()
-    assert [topic for kind, topic, _ in rig.messages if kind == "aggregate"] == ["sensorgate/aggregate/lab/summary/a"]
+    assert [topic for kind, topic, _ in rig.messages if kind == "aggregate"] == [
+        "sensorgate/aggregate/lab/summary/a"
+    ]
     (body,) = rig.of("aggregate")
-    assert (body["start"], body["end"], body["revision"]) == ("2026-03-04T00:00:00Z", "2026-03-04T00:00:40Z", 0)
+    assert (body["start"], body["end"], body["revision"]) == (
+        "2026-03-04T00:00:00Z",
+        "2026-03-04T00:00:40Z",
+        0,
+    )
     deviation = pytest.approx(statistics.pstdev([1, 2, 4, 9]))
     assert body["fields"]["x"] == {
         "count": 4, "mean": 4, "min": 1, "max": 9, "deviation": deviation, "estimated": 0, "statuses": {"measured": 4},
@@ -42,7 +50,9 @@ def test_an_aggregate_is_revised_with_its_slots_and_only_if_it_changes():
         if x:
             rig.send(slot * 10, x=x)
     rig.finish()
-    assert [(each["revision"], each["fields"]["x"]["mean"]) for each in rig.of("aggregate", "a")] == [
+    assert [
+        (each["revision"], each["fields"]["x"]["mean"]) for each in rig.of("aggregate", "a")
+    ] == [
         (0, 2),
         (1, 3),
         (0, 10),
@@ -52,8 +62,15 @@ def test_an_aggregate_is_revised_with_its_slots_and_only_if_it_changes():
 
 
 def test_a_replaced_reading_stays_out():
-    rig = summing(stream={"fields": {"x": {"sentinels": [-99]}}}).series([2.0, -99, 2.0, 2.0]).finish()
-    assert (fields(rig)[0]["min"], fields(rig)[0]["statuses"]) == (2, {"measured": 3, "replaced": 1})
+    rig = (
+        summing(stream={"fields": {"x": {"sentinels": [-99]}}})
+        .series([2.0, -99, 2.0, 2.0])
+        .finish()
+    )
+    assert (fields(rig)[0]["min"], fields(rig)[0]["statuses"]) == (
+        2,
+        {"measured": 3, "replaced": 1},
+    )
 
 
 def test_suspect_readings_are_given_both_ways():
@@ -65,7 +82,11 @@ def test_suspect_readings_are_given_both_ways():
 
 
 def test_each_kind_is_summed_up_in_its_own_way():
-    kinds = {"wind": {"kind": "angle"}, "total": {"kind": "counter", "resets": "any"}, "press": {"kind": "event"}}
+    kinds = {
+        "wind": {"kind": "angle"},
+        "total": {"kind": "counter", "resets": "any"},
+        "press": {"kind": "event"},
+    }
     rig = summing(stream={"reporting": "on_change", "fields": kinds})
     rig.send(0, x=10, wind=350, total=100, door="shut", press="once")
     rig.send(30, x=50, wind=30, total=104, door="open")
@@ -81,11 +102,15 @@ def test_each_kind_is_summed_up_in_its_own_way():
 
 def test_a_span_longer_than_the_window_is_whole_and_is_sent_though_all_fell_silent():
     rig = summing("1h", stream={"window": 5, "max_gap": "30s"}).series([1] * 200).advance(90_000)
-    assert [each["statuses"] for each in fields(rig)] == [{"measured": 200, "imputed": 3, "missing": 1}]
+    assert [each["statuses"] for each in fields(rig)] == [
+        {"measured": 200, "imputed": 3, "missing": 1}
+    ]
 
 
 def test_days_follow_the_time_zone():
-    rig = summing("1d", timezone="Asia/Kolkata", stream={"period": "30m"}).series([1] * 100).finish()
+    rig = (
+        summing("1d", timezone="Asia/Kolkata", stream={"period": "30m"}).series([1] * 100).finish()
+    )
     assert [(each["end"], each["fields"]["x"]["count"]) for each in rig.of("aggregate")] == [
         ("2026-03-04T18:30:00Z", 37), ("2026-03-05T18:30:00Z", 48),
     ]  # fmt: skip

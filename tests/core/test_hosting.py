@@ -6,7 +6,7 @@ from textwrap import dedent
 import pytest
 
 from engine_rig import Rig, statuses, values
-from sensorgate import registry
+from sensorgate.plugin_host import registry
 
 HEAD = "import numpy as np\nfrom sensorgate.api import *\n"
 
@@ -50,11 +50,17 @@ def report(rig):
 )
 def test_readings_flow_through_the_fallback_and_the_imputer_is_named(install, body, cause):
     name = install(f"class Theirs(Imputer):\n def impute(self, window, gaps): {body}")
-    rig = Rig(outliers=[], imputer=name).series([n if n % 2 == 0 else None for n in range(101)]).finish()
+    rig = (
+        Rig(outliers=[], imputer=name)
+        .series([n if n % 2 == 0 else None for n in range(101)])
+        .finish()
+    )
     assert values(rig.final()) == list(range(101))
     assert rig.final()[10]["quality"]["x"]["method"] == "linear"
     assert cause in report(rig).error
-    assert {notice.details["plugin"] for notice in rig.notices if "plugin" in notice.details} == {"lab/imputer/theirs"}
+    assert {notice.details["plugin"] for notice in rig.notices if "plugin" in notice.details} == {
+        "lab/imputer/theirs"
+    }
     assert report(rig).failures <= 8
 
 
@@ -79,14 +85,20 @@ def test_a_detector_withdraws_only_its_own_verdict(install):
                 if row[0]:
                     yield Verdict(Cells(row - 1, row * 0), Status.MEASURED)
     """)
-    rig = Rig(outliers=[name], imputer="linear", fields={"x": {"range": [0, 9]}}).series([1, 99, 3, 4]).finish()
+    rig = (
+        Rig(outliers=[name], imputer="linear", fields={"x": {"range": [0, 9]}})
+        .series([1, 99, 3, 4])
+        .finish()
+    )
     assert statuses(rig.final()) == ["measured", "replaced", "measured", "replaced"]
     assert values(rig.final())[:3] == [1, 2, 3]
     assert rig.final()[0]["quality"] == {"x": {"status": "measured"}}
 
 
 def test_a_decoder_that_raises_costs_only_that_message(install):
-    name = install("class Theirs(Decoder):\n def decode(self, message): return [Reading({'x': int(message.payload)})]")
+    name = install(
+        "class Theirs(Decoder):\n def decode(self, message): return [Reading({'x': int(message.payload)})]"
+    )
     rig = Rig(decoder=name)
     for at, payload in enumerate(["1", "x", "3"]):
         rig.publish(at * 10, "sensors/a", payload)
@@ -131,14 +143,18 @@ class SlowClock:
 
 
 def test_a_plugin_too_slow_for_the_period_degrades_to_the_fallback_and_says_so(install):
-    name = install("class Theirs(Imputer):\n def impute(self, window, gaps): return np.full(len(gaps), 7.0)")
+    name = install(
+        "class Theirs(Imputer):\n def impute(self, window, gaps): return np.full(len(gaps), 7.0)"
+    )
     rig = Rig(outliers=[], imputer=name, watch=SlowClock()).series([5, None] * 6).finish()
     assert (values(rig.live())[1], values(rig.live())[-2]) == (7, 5)
     assert report(rig).error == "too slow for a period of 10s"
 
 
 def test_a_benched_plugin_is_not_run_until_it_is_released(install):
-    name = install("class Theirs(Imputer):\n def impute(self, window, gaps): return np.full(len(gaps), 7.0)")
+    name = install(
+        "class Theirs(Imputer):\n def impute(self, window, gaps): return np.full(len(gaps), 7.0)"
+    )
     rig = Rig(outliers=[], imputer=name, durable=True).series([5])
     rig.restart(benched={"lab/imputer/theirs": "it crashed"})
     assert (values(rig.advance(20).live())[-1], report(rig).error) == (5, "it crashed")

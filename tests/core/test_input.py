@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine_rig import Rig, values
-from sensorgate.topics import Pattern, level
+from sensorgate.contracts.topics import Pattern, level
 
 PLAIN = {"outliers": [], "imputer": "linear"}
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
@@ -51,7 +51,10 @@ def decoded(payload, topic="sensors/a", **stream):
     ("payload", "fields"),
     [
         ('{"a": {"b": 1, "c": [2, 3]}}', {"a.b": 1, "a.c.0": 2, "a.c.1": 3}),
-        ('{"a": "21.5", "b": null, "c": nan, "d": "", "e": "NaN", "f": "nan \\" nan"}', {"a": 21.5, "f": 'nan " nan'}),
+        (
+            '{"a": "21.5", "b": null, "c": nan, "d": "", "e": "NaN", "f": "nan \\" nan"}',
+            {"a": 21.5, "f": 'nan " nan'},
+        ),
         ("21.50\n", {"value": 21.5}),
         ("ON", {"value": "ON"}),
         ("true", {"value": True}),
@@ -90,13 +93,18 @@ def test_a_bad_payload_is_rejected_with_its_cause(payload, cause):
 
 documents = st.recursive(
     st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=8),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["x", "y", "ts", ""]), inner),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["x", "y", "ts", ""]), inner)
+    ),
     max_leaves=6,
 )
 
 
 @settings(seeded, max_examples=60)
-@given(st.lists(st.binary(max_size=30) | documents.map(json.dumps), max_size=12), st.sampled_from(["wall", "data"]))
+@given(
+    st.lists(st.binary(max_size=30) | documents.map(json.dumps), max_size=12),
+    st.sampled_from(["wall", "data"]),
+)
 def test_no_payload_disturbs_another_node(payloads, clock):
     rig = Rig(clock=clock, aggregators=[{"use": "summary", "every": "20s"}])
     for count, payload in enumerate(payloads):
@@ -118,11 +126,16 @@ def test_our_own_output_is_never_input_and_overlapping_patterns_count_once():
     rig = Rig(topics=["#", "+/a"], **PLAIN)
     for topic in ("sensorgate/clean/lab/a", "sensorgate/status", "sensorgates/a"):
         rig.publish(0, topic, "1")
-    assert [(body["node"], body["quality"]) for body in rig.finish().of("clean")] == [("sensorgates/a", {})]
+    assert [(body["node"], body["quality"]) for body in rig.finish().of("clean")] == [
+        ("sensorgates/a", {})
+    ]
 
 
 def test_aliases_ignored_nodes_and_field_patterns():
-    nodes = {"a": {"aliases": ["old"], "fields": {"rssi": {"ignore": False}}}, "test-*": {"ignore": True}}
+    nodes = {
+        "a": {"aliases": ["old"], "fields": {"rssi": {"ignore": False}}},
+        "test-*": {"ignore": True},
+    }
     rig = Rig(nodes=nodes, fields={"r*": {"ignore": True}}, **PLAIN)
     for at, node in ((0, "old"), (10, "a"), (10, "b"), (10, "test-1")):
         rig.send(at, node, x=1, rssi=-70)
@@ -165,9 +178,15 @@ def test_strays_never_crowd_out_established_nodes_or_keep_new_ones_out(limit, se
 
 
 def test_a_flood_in_one_stream_leaves_memory_for_the_others():
-    streams = {name: {"topics": [f"{name}/{{node}}"], "period": "10s", **PLAIN} for name in ("radio", "yard")}
+    streams = {
+        name: {"topics": [f"{name}/{{node}}"], "period": "10s", **PLAIN}
+        for name in ("radio", "yard")
+    }
     rig = Rig(top={"streams": streams}, memory=70_000_000)
-    for topic in [*(f"radio/car{count}" for count in range(500)), *(f"yard/pond{count}" for count in range(10))]:
+    for topic in [
+        *(f"radio/car{count}" for count in range(500)),
+        *(f"yard/pond{count}" for count in range(10)),
+    ]:
         rig.publish(0, topic, "1")
     radio, yard = rig.engine.report()
     assert (radio.series < 150, yard.series) == (True, 10)
@@ -178,4 +197,6 @@ def test_topics_that_match_nothing_are_reported_once():
     for now in (0, 100, 200):
         rig.publish(now, "sensor/a", "1")
         rig.advance(now)
-    assert [notice.details for notice in rig.notices] == [{"stream": "lab", "topics": "sensors/{node}"}]
+    assert [notice.details for notice in rig.notices] == [
+        {"stream": "lab", "topics": "sensors/{node}"}
+    ]

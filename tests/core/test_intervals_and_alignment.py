@@ -6,9 +6,9 @@ import pytest
 from neighbour_rig import gaps_of
 from sensorgate import evaluation
 from sensorgate.api import Cells, Estimates, Imputer, Window
-from sensorgate.engine.alignment import Aligned
-from sensorgate.engine.intervals import Calibrated
-from sensorgate.engine.trials import BURST, MOST_CELLS, SLOTS_PER_TRIAL
+from sensorgate.plugin_host.alignment import Aligned
+from sensorgate.plugin_host.intervals import Calibrated
+from sensorgate.plugin_host.trials import BURST, MOST_CELLS, SLOTS_PER_TRIAL
 from sensorgate_plugins.imputers.last import Last
 from sensorgate_plugins.imputers.linear import Linear
 
@@ -29,12 +29,18 @@ class Table(Imputer):
         assert np.isnan(window.values[gaps.rows, gaps.columns]).all()
         self.asked.append(len(gaps))
         value = self.table[window.first_slot + gaps.rows, gaps.columns]
-        return value if self.margin is None else Estimates(value, value - self.margin, value + 2 * self.margin)
+        return (
+            value
+            if self.margin is None
+            else Estimates(value, value - self.margin, value + 2 * self.margin)
+        )
 
 
 def walks(slots=1200, series=12):
     """Random walks whose steps differ ten-thousandfold."""
-    return np.random.default_rng(0).normal(size=(slots, series)).cumsum(axis=0) * np.logspace(-2, 2, series)
+    return np.random.default_rng(0).normal(size=(slots, series)).cumsum(axis=0) * np.logspace(
+        -2, 2, series
+    )
 
 
 def live(imputer, values):
@@ -44,7 +50,9 @@ def live(imputer, values):
         window, columns = whole.until(row), np.flatnonzero(np.isnan(values[row]))
         imputer.learn(window)
         if len(columns):
-            answers[:, row, columns] = imputer.impute(window, window.gaps(Cells(np.full(len(columns), row), columns)))
+            answers[:, row, columns] = imputer.impute(
+                window, window.gaps(Cells(np.full(len(columns), row), columns))
+            )
     assert np.array_equal(whole.values, values, equal_nan=True)
     return answers
 
@@ -77,11 +85,15 @@ def test_intervals_follow_the_imputer_and_each_series_own_errors():
     steps = np.logspace(-2, 2, 2)
     noisy = truth + np.random.default_rng(2).normal(size=truth.shape) * steps * [0.3, 10]
     value, low, high = live(Calibrated(Table(noisy)), holed(truth, 0.3))[:, 900:]
-    assert np.nanmean(high - value, axis=0) / steps == pytest.approx([0.3 * 1.645, 10 * 1.645], rel=0.5)
+    assert np.nanmean(high - value, axis=0) / steps == pytest.approx(
+        [0.3 * 1.645, 10 * 1.645], rel=0.5
+    )
     assert np.allclose(value - low, high - value, equal_nan=True)
 
 
-@pytest.mark.parametrize("series", [[20, NAN], [0, NAN], [-5, -5, -5, NAN], [NAN, 3, 4, NAN], [1e300, -1e300, NAN]])
+@pytest.mark.parametrize(
+    "series", [[20, NAN], [0, NAN], [-5, -5, -5, NAN], [NAN, 3, 4, NAN], [1e300, -1e300, NAN]]
+)
 def test_the_first_gap_already_has_an_interval(series):
     value, low, high = live(Calibrated(Last()), np.array(series, float)[:, None])[:, -1, 0]
     assert -np.inf < low < value < high < np.inf
@@ -91,7 +103,9 @@ def test_an_imputer_with_its_own_intervals_is_never_tried():
     values = holed(walks(100), 0.5)
     inner = Table(walks(100), margin=1)
     value, low, high = live(Calibrated(inner), values)
-    assert np.allclose([value - low, high - value - 1], np.where(np.isnan(values), 1, NAN), equal_nan=True)
+    assert np.allclose(
+        [value - low, high - value - 1], np.where(np.isnan(values), 1, NAN), equal_nan=True
+    )
     assert (inner.lessons, sum(inner.asked)) == (100, np.isnan(values).sum())
 
 
@@ -123,7 +137,9 @@ def test_a_stored_wrapper_goes_on_as_if_it_had_never_stopped(wrap):
 
 
 @pytest.mark.parametrize("wrap", [Calibrated, lambda inner: Aligned(inner, automatic=False)])
-@pytest.mark.parametrize("answer", [None, 1.0, np.zeros((1, 1)), np.zeros(2), Estimates(np.zeros(1), 0, 0)])
+@pytest.mark.parametrize(
+    "answer", [None, 1.0, np.zeros((1, 1)), np.zeros(2), Estimates(np.zeros(1), 0, 0)]
+)
 def test_an_answer_of_the_wrong_shape_is_refused(wrap, answer):
     inner, window = Linear(), Window.of([[1], [NAN], [3]])
     inner.impute = lambda window, gaps: answer
@@ -149,15 +165,21 @@ def test_the_newest_cell_alone_is_shifted_by_the_start_of_its_gap():
 
 def test_slots_in_which_nothing_was_read_are_padded():
     series, estimates = [10, NAN, NAN, NAN, NAN, NAN, 16], [0, -999, 50, 57, 54, NAN, 0]
-    assert aligned(series, estimates, [1, NAN, 1, 1, 1, NAN, 1]) == pytest.approx([11, 12, 18, 14, 15])
-    assert aligned(series[:-1], estimates[:-1], [1, NAN, 1, 1, 1, NAN]) == pytest.approx([10, 10, 17, 14, 14])
+    assert aligned(series, estimates, [1, NAN, 1, 1, 1, NAN, 1]) == pytest.approx(
+        [11, 12, 18, 14, 15]
+    )
+    assert aligned(series[:-1], estimates[:-1], [1, NAN, 1, 1, 1, NAN]) == pytest.approx(
+        [10, 10, 17, 14, 14]
+    )
     assert aligned(series, estimates, series) == pytest.approx([11, 12, 13, 14, 15])
     assert aligned(series[:-1], estimates[:-1], series[:-1]) == pytest.approx([10] * 5)
 
 
 def test_what_cannot_be_aligned_is_left_as_it_was():
     assert aligned([NAN, NAN], [5, 6]) == pytest.approx([5, 6])
-    assert aligned([1, NAN, NAN, NAN, 2], [0, NAN, 6, 7, 0]) == pytest.approx([NAN, 6, 7], nan_ok=True)
+    assert aligned([1, NAN, NAN, NAN, 2], [0, NAN, 6, 7, 0]) == pytest.approx(
+        [NAN, 6, 7], nan_ok=True
+    )
 
 
 def test_intervals_move_with_the_values():
@@ -168,9 +190,13 @@ def test_intervals_move_with_the_values():
 @pytest.mark.parametrize(("offset", "noise", "helps"), [(30, 0.01, True), (0, 0.1, False)])
 def test_automatic_alignment_is_kept_only_where_it_helps(offset, noise, helps):
     truth = walks(300)
-    table = truth + (offset + noise * np.random.default_rng(2).normal(size=truth.shape)) * np.logspace(-2, 2, 12)
+    table = truth + (
+        offset + noise * np.random.default_rng(2).normal(size=truth.shape)
+    ) * np.logspace(-2, 2, 12)
     values = holed(truth)
     values[:, 0] = truth[:, 0]
     chosen = live(Aligned(Table(table), automatic=True), values)[0, 150:]
-    better = live(Aligned(Table(table), automatic=False) if helps else Table(table), values)[0, 150:]
+    better = live(Aligned(Table(table), automatic=False) if helps else Table(table), values)[
+        0, 150:
+    ]
     assert np.mean(chosen[np.isnan(values[150:])] == better[np.isnan(values[150:])]) > 0.97

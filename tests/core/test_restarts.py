@@ -8,7 +8,12 @@ import pytest
 from engine_rig import T0, Rig, values
 
 PLAIN = {"outliers": [], "imputer": "linear"}
-KINDS = {"total": {"kind": "counter"}, "wind": {"kind": "angle"}, "press": {"kind": "event"}, "x": {"range": [0, 90]}}
+KINDS = {
+    "total": {"kind": "counter"},
+    "wind": {"kind": "angle"},
+    "press": {"kind": "event"},
+    "x": {"range": [0, 90]},
+}
 
 
 def traffic(seed, slots=100):
@@ -19,10 +24,20 @@ def traffic(seed, slots=100):
         for slot in range(rng.randrange(10), slots):
             total += rng.randrange(3)
             silent = rng.randrange(20) if rng.random() < 0.03 else max(0, silent - 1)
-            for _ in range(0 if silent else rng.choice([0, 1, 1, 1, 1, 2, 20 * (rng.random() < 0.1)])):
+            for _ in range(
+                0 if silent else rng.choice([0, 1, 1, 1, 1, 2, 20 * (rng.random() < 0.1)])
+            ):
                 taken = round(slot * 10 + phase + rng.uniform(-2, 2), 3)
-                fields = {"x": round(rng.uniform(0, 100), 1), "total": total, "wind": rng.randrange(360)}
-                fields |= {"mode": rng.choice(["a", "b", 3, True]), "press": "once", "id": 2**62 + slot}
+                fields = {
+                    "x": round(rng.uniform(0, 100), 1),
+                    "total": total,
+                    "wind": rng.randrange(360),
+                }
+                fields |= {
+                    "mode": rng.choice(["a", "b", 3, True]),
+                    "press": "once",
+                    "id": 2**62 + slot,
+                }
                 fields = {key: value for key, value in fields.items() if rng.random() < 0.85}
                 for _ in range(rng.choice([1, 1, 1, 2])):
                     delay = rng.choice([0, 0, 0, 0, rng.uniform(0, 400)])
@@ -31,7 +46,10 @@ def traffic(seed, slots=100):
 
 
 def run(seed, crashes, **stream):
-    rig, rng = Rig(durable=True, fields=KINDS, max_gap="80s", window=30, **stream), random.Random(seed)
+    rig, rng = (
+        Rig(durable=True, fields=KINDS, max_gap="80s", window=30, **stream),
+        random.Random(seed),
+    )
     for arrival, node, payload in traffic(seed):
         rig.publish(arrival, f"sensors/{node}", payload)
         if rng.random() < 0.3:
@@ -48,7 +66,9 @@ def essence(rig):
             for key in ("low", "high", "reason"):
                 quality.pop(key, None)
     final = {key: {**versions[-1], "revision": 0} for key, versions in rig.versions.items()}
-    health = [(body["node"], body["reason"]) for body in rig.of("health") if body["state"] == "faulty"]
+    health = [
+        (body["node"], body["reason"]) for body in rig.of("health") if body["state"] == "faulty"
+    ]
     return final, health, [(body["node"], body["time"]) for body in rig.of("clean")]
 
 
@@ -57,7 +77,9 @@ def essence(rig):
 def test_crashes_change_nothing(seed, stream):
     settings = PLAIN | stream | {"aggregators": [{"use": "summary", "every": "1m", "over": "2m"}]}
     calm, crashed = run(seed, False, **settings), run(seed, True, **settings)
-    assert not [notice for notice in calm.notices + crashed.notices if notice.event.startswith("plugin")]
+    assert not [
+        notice for notice in calm.notices + crashed.notices if notice.event.startswith("plugin")
+    ]
     assert calm.of("aggregate") == crashed.of("aggregate")
     assert essence(calm) == essence(crashed)
 
@@ -71,7 +93,9 @@ def test_the_defaults_keep_the_contract_through_crashes(seed):
             for field, quality in body["quality"].items():
                 value = body["fields"][field]
                 assert ("raw" in quality) == (quality["status"] == "replaced")
-                assert (value is None) == (quality["status"] == "missing") or quality["status"] == "replaced"
+                assert (value is None) == (quality["status"] == "missing") or quality[
+                    "status"
+                ] == "replaced"
                 assert "low" not in quality or quality["low"] <= value <= quality["high"]
 
 
@@ -102,10 +126,16 @@ def test_a_removed_stream_delivers_what_was_waiting_and_leaves_no_records():
 
 
 @pytest.mark.parametrize(
-    "change", [{"window": 8}, {"window": 300}, {"imputer": "last"}, {"aggregators": ["summary"]}], ids=str
+    "change",
+    [{"window": 8}, {"window": 300}, {"imputer": "last"}, {"aggregators": ["summary"]}],
+    ids=str,
 )
 def test_other_changes_keep_the_window_and_the_epoch(change):
-    rig = Rig(durable=True, **PLAIN | {"window": 20, "max_gap": "50s"}).series([*range(50), None]).advance(511)
+    rig = (
+        Rig(durable=True, **PLAIN | {"window": 20, "max_gap": "50s"})
+        .series([*range(50), None])
+        .advance(511)
+    )
     rig.restart(**change)
     rig.send(512, ts=T0 + 500, x=77)
     assert values(rig.finish().final())[-1] == 77
@@ -119,14 +149,21 @@ ODD_VALUES = {
     "huge total": lambda rng, slot: 2**60 + slot * 1_000_003,
     "any type": lambda rng, slot: rng.choice(["on", 1.5, True, False, None, 3, -127, 65535]),
     "tiny": lambda rng, slot: 1e-12 * (1 + rng.random()),
-    "glitching": lambda rng, slot: round(rng.gauss(20, 0.1), 2) if rng.random() > 0.05 else rng.choice([1e300, -1e38]),
+    "glitching": lambda rng, slot: (
+        round(rng.gauss(20, 0.1), 2) if rng.random() > 0.05 else rng.choice([1e300, -1e38])
+    ),
 }
 
 
 @pytest.mark.parametrize("kind", ["gauge", "counter", "angle", "state"])
 def test_no_value_or_jump_in_time_breaks_the_defaults_or_the_store(kind):
     rng, now = random.Random(kind), 0
-    rig = Rig(durable=True, window=80, fields={"x": {"kind": kind}}, aggregators=["summary", "deadband", "sdaf"])
+    rig = Rig(
+        durable=True,
+        window=80,
+        fields={"x": {"kind": kind}},
+        aggregators=["summary", "deadband", "sdaf"],
+    )
     for slot in range(200):
         now += {70: 5000, 140: -3000}.get(slot, 10)
         for node, value in ODD_VALUES.items():

@@ -42,7 +42,11 @@ def test_estimates_around_a_backfill_are_revised_once():
     rig.send(0, ts=T0, x=0)
     for index, taken in enumerate(range(10, 130, 10)):
         rig.send(305 + index * 2, ts=T0 + taken, x=taken)
-    assert [len(versions) for (_, time, _), versions in rig.advance(360).versions.items() if time in (100, 200)] == [
+    assert [
+        len(versions)
+        for (_, time, _), versions in rig.advance(360).versions.items()
+        if time in (100, 200)
+    ] == [
         2,
         2,
     ]
@@ -67,7 +71,11 @@ def test_a_replaced_reading_travels_with_its_estimate_even_if_it_comes_late():
 
 
 def test_a_replaced_reading_with_nothing_to_go_on_is_null():
-    rig = Rig(fields={"x": {"range": [0, 50]}}, max_gap="30s", **PLAIN).series([99, 1, 99, 99, 99, 99, 99]).finish()
+    rig = (
+        Rig(fields={"x": {"range": [0, 50]}}, max_gap="30s", **PLAIN)
+        .series([99, 1, 99, 99, 99, 99, 99])
+        .finish()
+    )
     assert values(rig.live()) == [None, 1, 1, 1, 1, None, None]
     assert statuses(rig.live()).count("replaced") == 6
 
@@ -97,12 +105,20 @@ def test_an_on_change_value_is_held_beyond_the_window_until_max_gap():
 
 
 def test_a_replaced_on_change_reading_is_not_held():
-    rig = Rig(reporting="on_change", fields={"x": {"range": [0, 9]}}, **PLAIN).series([1, None, 99, None, 2]).finish()
+    rig = (
+        Rig(reporting="on_change", fields={"x": {"range": [0, 9]}}, **PLAIN)
+        .series([1, None, 99, None, 2])
+        .finish()
+    )
     assert values(rig.final()) == [1, 1, 1, 1, 2]
 
 
 def test_a_counter_is_held_live_and_never_runs_backwards_or_overshoots():
-    rig = Rig(fields={"x": {"kind": "counter"}}, **PLAIN).series([100, 101, None, None, None, 109]).finish()
+    rig = (
+        Rig(fields={"x": {"kind": "counter"}}, **PLAIN)
+        .series([100, 101, None, None, None, 109])
+        .finish()
+    )
     assert (values(rig.live()), statuses(rig.live())[2]) == ([100, 101, 101, 101, 101, 109], "held")
     assert values(rig.final()) == [100, 101, 103, 105, 107, 109]
 
@@ -125,13 +141,19 @@ def test_an_angle_takes_the_short_way_round():
 
 
 def test_estimates_keep_the_precision_sign_and_range_of_the_series():
-    rig = Rig(fields={"x": {"range": [-50, 0.5]}}, **PLAIN).series([0.0, 0.5, 0.1, None, None, 0.5]).finish()
+    rig = (
+        Rig(fields={"x": {"range": [-50, 0.5]}}, **PLAIN)
+        .series([0.0, 0.5, 0.1, None, None, 0.5])
+        .finish()
+    )
     assert values(rig.final())[3:5] == [0.2, 0.4]
     quality = rig.final()[30]["quality"]["x"]
     assert 0 <= quality["low"] <= quality["high"] <= 0.5
 
 
-@pytest.mark.parametrize(("scale", "once", "capped"), [(100, 95.0, True), (360, 350.0, True), (100, 100.5, False)])
+@pytest.mark.parametrize(
+    ("scale", "once", "capped"), [(100, 95.0, True), (360, 350.0, True), (100, 100.5, False)]
+)
 def test_estimates_stop_at_a_full_scale_that_no_reading_has_passed(scale, once, capped):
     readings = [once] + [scale - 0.1, scale - 6.0] * 70 + [scale - 0.1, None]
     rig = Rig(**PLAIN).series([*readings, scale - 0.1]).finish()
@@ -139,7 +161,9 @@ def test_estimates_stop_at_a_full_scale_that_no_reading_has_passed(scale, once, 
     assert high == scale if capped else high > scale
 
 
-@pytest.mark.parametrize(("tops", "capped"), [((812.5, 812.5, 812.5), True), ((812.5, 812.5, 812.4), False)])
+@pytest.mark.parametrize(
+    ("tops", "capped"), [((812.5, 812.5, 812.5), True), ((812.5, 812.5, 812.4), False)]
+)
 def test_estimates_stop_where_several_nodes_saturate(tops, capped):
     rig = Rig(**PLAIN)
     for slot in range(142):
@@ -151,7 +175,11 @@ def test_estimates_stop_where_several_nodes_saturate(tops, capped):
 
 
 def test_a_node_with_many_flagged_readings_is_faulty_until_it_recovers():
-    rig = Rig(fields={"x": {"sentinels": [-99]}}, **PLAIN).series([20.0] * 3 + [-99] * 10 + [20.0] * 20).finish()
+    rig = (
+        Rig(fields={"x": {"sentinels": [-99]}}, **PLAIN)
+        .series([20.0] * 3 + [-99] * 10 + [20.0] * 20)
+        .finish()
+    )
     assert [(body["state"], body["reason"]) for body in rig.of("health")] == [
         ("online", None), ("faulty", "x: sentinel"), ("online", None),
     ]  # fmt: skip

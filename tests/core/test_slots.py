@@ -32,7 +32,11 @@ def test_any_phase_with_jitter_and_late_readings_leaves_no_false_gap(seed, clock
 @pytest.mark.parametrize("seed", range(3))
 def test_untimestamped_sensors_at_any_phase_are_measured_live_in_every_slot(seed):
     rng = random.Random(seed)
-    events = [(50 + n * 10 + node / 4 + rng.uniform(-2.5, 2.5), node, n) for node in range(40) for n in range(150)]
+    events = [
+        (50 + n * 10 + node / 4 + rng.uniform(-2.5, 2.5), node, n)
+        for node in range(40)
+        for n in range(150)
+    ]
     rig = Rig(**PLAIN)
     for arrival, node, count in sorted(events):
         rig.send(arrival, f"n{node}", x=count)
@@ -104,11 +108,21 @@ def test_a_spell_of_losses_does_not_blame_the_period_unless_it_lasts(sparse_unti
     rig = Rig(**PLAIN)
     for slot in [*range(640), *range(640, sparse_until, 4)]:
         rig.send(10 * slot, x=slot % 7)
-    assert [notice.event for notice in rig.finish().notices] == ["the period does not fit the sensors"] * warnings
+    assert [notice.event for notice in rig.finish().notices] == [
+        "the period does not fit the sensors"
+    ] * warnings
 
 
 def test_readings_keep_their_digits_and_types():
-    sent = {"f": 0.1 + 0.2, "whole": 3.0, "i": 7, "big": 2**60 + 1, "yes": True, "word": "007", "tiny": 1e-300}
+    sent = {
+        "f": 0.1 + 0.2,
+        "whole": 3.0,
+        "i": 7,
+        "big": 2**60 + 1,
+        "yes": True,
+        "word": "007",
+        "tiny": 1e-300,
+    }
     rig = Rig(**PLAIN)
     rig.send(0, **sent, other=1)
     rig.send(10, **sent)  # `other` is estimated, so this message is built from the window

@@ -3,7 +3,7 @@
 import pytest
 
 from engine_rig import T0, Rig, statuses, values
-from sensorgate.times import format_time, parse_time
+from sensorgate.contracts.times import format_time, parse_time
 
 PLAIN = {"outliers": [], "imputer": "linear"}
 YEAR = 365 * 86400
@@ -22,7 +22,9 @@ def test_every_spelling_of_a_timestamp_is_read(written):
     assert format_time(parse_time(written)) == "2026-03-04T00:00:01.500Z"
 
 
-@pytest.mark.parametrize("written", ["2026-03-04T00:00:01", "soon", "", -5, True, 1e400, float("nan"), [1], "9" * 500])
+@pytest.mark.parametrize(
+    "written", ["2026-03-04T00:00:01", "soon", "", -5, True, 1e400, float("nan"), [1], "9" * 500]
+)
 def test_an_ambiguous_or_broken_timestamp_is_none(written):
     assert parse_time(written) is None
 
@@ -41,7 +43,10 @@ def test_a_wrong_clock_falls_back_to_arrival_and_affects_no_other_node(error):
         rig.send(count * 10, "good", ts=T0 + count * 10, x=count)
         rig.send(count * 10, "wrong", ts=T0 + count * 10 + error, x=count)
     rig.finish()
-    assert (values(rig.final("good")), set(clocks(rig.final("good")))) == (list(range(20)), {"device"})
+    assert (values(rig.final("good")), set(clocks(rig.final("good")))) == (
+        list(range(20)),
+        {"device"},
+    )
     wrong = {time: body for time, body in rig.live("wrong").items() if time >= 10}
     assert (values(wrong), set(clocks(wrong))) == (list(range(1, 20)), {"arrival"})
     assert "arrival time" in rig.of("health", "wrong")[-1]["reason"]

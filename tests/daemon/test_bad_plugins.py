@@ -63,7 +63,9 @@ def installed(tmp_path):
     """The environment of a gateway that has the plugins installed."""
     (info := tmp_path / "site" / "bad_plugins-1.0.dist-info").mkdir(parents=True)
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: bad-plugins\nVersion: 1.0\n")
-    (info / "entry_points.txt").write_text("[sensorgate]\n" + "".join(f"{name} = {name}:Plugin\n" for name in PLUGINS))
+    (info / "entry_points.txt").write_text(
+        "[sensorgate]\n" + "".join(f"{name} = {name}:Plugin\n" for name in PLUGINS)
+    )
     for name, source in PLUGINS.items():
         (info.parent / f"{name}.py").write_text(source)
     return {"PYTHONPATH": str(info.parent), "SENSORGATE_LOAD_TIMEOUT": "10"}
@@ -89,7 +91,9 @@ def method(output, slot):
         ("shape", "shape"),
     ],
 )
-def test_a_failing_imputer_is_named_passed_over_and_tried_again(run, tmp_path, installed, broker, output, order, cause):
+def test_a_failing_imputer_is_named_passed_over_and_tried_again(
+    run, tmp_path, installed, broker, output, order, cause
+):
     (orders := tmp_path / "orders").write_text(order)
     stream = LAB | {"imputer": {"use": "unruly", "orders": str(orders)}}
     worker = {"retry": "2s", "memory": "250MB", "timeout": "4s" if order == "hang" else "60s"}
@@ -113,18 +117,29 @@ def test_a_failing_imputer_is_named_passed_over_and_tried_again(run, tmp_path, i
     assert method(output, first - 2) == "unruly"
 
 
-def test_an_imputer_that_gives_nan_leaves_its_cells_to_the_fallback(run, tmp_path, installed, broker, output):
+def test_an_imputer_that_gives_nan_leaves_its_cells_to_the_fallback(
+    run, tmp_path, installed, broker, output
+):
     (orders := tmp_path / "orders").write_text("nan")
-    gateway = run(settings(broker, stream=LAB | {"imputer": {"use": "unruly", "orders": str(orders)}}), env=installed)
+    gateway = run(
+        settings(broker, stream=LAB | {"imputer": {"use": "unruly", "orders": str(orders)}}),
+        env=installed,
+    )
     gappy(gateway.ready() and broker, range(12))
     expect(gateway, output, range(10), nodes="a")
     assert method(output, 8) in ("linear", "last")
 
 
 @pytest.mark.parametrize("name", ["raises_on_import", "crashes_on_import", "hangs_on_import"])
-def test_a_plugin_that_cannot_be_imported_does_not_stop_the_gateway(run, installed, broker, output, name):
-    gateway = run(settings(broker, stream=LAB | {"outliers": [name]}, worker={"timeout": "4s"}), env=installed).ready()
-    gateway.wait_for(lambda: any(name in problem for problem in status(output).get("problems", [])), "the status")
+def test_a_plugin_that_cannot_be_imported_does_not_stop_the_gateway(
+    run, installed, broker, output, name
+):
+    gateway = run(
+        settings(broker, stream=LAB | {"outliers": [name]}, worker={"timeout": "4s"}), env=installed
+    ).ready()
+    gateway.wait_for(
+        lambda: any(name in problem for problem in status(output).get("problems", [])), "the status"
+    )
     assert f"lab/outlier/{name}" in gateway.report().worker.benched
     assert f"lab/outlier/{name}" in gateway.log
     send(broker, range(10))
@@ -132,7 +147,9 @@ def test_a_plugin_that_cannot_be_imported_does_not_stop_the_gateway(run, install
 
 
 @pytest.mark.parametrize("poison", [b"segfault", b"hang"])
-def test_a_poisonous_message_is_refused_and_cannot_wedge_a_restart(run, installed, broker, output, poison):
+def test_a_poisonous_message_is_refused_and_cannot_wedge_a_restart(
+    run, installed, broker, output, poison
+):
     config = settings(broker, stream=LAB | {"decoder": "fragile"}, worker={"timeout": "4s"})
     gateway = run(config, env=installed).ready()
     gateway.family()[1].suspend()
@@ -145,10 +162,16 @@ def test_a_poisonous_message_is_refused_and_cannot_wedge_a_restart(run, installe
     assert (rejected["topic"], rejected["payload"]) == ("sensors/b", poison.decode())
     assert "lab/decoder/fragile" in rejected["reason"]
     report = gateway.until(drained)
-    assert (report.counters["poisonous"], report.counters["worker_restarts"], report.worker.benched) == (1, 1, {})
+    assert (
+        report.counters["poisonous"],
+        report.counters["worker_restarts"],
+        report.worker.benched,
+    ) == (1, 1, {})
 
 
-def test_a_device_that_keeps_sending_poison_does_not_cost_the_others_their_decoder(run, installed, broker, output):
+def test_a_device_that_keeps_sending_poison_does_not_cost_the_others_their_decoder(
+    run, installed, broker, output
+):
     gateway = run(settings(broker, stream=LAB | {"decoder": "fragile"}), env=installed).ready()
     publish(broker, [("sensors/evil", b"segfault")] * 30 + readings(range(10)))
     expect(gateway, output, range(8))

@@ -4,7 +4,7 @@ import pytest
 
 from brokers import publish
 from daemon_rig import LIVE, clean, drained, settings
-from sensorgate.times import format_time, parse_time
+from sensorgate.contracts.times import format_time, parse_time
 
 YEAR = 365 * 86400
 # The gateway reads the wall clock through `time.time`. This one is off by what a file says.
@@ -28,7 +28,9 @@ def clock(tmp_path):
 
 def measured(gateway, broker, output, value):
     publish(broker, [("sensors/a", {"level": value})])
-    return gateway.wait_for(lambda: [b for b in output.bodies("sensorgate/clean") if b["fields"]["level"] == value])[0]
+    return gateway.wait_for(
+        lambda: [b for b in output.bodies("sensorgate/clean") if b["fields"]["level"] == value]
+    )[0]
 
 
 def test_steps_of_years_make_no_flood_and_no_stall(run, broker, output, clock):
@@ -51,7 +53,10 @@ def test_booting_in_the_past_and_then_being_set_right(run, broker, output, clock
     measured(gateway, broker, output, 1.5)
     gateway.kill()
     clock(-20 * YEAR)
-    assert parse_time(measured(gateway.start().ready(), broker, output, 2.5)["time"]) < time.time() - 19 * YEAR
+    assert (
+        parse_time(measured(gateway.start().ready(), broker, output, 2.5)["time"])
+        < time.time() - 19 * YEAR
+    )
     clock(0)
     gateway.wait_for_log("the system clock stepped")
     assert parse_time(measured(gateway, broker, output, 3.5)["time"]) > time.time() - 100
@@ -73,16 +78,23 @@ def test_a_device_with_a_wrong_clock_falls_back_to_arrival_and_harms_no_other(ru
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
 def test_an_hours_backlog_is_read_before_its_slots_close(run, broker, output, clock, protocol):
-    config = settings({"url": broker.url, "protocol": protocol}, stream=LIVE | {"period": 10, "lateness": "200s"})
+    config = settings(
+        {"url": broker.url, "protocol": protocol}, stream=LIVE | {"period": 10, "lateness": "200s"}
+    )
     gateway = run(config, **clock(-3600)).ready()
     first = int(time.time() - 3600) // 10 * 10
     publish(broker, [("sensors/a", {"ts": first, "level": 0.5})])
     gateway.until(lambda report: report.counters["received"] and drained(report))
     gateway.stop()
 
-    publish(broker, [("sensors/a", {"ts": first + 10 * slot, "level": slot + 0.5}) for slot in range(1, 360)])
+    publish(
+        broker,
+        [("sensors/a", {"ts": first + 10 * slot, "level": slot + 0.5}) for slot in range(1, 360)],
+    )
     clock(0)
     gateway.start().wait_for(lambda: ("a", format_time(first + 3300)) in clean(output))
     bodies = list(clean(output).values())[:331]
-    assert [(body["fields"]["level"], body["quality"]) for body in bodies] == [(n + 0.5, {}) for n in range(331)]
+    assert [(body["fields"]["level"], body["quality"]) for body in bodies] == [
+        (n + 0.5, {}) for n in range(331)
+    ]
     assert not output.bodies("sensorgate/revised")

@@ -8,9 +8,9 @@ import pytest
 
 from brokers import Listener, publish
 from daemon_rig import LAB, LIVE, Relay, clean, drained, expect, readings, send, settings, stamp
-from sensorgate.config.loading import load_config
-from sensorgate.daemon.store import Store
+from sensorgate.daemon.store.database import Store
 from sensorgate.engine import Engine
+from sensorgate.loading.configuration import load_config
 
 NODES = [f"n{number}" for number in range(12)]
 KINDS = ("clean", "revised", "aggregate")
@@ -36,13 +36,19 @@ def without_intervals(bodies):
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
-def test_killing_either_process_or_both_changes_nothing_in_the_output(run, use, broker, cloud, protocol):
+def test_killing_either_process_or_both_changes_nothing_in_the_output(
+    run, use, broker, cloud, protocol
+):
     output, chance = use(Listener(cloud)), random.Random(protocol)
     stream = LAB | {"aggregators": [{"use": "summary", "every": "20m"}]}
     gateway = run(settings({"url": broker.url, "protocol": protocol}, cloud, stream))
     # Gaps and aggregates are open at every kill.
     rounds = [
-        readings(range(first, first + 30), NODES, lambda node, slot: node == "n3" and (slot + 9) % 30 < 18 < slot)
+        readings(
+            range(first, first + 30),
+            NODES,
+            lambda node, slot: node == "n3" and (slot + 9) % 30 < 18 < slot,
+        )
         for first in range(0, 210, 30)
     ]
     for messages, victims in zip(rounds, ["both", "worker", "parent"] * 2, strict=False):
@@ -64,7 +70,9 @@ def test_killing_either_process_or_both_changes_nothing_in_the_output(run, use, 
         engine.receive(topic, json.dumps(body).encode(), time.time())
     undisturbed = contents(engine.drain())
     assert {topic.split("/")[1] for topic, _, _ in undisturbed} == set(KINDS)
-    gateway.wait_for(lambda: contents(list(output.messages)).keys() >= undisturbed.keys(), "all the output")
+    gateway.wait_for(
+        lambda: contents(list(output.messages)).keys() >= undisturbed.keys(), "all the output"
+    )
     came = contents(list(output.messages))
     (epoch,) = {body["epoch"] for body in came.values()}
     assert without_intervals(came) == without_intervals(
@@ -84,7 +92,11 @@ def test_a_redelivered_message_with_no_timestamp_counts_once(run, use, broker, o
     relay.reset("open")
     publish(broker, [("sensors/door", {"level": 7})])  # the same again, and yet new
 
-    report = gateway.start().ready().until(lambda report: report.counters["received"] and drained(report))
+    report = (
+        gateway.start()
+        .ready()
+        .until(lambda report: report.counters["received"] and drained(report))
+    )
     assert (report.counters["redelivered"], report.counters["received"]) == (5, 1)
 
 

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from brokers import publish
 from daemon_rig import START, expect, send, settings
-from sensorgate import logs
+from sensorgate.cli import _logs as logs
 from sensorgate.cli import main
 
 
@@ -40,9 +40,13 @@ def test_systemd_hears_of_the_start_a_reload_and_the_stop(run, broker, systemd):
     gateway.wait_for(lambda: {"READY=1", "WATCHDOG=1"} <= set(heard()))
     gateway.reload(settings(broker))
     gateway.wait_for(lambda: heard().count("READY=1") == 2)
-    gateway.wait_for(lambda: any(line.startswith("STATUS=") and "connection refused" in line for line in heard()))
+    gateway.wait_for(
+        lambda: any(line.startswith("STATUS=") and "connection refused" in line for line in heard())
+    )
     assert gateway.stop() == 0
-    states = [line.partition("=")[0] for line in heard() if not line.startswith(("WATCHDOG", "STATUS"))]
+    states = [
+        line.partition("=")[0] for line in heard() if not line.startswith(("WATCHDOG", "STATUS"))
+    ]
     assert states == ["READY", "RELOADING", "MONOTONIC_USEC", "READY", "STOPPING"]
 
 
@@ -52,7 +56,9 @@ def test_the_watchdog_starves_while_work_does_not_advance(run, broker, output, s
     worker = gateway.family()[1]
     worker.suspend()
     send(broker, range(5))
-    gateway.wait_for(lambda: heard() and "STATUS=input is waiting, and nothing is getting done" in heard())
+    gateway.wait_for(
+        lambda: heard() and "STATUS=input is waiting, and nothing is getting done" in heard()
+    )
     fed = heard().count("WATCHDOG=1")
     time.sleep(1.5)
     assert heard().count("WATCHDOG=1") == fed or not worker.is_running()
@@ -70,10 +76,19 @@ def test_status_shows_nodes_backlog_and_plugins_and_sensor_text_stays_text(run, 
 
     shown = CliRunner().invoke(main, ["status", "-c", str(gateway.path)], env={"COLUMNS": "200"})
     assert shown.exit_code == 0
-    for text in (f"{broker.url} connected", "backlog", "[bold]shed", "imputer linear", r"\x1b[2J", "not valid JSON"):
+    for text in (
+        f"{broker.url} connected",
+        "backlog",
+        "[bold]shed",
+        "imputer linear",
+        r"\x1b[2J",
+        "not valid JSON",
+    ):
         assert text in shown.output
     assert "\x1b" not in shown.output
-    report = json.loads(CliRunner().invoke(main, ["status", "--state-dir", str(gateway.state_dir), "--json"]).output)
+    report = json.loads(
+        CliRunner().invoke(main, ["status", "--state-dir", str(gateway.state_dir), "--json"]).output
+    )
     assert {node["name"] for node in report["streams"][0]["nodes"]} == {"[bold]shed", "a"}
 
     gateway.kill()
@@ -96,7 +111,9 @@ def test_a_log_line_is_one_line_in_a_terminal_and_in_the_journal(capfd, monkeypa
 
 
 def test_help_imports_no_numpy():
-    imports = subprocess.run([sys.executable, "-Ximporttime", "-m", "sensorgate", "--help"], capture_output=True)
+    imports = subprocess.run(
+        [sys.executable, "-Ximporttime", "-m", "sensorgate", "--help"], capture_output=True
+    )
     assert b" click" in imports.stderr
     assert b"numpy" not in imports.stderr
 
@@ -107,4 +124,7 @@ def test_commands_that_import_numpy_start_no_threads_for_it():
         "print('numpy' in sys.modules, len(os.listdir('/proc/self/task')))"
     )
     unset = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
-    assert subprocess.check_output([sys.executable, "-c", code], env=unset).splitlines()[-1] == b"True 1"
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], env=unset).splitlines()[-1]
+        == b"True 1"
+    )

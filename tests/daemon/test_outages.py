@@ -4,7 +4,20 @@ import time
 import pytest
 
 from brokers import Listener, Mosquitto, publish, wait_for
-from daemon_rig import LAB, LIVE, NODES, Relay, clean, drained, expect, readings, send, settings, stamp, status
+from daemon_rig import (
+    LAB,
+    LIVE,
+    NODES,
+    Relay,
+    clean,
+    drained,
+    expect,
+    readings,
+    send,
+    settings,
+    stamp,
+    status,
+)
 from sensorgate.config import Broker
 
 
@@ -27,7 +40,9 @@ def test_output_waits_on_disk_then_drains_in_order_with_revisions_last(run, use,
     relay.reset("open")
     expect(gateway, output, range(98), nodes="ab")
     gateway.wait_for(lambda: len(output.bodies("sensorgate/revised")) == 10)
-    kinds = [message.topic.split("/")[1] for message in output.messages if "status" not in message.topic]
+    kinds = [
+        message.topic.split("/")[1] for message in output.messages if "status" not in message.topic
+    ]
     assert kinds == sorted(kinds, key=["health", "clean", "revised"].index)
     for kind in ("clean", "revised"):
         times = [body["time"] for body in output.bodies(f"sensorgate/{kind}")]
@@ -60,7 +75,9 @@ def test_a_slow_uplink_is_drained_within_the_brokers_window(run, use, tmp_path, 
     assert gateway.report().counters["disconnects"] == 0
 
 
-def test_the_drain_keeps_to_its_rate_and_a_stop_in_its_midst_repeats_nothing(run, use, broker, cloud):
+def test_the_drain_keeps_to_its_rate_and_a_stop_in_its_midst_repeats_nothing(
+    run, use, broker, cloud
+):
     output = use(Listener(cloud, "sensorgate/clean/#"))
     gateway = run(settings(broker, {"url": cloud.url, "rate": 40})).ready()
     began = time.time()
@@ -99,15 +116,26 @@ def test_a_broker_that_refuses_everything_is_waited_for(run, use, broker, guarde
     assert any("not authorized" in problem for problem in report.problems)
     allow("#")
     expect(gateway, output, range(28))
-    gateway.wait_for(lambda: status(output) == {"state": "online"} and len(output.bodies("sensorgate/health")) == 3)
+    gateway.wait_for(
+        lambda: (
+            status(output) == {"state": "online"} and len(output.bodies("sensorgate/health")) == 3
+        )
+    )
     report = gateway.until(lambda report: drained(report) and not report.problems)
     assert report.counters["set_aside"] == 0
     assert gateway.log.count("refuses messages") == 1
 
 
-def test_a_topic_that_is_always_refused_is_set_aside_and_delivered_when_it_may_be(run, use, broker, guarded):
+def test_a_topic_that_is_always_refused_is_set_aside_and_delivered_when_it_may_be(
+    run, use, broker, guarded
+):
     cloud, allow = guarded
-    allow("sensorgate/status", "sensorgate/health/#", "sensorgate/clean/lab/a", "sensorgate/clean/lab/c")
+    allow(
+        "sensorgate/status",
+        "sensorgate/health/#",
+        "sensorgate/clean/lab/a",
+        "sensorgate/clean/lab/c",
+    )
     output = use(Listener(cloud))
     gateway = run(settings(broker, cloud)).ready()
     send(broker, range(30))
@@ -117,11 +145,15 @@ def test_a_topic_that_is_always_refused_is_set_aside_and_delivered_when_it_may_b
     assert "set aside" in gateway.log
     gateway.stop()
     allow("#")
-    gateway.start().until(lambda report: not report.backlog.set_aside and drained(report) and report.advancing)
+    gateway.start().until(
+        lambda report: not report.backlog.set_aside and drained(report) and report.advancing
+    )
     gateway.wait_for(lambda: {("b", stamp(slot)) for slot in range(28)} <= clean(output).keys())
 
 
-def test_a_topic_that_the_broker_hangs_up_on_does_not_keep_cutting_off_the_others(run, use, broker, cloud):
+def test_a_topic_that_the_broker_hangs_up_on_does_not_keep_cutting_off_the_others(
+    run, use, broker, cloud
+):
     output, relay = use(Listener(cloud)), use(Relay(cloud))
     relay.forbidden = b"sensorgate/clean/lab/b"
     gateway = run(settings(broker, {"url": relay.url, "protocol": "3.1.1"})).ready()
@@ -132,13 +164,17 @@ def test_a_topic_that_the_broker_hangs_up_on_does_not_keep_cutting_off_the_other
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
-def test_a_message_too_large_for_the_broker_does_not_block_the_rest(run, use, tmp_path, broker, protocol):
+def test_a_message_too_large_for_the_broker_does_not_block_the_rest(
+    run, use, tmp_path, broker, protocol
+):
     small = use(Mosquitto(tmp_path, "max_packet_size 800"))
     output = use(Listener(small))
     gateway = run(settings(broker, {"url": small.url, "protocol": protocol})).ready()
     messages = readings(range(20))
     messages[7][1]["note"] = "x" * 900
-    publish(broker, [(topic, body | {"note": body.get("note", "")}) for topic, body in messages[:8]])
+    publish(
+        broker, [(topic, body | {"note": body.get("note", "")}) for topic, body in messages[:8]]
+    )
     publish(broker, [(topic, body | {"note": "short"}) for topic, body in messages[8:]])
     expect(gateway, output, range(3, 18))
     assert gateway.until(drained).counters["set_aside"] == 1
@@ -161,15 +197,21 @@ def test_a_source_that_loses_our_session_is_subscribed_to_again(run, use, broker
     publish(broker, [("sensors/a", {"level": 1.5})])
     gateway.wait_for(lambda: clean(output))
     broker.stop(signal.SIGKILL)
-    gateway.wait_for(lambda: any("source broker" in problem for problem in status(output).get("problems", [])))
-    reason = gateway.wait_for(lambda: list(clean(output).values())[-1]["quality"].get("level", {}).get("reason"))
+    gateway.wait_for(
+        lambda: any("source broker" in problem for problem in status(output).get("problems", []))
+    )
+    reason = gateway.wait_for(
+        lambda: list(clean(output).values())[-1]["quality"].get("level", {}).get("reason")
+    )
     assert "source" in reason
 
     broker.start()
     assert gateway.ready().report().counters["sessions_lost"] == 1
     assert "lost our session" in gateway.log
     publish(broker, [("sensors/b", {"level": 2.5})])
-    gateway.wait_for(lambda: output.bodies("sensorgate/clean/lab/b") and status(output) == {"state": "online"})
+    gateway.wait_for(
+        lambda: output.bodies("sensorgate/clean/lab/b") and status(output) == {"state": "online"}
+    )
 
 
 def test_a_source_that_keeps_our_session_through_a_restart_loses_nothing(run, use, tmp_path, cloud):

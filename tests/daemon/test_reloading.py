@@ -4,7 +4,9 @@ from daemon_rig import LAB, PERIOD, START, Relay, clean, expect, send, settings,
 YARD = LAB | {"topics": ["yard/{node}"]}
 
 
-def test_a_reload_keeps_the_connections_and_the_windows_and_a_bad_one_is_refused(run, broker, output):
+def test_a_reload_keeps_the_connections_and_the_windows_and_a_bad_one_is_refused(
+    run, broker, output
+):
     gateway = run(settings(broker)).ready()
     send(broker, range(10), lost=lambda node, slot: node == "c" and slot > 6)
     expect(gateway, output, range(8), nodes="ab")
@@ -20,7 +22,12 @@ def test_a_reload_keeps_the_connections_and_the_windows_and_a_bad_one_is_refused
     send(broker, range(10, 20))
     publish(broker, [("yard/pond", {"ts": START + slot * PERIOD, "level": 1}) for slot in range(4)])
     expect(gateway, output, range(10, 18))
-    gateway.wait_for(lambda: output.bodies("sensorgate/clean/yard/pond") and output.bodies("sensorgate/revised/lab/c"))
+    gateway.wait_for(
+        lambda: (
+            output.bodies("sensorgate/clean/yard/pond")
+            and output.bodies("sensorgate/revised/lab/c")
+        )
+    )
     assert len({body["epoch"] for body in output.bodies("sensorgate/clean/lab")}) == 1
     report = gateway.report()
     assert [link.since for link in report.connections] == [link.since for link in connections]
@@ -29,7 +36,9 @@ def test_a_reload_keeps_the_connections_and_the_windows_and_a_bad_one_is_refused
     gateway.reload(settings(broker) | {"streams": {"yard": YARD}})
     expect(gateway, output, range(10, 20))  # the open slots of the removed stream
     send(broker, range(20, 22))
-    publish(broker, [("yard/well", {"ts": START + slot * PERIOD, "level": 1}) for slot in range(4, 8)])
+    publish(
+        broker, [("yard/well", {"ts": START + slot * PERIOD, "level": 1}) for slot in range(4, 8)]
+    )
     gateway.wait_for(lambda: output.bodies("sensorgate/clean/yard/well"))
     assert gateway.report().counters["received"] == report.counters["received"] + 4
 
@@ -46,13 +55,20 @@ def test_a_reload_to_another_upstream_takes_the_backlog_along(run, use, broker, 
     assert gateway.report().connections[0].since == since
 
 
-def test_a_restart_with_a_removed_stream_and_a_new_period_delivers_what_was_stored(run, use, broker, cloud):
+def test_a_restart_with_a_removed_stream_and_a_new_period_delivers_what_was_stored(
+    run, use, broker, cloud
+):
     output, relay = use(Listener(cloud)), use(Relay(cloud, "closed"))
-    gateway = run(settings({"url": broker.url, "protocol": "3.1.1"}, relay) | {"streams": {"lab": LAB, "yard": YARD}})
+    gateway = run(
+        settings({"url": broker.url, "protocol": "3.1.1"}, relay)
+        | {"streams": {"lab": LAB, "yard": YARD}}
+    )
     send(gateway.ready() and broker, range(10))
     gateway.until(lambda report: report.backlog.messages >= 24)
     gateway.family()[1].suspend()  # so that the rest stays in the inbox
-    publish(broker, [("yard/pond", {"ts": START + slot * PERIOD, "level": slot}) for slot in range(5)])
+    publish(
+        broker, [("yard/pond", {"ts": START + slot * PERIOD, "level": slot}) for slot in range(5)]
+    )
     send(broker, range(10, 20))
     gateway.until(lambda report: report.backlog.inbox >= 35)
     commits = gateway.report().counters["commits"]
@@ -63,5 +79,9 @@ def test_a_restart_with_a_removed_stream_and_a_new_period_delivers_what_was_stor
     gateway.configure(settings(broker, cloud) | {"streams": {"yard": YARD | {"period": 600}}})
     expect(gateway.start(), output, range(20))
     gateway.wait_for(lambda: ("pond", stamp(4)) in clean(output))
-    assert [clean(output)["pond", stamp(slot)]["fields"]["level"] for slot in range(5)] == list(range(5))
-    gateway.until(lambda report: [(each.name, each.period) for each in report.streams] == [("yard", 600)])
+    assert [clean(output)["pond", stamp(slot)]["fields"]["level"] for slot in range(5)] == list(
+        range(5)
+    )
+    gateway.until(
+        lambda report: [(each.name, each.period) for each in report.streams] == [("yard", 600)]
+    )

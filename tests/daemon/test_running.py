@@ -10,21 +10,29 @@ from amqtt.broker import Broker as OldBroker
 from brokers import HOST, Listener, Mosquitto, free_port, publish, wait_for
 from daemon_rig import LAB, LIVE, clean, drained, expect, readings, send, settings, status
 from sensorgate.config import Broker
-from sensorgate.recordings.capture import read_capture
-from sensorgate.times import format_time
+from sensorgate.contracts.capture import read_capture
+from sensorgate.contracts.times import format_time
 
 
 def test_a_silent_sensor_is_filled_live_and_revised_when_it_returns(run, broker, output):
     gateway = run(settings(broker, stream=LIVE)).ready()
     first = int(time.time())
-    publish(broker, [("sensors/a", {"ts": first - 1, "level": 10.0}), ("sensors/a", {"ts": first, "level": 10.0})])
+    publish(
+        broker,
+        [
+            ("sensors/a", {"ts": first - 1, "level": 10.0}),
+            ("sensors/a", {"ts": first, "level": 10.0}),
+        ],
+    )
     gap = format_time(first + 3)
     live = gateway.wait_for(lambda: clean(output).get(("a", gap)), "a slot with no reading")
     assert (live["fields"], live["quality"]["level"]["status"]) == ({"level": 10}, "imputed")
 
     back = int(time.time())
     publish(broker, [("sensors/a", {"ts": back, "level": 10.0 + back - first})])
-    revised = gateway.wait_for(lambda: [b for b in output.bodies("sensorgate/revised/lab/a") if b["time"] == gap])
+    revised = gateway.wait_for(
+        lambda: [b for b in output.bodies("sensorgate/revised/lab/a") if b["time"] == gap]
+    )
     assert (revised[0]["revision"], revised[0]["fields"]) == (1, {"level": 13})
 
 
@@ -45,10 +53,14 @@ def test_a_clean_stop_and_start_loses_and_repeats_nothing(run, use, broker, clou
     assert len({body["epoch"] for body in clean(output).values()}) == 1
 
 
-def test_the_parent_has_no_numpy_and_its_death_ends_the_worker_and_says_offline(run, use, broker, output):
+def test_the_parent_has_no_numpy_and_its_death_ends_the_worker_and_says_offline(
+    run, use, broker, output
+):
     gateway = run(settings(broker)).ready()
     parent, worker = gateway.family()
-    assert ["/numpy/" in Path(f"/proc/{each.pid}/maps").read_text() for each in (parent, worker)] == [False, True]
+    assert [
+        "/numpy/" in Path(f"/proc/{each.pid}/maps").read_text() for each in (parent, worker)
+    ] == [False, True]
     gateway.wait_for(lambda: status(output) == {"state": "online"})
     worker.suspend()  # so that it cannot notice its channel closing
     parent.kill()
@@ -79,12 +91,16 @@ def test_a_wrong_configuration_is_refused_before_anything_connects(run, broker):
 
 def test_a_bad_payload_is_rejected_and_acknowledged(run, broker, output):
     gateway = run(settings({"url": broker.url, "protocol": "3.1.1"})).ready()
-    publish(broker, [("sensors/a", b'{"level": \xff')] * 50 + readings(range(5)))  # more than the broker's window
+    publish(
+        broker, [("sensors/a", b'{"level": \xff')] * 50 + readings(range(5))
+    )  # more than the broker's window
     expect(gateway, output, range(3))
     gateway.wait_for(lambda: len(output.bodies("sensorgate/rejected/lab")) == 50)
 
 
-def test_each_message_counts_once_under_overlapping_filters_and_output_is_not_input(run, broker, output):
+def test_each_message_counts_once_under_overlapping_filters_and_output_is_not_input(
+    run, broker, output
+):
     streams = {"lab": LAB | {"topics": ["sensors/{node}", "+/a"]}, "all": LAB | {"topics": ["#"]}}
     gateway = run(settings(broker) | {"streams": streams}).ready()
     send(broker, range(10))
@@ -96,7 +112,10 @@ def test_each_message_counts_once_under_overlapping_filters_and_output_is_not_in
 
 def test_two_gateways_share_both_brokers(run, use, broker, cloud):
     output = use(Listener(cloud))
-    gateways = {name: run(settings(broker, cloud, prefix=f"site/{name}"), name) for name in ("north", "south")}
+    gateways = {
+        name: run(settings(broker, cloud, prefix=f"site/{name}"), name)
+        for name in ("north", "south")
+    }
     for gateway in gateways.values():
         gateway.ready()
     send(broker, range(10))
@@ -116,7 +135,11 @@ def test_kinds_of_topics_go_where_they_are_sent(run, use, broker, cloud):
     send(broker, range(12))
     expect(gateway, near, range(10))
     gateway.wait_for(lambda: far.bodies("sensorgate/aggregate") and near.bodies("homeassistant/"))
-    assert {message.topic.split("/")[1] for message in far.messages} == {"status", "aggregate", "health"}
+    assert {message.topic.split("/")[1] for message in far.messages} == {
+        "status",
+        "aggregate",
+        "health",
+    }
     assert not near.bodies("sensorgate/aggregate")
     assert near.bodies("sensorgate/health")
     assert status(near) == {"state": "online"}
@@ -129,7 +152,11 @@ def test_the_archive_keeps_the_newest_input_within_its_cap(run, broker, output):
     gateway.until(lambda report: report.counters["received"] == len(sent) and drained(report))
     files = sorted((gateway.state_dir / "archive").iterdir())
     assert 15_000 < sum(file.stat().st_size for file in files) <= 20_000
-    kept = [(message.topic, json.loads(message.payload)) for file in files for message in read_capture(file)]
+    kept = [
+        (message.topic, json.loads(message.payload))
+        for file in files
+        for message in read_capture(file)
+    ]
     assert kept == sent[-len(kept) :]
 
 
@@ -142,7 +169,12 @@ def old_broker():
 
     async def start():
         plugins = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
-        server = OldBroker({"listeners": {"default": {"type": "tcp", "bind": f"{HOST}:{port}"}}, "plugins": plugins})
+        server = OldBroker(
+            {
+                "listeners": {"default": {"type": "tcp", "bind": f"{HOST}:{port}"}},
+                "plugins": plugins,
+            }
+        )
         await server.start()
         return server
 
@@ -160,14 +192,19 @@ def test_it_falls_back_to_the_older_protocol(old_broker, run, use):
     assert {link.protocol for link in gateway.report().connections} == {"3.1.1"}
 
 
-def test_limits_give_counted_refusals_and_a_flood_of_topics_spares_established_nodes(run, use, tmp_path):
+def test_limits_give_counted_refusals_and_a_flood_of_topics_spares_established_nodes(
+    run, use, tmp_path
+):
     broker = use(Mosquitto(tmp_path))
     output = use(Listener(broker, "sensorgate/clean/lab/a", "sensorgate/rejected/#"))
     gateway = run(settings(broker, limits={"series": 50, "rejections": 20})).ready()
     hostile = {
         "limits.payload": ("sensors/big", b"1" * 3_000_000),
         "nested": ("sensors/deep", b"[" * 100_000),
-        "fields": ("sensors/wide", {f"f{number}": 1 for number in range(2000)} | readings([0])[0][1]),
+        "fields": (
+            "sensors/wide",
+            {f"f{number}": 1 for number in range(2000)} | readings([0])[0][1],
+        ),
         "name": ("sensors/" + "n" * 5000, readings([0])[0][1]),
     }
     publish(broker, [*readings(range(10)), *hostile.values()])
@@ -177,7 +214,9 @@ def test_limits_give_counted_refusals_and_a_flood_of_topics_spares_established_n
 
     def flood(number):
         send(broker, [9], nodes=[f"stray-{number}-{index}" for index in range(10_000)])
-        gateway.until(lambda report: report.counters["received"] > 10_000 * number and drained(report))
+        gateway.until(
+            lambda report: report.counters["received"] > 10_000 * number and drained(report)
+        )
         return sum(process.memory_info().rss for process in gateway.family())
 
     sizes = [flood(number) for number in range(1, 4)]

@@ -12,7 +12,7 @@ from websockets.sync.server import serve
 from brokers import HOST, Listener, Mosquitto, publish
 from daemon_rig import expect, send, settings
 from sensorgate.config import Broker, Tls
-from sensorgate.errors import UserError
+from sensorgate.contracts.errors import UserError
 
 SECRET = "correct horse \N{HORSE} staple"
 
@@ -23,8 +23,26 @@ def keys(tmp_path_factory):
     folder = tmp_path_factory.mktemp("keys")
 
     def certify(name, *options):
-        key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes", "-keyout", f"{name}.key"]
-        command = ["openssl", "req", "-x509", *key, "-subj", f"/CN={name}", "-out", f"{name}.crt", *options]
+        key = [
+            "-newkey",
+            "ec",
+            "-pkeyopt",
+            "ec_paramgen_curve:prime256v1",
+            "-nodes",
+            "-keyout",
+            f"{name}.key",
+        ]
+        command = [
+            "openssl",
+            "req",
+            "-x509",
+            *key,
+            "-subj",
+            f"/CN={name}",
+            "-out",
+            f"{name}.crt",
+            *options,
+        ]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
     certify("ca", "-addext", "keyUsage=keyCertSign")
@@ -37,7 +55,11 @@ def keys(tmp_path_factory):
 @pytest.fixture
 def secure(use, tmp_path, keys):
     def start(*more):
-        files = [f"cafile {keys}/ca.crt", f"certfile {keys}/server.crt", f"keyfile {keys}/server.key"]
+        files = [
+            f"cafile {keys}/ca.crt",
+            f"certfile {keys}/server.crt",
+            f"keyfile {keys}/server.key",
+        ]
         return f"mqtts://{HOST}:{use(Mosquitto(tmp_path, *files, *more)).port}"
 
     return start
@@ -60,12 +82,17 @@ def test_certificates_are_verified_unless_that_is_turned_off(secure, keys):
 
 
 def test_it_runs_over_tls_with_a_private_ca_and_a_client_certificate(run, use, secure, keys):
-    url, files = secure("require_certificate true"), {"ca": "ca.crt", "cert": "client.crt", "key": "client.key"}
+    url, files = (
+        secure("require_certificate true"),
+        {"ca": "ca.crt", "cert": "client.crt", "key": "client.key"},
+    )
     with pytest.raises(UserError, match="cannot connect"):
         publish(Broker(url, tls=Tls(ca=keys / "ca.crt")), [])
     ours = Broker(url, tls=Tls(**{key: keys / name for key, name in files.items()}))
     output = use(Listener(ours, "sensorgate/#"))
-    gateway = run(settings({"url": url, "tls": {key: str(keys / name) for key, name in files.items()}})).ready()
+    gateway = run(
+        settings({"url": url, "tls": {key: str(keys / name) for key, name in files.items()}})
+    ).ready()
     send(ours, range(500))
     expect(gateway, output, range(498))
 
@@ -77,7 +104,10 @@ def test_it_runs_over_websockets_with_alpn(run, use, broker, output, keys, schem
 
     def bridge(client):
         seen.add((client.request.path, scheme == "wss" and client.socket.selected_alpn_protocol()))
-        with socket.create_connection((HOST, broker.port)) as far, contextlib.suppress(ConnectionClosed):
+        with (
+            socket.create_connection((HOST, broker.port)) as far,
+            contextlib.suppress(ConnectionClosed),
+        ):
             threading.Thread(target=back, args=[far, client], daemon=True).start()
             for frame in client:
                 far.sendall(frame)
@@ -89,7 +119,10 @@ def test_it_runs_over_websockets_with_alpn(run, use, broker, output, keys, schem
 
     context, tls = None, {}
     if scheme == "wss":
-        context, tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), {"ca": str(keys / "ca.crt"), "alpn": ["x-mqtt"]}
+        context, tls = (
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER),
+            {"ca": str(keys / "ca.crt"), "alpn": ["x-mqtt"]},
+        )
         context.load_cert_chain(keys / "server.crt", keys / "server.key")
         context.set_alpn_protocols(["x-mqtt"])
     server = use(serve(bridge, HOST, 0, ssl=context, subprotocols=["mqtt"]))
@@ -125,7 +158,9 @@ def test_passwords_come_from_a_file_or_the_environment_and_show_nowhere(run, use
     reports = msgspec.json.encode([refused, gateway.ready().report(nodes=True)])
     gateway.stop()
     stored = b"".join(path.read_bytes() for path in gateway.state_dir.iterdir())
-    assert b"horse" not in gateway.log.encode() + reports + stored + b"".join(m.payload for m in output.messages)
+    assert b"horse" not in gateway.log.encode() + reports + stored + b"".join(
+        m.payload for m in output.messages
+    )
 
 
 def test_a_missing_secret_is_refused_at_the_start(run, broker):
@@ -141,7 +176,12 @@ def test_nothing_is_unpickled(run, tmp_path, broker, output):
         "sys.addaudithook(lambda event, _: event == 'pickle.find_class' and os.write(2, b'UNPICKLED\\n'))\n"
         "os.write(2, b'audited\\n')\n"
     )
-    stream = {"topics": ["sensors/{node}"], "period": 30, "clock": "data", "aggregators": ["summary"]}
+    stream = {
+        "topics": ["sensors/{node}"],
+        "period": 30,
+        "clock": "data",
+        "aggregators": ["summary"],
+    }
     gateway = run(settings(broker, stream=stream), env={"PYTHONPATH": str(tmp_path)}).ready()
     send(broker, range(20))
     gateway.stop()

@@ -9,7 +9,7 @@ import pytest
 from brokers import Gateway, Listener
 from daemon_rig import Relay, clean, drained, expect, send, settings, stamp
 from sensorgate.daemon import store as store_module
-from sensorgate.daemon.store import Store, Unwritable
+from sensorgate.daemon.store.database import Store, Unwritable
 
 
 def test_a_full_outbox_drops_estimates_first_and_then_its_oldest(run, use, broker, cloud):
@@ -18,14 +18,24 @@ def test_a_full_outbox_drops_estimates_first_and_then_its_oldest(run, use, broke
     slot, counters = 0, gateway.report().counters
     seen = []
     while not counters["dropped_readings"]:
-        send(broker, range(slot, slot := slot + 60), lost=lambda node, slot: node != "a" and slot % 6)
-        report = gateway.until(lambda report, sent=slot * 4 // 3: report.counters["received"] == sent)
-        report = gateway.until(lambda report: not report.backlog.inbox and report.backlog.bytes <= 40_000)
+        send(
+            broker, range(slot, slot := slot + 60), lost=lambda node, slot: node != "a" and slot % 6
+        )
+        report = gateway.until(
+            lambda report, sent=slot * 4 // 3: report.counters["received"] == sent
+        )
+        report = gateway.until(
+            lambda report: not report.backlog.inbox and report.backlog.bytes <= 40_000
+        )
         seen.append(counters := report.counters)
     assert seen[-2]["dropped_estimates"] > 1000
     assert report.backlog.until_full == 0
     assert "the outbox is full, and messages are being dropped" in report.problems
-    assert gateway.log.count("dropping estimates") == gateway.log.count("dropping its oldest readings") == 1
+    assert (
+        gateway.log.count("dropping estimates")
+        == gateway.log.count("dropping its oldest readings")
+        == 1
+    )
 
     relay.reset("open")
     expect(gateway, output, range(slot - 200, slot - 2), nodes="a")
@@ -66,7 +76,9 @@ def test_a_disk_that_is_full_at_the_start_is_waited_for(run, broker, output):
     assert gateway.log.count("cannot use the store") == 1
 
 
-def test_on_a_nearly_full_disk_the_file_stops_growing_and_reuses_what_is_freed(tmp_path, monkeypatch):
+def test_on_a_nearly_full_disk_the_file_stops_growing_and_reuses_what_is_freed(
+    tmp_path, monkeypatch
+):
     store = Store(tmp_path)
 
     def write(number):
@@ -74,7 +86,9 @@ def test_on_a_nearly_full_disk_the_file_stops_growing_and_reuses_what_is_freed(t
             store.db.execute("INSERT INTO receipts VALUES (?, ?)", [number, bytes(50_000)])
 
     write(1)
-    monkeypatch.setattr(store_module.shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(1_000_000))
+    monkeypatch.setattr(
+        store_module.shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(1_000_000)
+    )
     with pytest.raises(Unwritable, match="full"):
         write(2)
     with store.transaction():
@@ -156,8 +170,15 @@ def test_the_state_is_private_and_a_second_gateway_is_turned_away(run, tmp_path,
 
     send(broker, range(5))
     expect(first, output, range(3))
-    assert (first.report().counters["second_starts"], first.report().counters["disconnects"]) == (1, 0)
-    assert not [path for path in [folder, *folder.rglob("*")] if path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)]
+    assert (first.report().counters["second_starts"], first.report().counters["disconnects"]) == (
+        1,
+        0,
+    )
+    assert not [
+        path
+        for path in [folder, *folder.rglob("*")]
+        if path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+    ]
 
 
 def test_a_state_folder_that_cannot_be_made_is_explained(run, broker):

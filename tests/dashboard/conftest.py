@@ -9,9 +9,15 @@ from playwright.sync_api import expect, sync_playwright
 
 from brokers import PATIENCE, wait_for
 from sensorgate.config import Dashboard
-from sensorgate.daemon.report import COUNTERS, BacklogReport, ConnectionReport, GatewayReport, WorkerReport
+from sensorgate.contracts.exchange import NodeReport, PluginReport, Rejection, StreamReport, Trace
+from sensorgate.contracts.reports import (
+    COUNTERS,
+    BacklogReport,
+    ConnectionReport,
+    GatewayReport,
+    WorkerReport,
+)
 from sensorgate.dashboard import serve
-from sensorgate.exchange import NodeReport, PluginReport, Rejection, StreamReport, Trace
 
 
 class StagedProbe:
@@ -22,11 +28,16 @@ class StagedProbe:
         self.advancing = True
         self.node_reports = 0
         self.nodes = [self.node(f"mote-{number}") for number in range(1, 12)]
-        self.nodes += [self.node("cellar", "offline", "silent for 30m"), self.node("roof", "faulty", "drift")]
+        self.nodes += [
+            self.node("cellar", "offline", "silent for 30m"),
+            self.node("roof", "faulty", "drift"),
+        ]
         self.rejections = [Rejection(self.now, "sensors/mote-2", '{"temperature": ', "not JSON")]
         self.plugins = [
             PluginReport("lab/outlier/spike", "outlier", "spike", 100, 0.05, 0.002),
-            PluginReport("lab/imputer/guess", "imputer", "guess", 9, 1.8, 0.9, 3, True, "ZeroDivisionError"),
+            PluginReport(
+                "lab/imputer/guess", "imputer", "guess", 9, 1.8, 0.9, 3, True, "ZeroDivisionError"
+            ),
         ]
         self.traced = []
         self.series = self._wave()
@@ -41,7 +52,9 @@ class StagedProbe:
         health = {state: states.count(state) for state in set(states)}
         counts = {"messages": 1200, "rejected": 1, "measured": 900, "imputed": 100}
         listed = self.nodes if nodes else []
-        stream = StreamReport("lab", 30, "k3v9", self.now, 26, health, counts, listed, self.plugins, self.rejections)
+        stream = StreamReport(
+            "lab", 30, "k3v9", self.now, 26, health, counts, listed, self.plugins, self.rejections
+        )
         return GatewayReport(
             version="1.2.3",
             prefix="sensorgate",
@@ -52,7 +65,15 @@ class StagedProbe:
             problems=["The upstream broker is unreachable."],
             connections=[
                 ConnectionReport("source", "mqtt://localhost:1883", True, self.now - 86400),
-                ConnectionReport("upstream", "mqtts://example.com", False, self.now - 7200, None, "timed out", 5000),
+                ConnectionReport(
+                    "upstream",
+                    "mqtts://example.com",
+                    False,
+                    self.now - 7200,
+                    None,
+                    "timed out",
+                    5000,
+                ),
             ],
             backlog=BacklogReport(5000, 25_000_000, 500_000_000, 7200, 3 * 86400),
             worker=WorkerReport("running", 1, 60_000_000),
@@ -62,7 +83,11 @@ class StagedProbe:
 
     def trace(self, stream, node, field, slots):
         self.traced.append((stream, node, field, slots))
-        return self.series if any(known.name == node and field in known.fields for known in self.nodes) else None
+        return (
+            self.series
+            if any(known.name == node and field in known.fields for known in self.nodes)
+            else None
+        )
 
     def _wave(self):
         rows = []
@@ -92,7 +117,9 @@ def dashboard(probe):
     with ExitStack() as stack:
 
         def start(**settings):
-            listener = stack.enter_context(closing(serve(Dashboard(listen="127.0.0.1:0", **settings), probe)))
+            listener = stack.enter_context(
+                closing(serve(Dashboard(listen="127.0.0.1:0", **settings), probe))
+            )
             return wait_for(lambda: listener.url, "the dashboard to listen")
 
         yield start
@@ -106,10 +133,15 @@ def token_file(tmp_path):
 
 @pytest.fixture(scope="module")
 def browser():
-    program = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    program = (
+        os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    )
     assert program, "these tests need Chromium; `make test` installs it"
     expect.set_options(timeout=PATIENCE * 1000)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as chromium:
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program) as chromium,
+    ):
         yield chromium
 
 
@@ -122,7 +154,15 @@ def page(browser):
         tab = context.new_page()
         tab.on("pageerror", lambda error: faults.append(error.message))
         suspicious = ("Content Security Policy", "attribute", "is not a", "Cannot read")
-        tab.on("console", lambda line: any(text in line.text for text in suspicious) and faults.append(line.text))
-        tab.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
+        tab.on(
+            "console",
+            lambda line: any(text in line.text for text in suspicious) and faults.append(line.text),
+        )
+        tab.on(
+            "request",
+            lambda request: (
+                request.url.startswith("http://127.0.0.1:") or faults.append(request.url)
+            ),
+        )
         yield tab
     assert not faults

@@ -20,13 +20,28 @@ def demo(tmp_path, output, *options):
     """Checks afterwards that it ended well, and left no process and no file."""
     scratch = tmp_path / "scratch"
     scratch.mkdir()
-    env = {"TMPDIR": str(scratch), "HOME": str(scratch), "TERM": "xterm", "COLUMNS": "100", "LANG": "C.UTF-8"}
+    env = {
+        "TMPDIR": str(scratch),
+        "HOME": str(scratch),
+        "TERM": "xterm",
+        "COLUMNS": "100",
+        "LANG": "C.UTF-8",
+    }
     command = [sys.executable, "-m", "sensorgate", "demo", *options]
     process = subprocess.Popen(
-        command, cwd=scratch, env=env, stdout=output, stderr=subprocess.PIPE, text=True, start_new_session=True
+        command,
+        cwd=scratch,
+        env=env,
+        stdout=output,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
     )
     try:
-        wait_for(lambda: len(psutil.Process(process.pid).children(recursive=True)) >= 2, "the daemon and its worker")
+        wait_for(
+            lambda: len(psutil.Process(process.pid).children(recursive=True)) >= 2,
+            "the daemon and its worker",
+        )
         family = psutil.Process(process.pid).children(recursive=True)
         yield process
         assert (process.communicate(timeout=PATIENCE)[1], process.returncode) == ("", 0)
@@ -49,9 +64,15 @@ def test_faults_are_mended_in_the_output_and_the_browser_despite_a_busy_port(tmp
             rf"cucumbers +humidity +655.35 -> +{NUMBER}  replaced, sentinel",
             rf"melons +temperature +{NUMBER} -> +2\d\.\d\d  (revised: )?replaced, spike",
         ):
-            wait_for(lambda line=line: re.search(line, log.read_text()), lambda line=line: line + log.read_text())
+            wait_for(
+                lambda line=line: re.search(line, log.read_text()),
+                lambda line=line: line + log.read_text(),
+            )
 
-        page.goto(re.search(r"http://\S+", log.read_text())[0] + "#node=cucumbers&field=humidity&slots=600")
+        page.goto(
+            re.search(r"http://\S+", log.read_text())[0]
+            + "#node=cucumbers&field=humidity&slots=600"
+        )
         expect(page.locator(".node")).to_have_count(8)
         expect(page.locator("#plot .replacements text").first).to_have_text("655.35")
         expect(page.locator("#plot path.band")).to_have_attribute("d", re.compile("M"))

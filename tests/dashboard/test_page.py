@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from brokers import HOST
-from sensorgate.exchange import Rejection, Trace
+from sensorgate.contracts.exchange import Rejection, Trace
 
 MARKUP = '<img src=x onerror="alert(1)">&amp;#?/ "\'' + "long" * 50
 
@@ -36,9 +36,14 @@ def test_trouble_shows_at_a_glance(page, dashboard):
 def test_the_plot_shows_every_status_and_stays_live(page, dashboard, probe):
     page.goto(dashboard())
     expect(page.locator("#plot .replacements text")).to_have_text("-9999")
-    counts = {style: strokes(page, style) for style in ("raw", "cleaned", "band", "suspects", "gap.missing")}
+    counts = {
+        style: strokes(page, style)
+        for style in ("raw", "cleaned", "band", "suspects", "gap.missing")
+    }
     assert counts == {"raw": 85, "cleaned": 4, "band": 2, "suspects": 1, "gap.missing": 1}
-    assert page.locator("#plot path.cleaned").bounding_box()["height"] > 150, "the sentinel flattened the plot"
+    assert page.locator("#plot path.cleaned").bounding_box()["height"] > 150, (
+        "the sentinel flattened the plot"
+    )
     probe.series.values[-1] = 20.125
     expect(page.locator("#readout b")).to_have_text("20.125")
     page.locator("#plot").press("ArrowLeft")
@@ -47,12 +52,23 @@ def test_the_plot_shows_every_status_and_stays_live(page, dashboard, probe):
 
 @pytest.mark.parametrize(
     "values",
-    [[5], [0, 0, 0], [None, None], [True, False], ["on", 3, None, "off"], [1e308, -1e308], [1e-320, 0], [2**70]],
+    [
+        [5],
+        [0, 0, 0],
+        [None, None],
+        [True, False],
+        ["on", 3, None, "off"],
+        [1e308, -1e308],
+        [1e-320, 0],
+        [2**70],
+    ],
 )
 def test_any_series_can_be_plotted(page, dashboard, probe, values):
     nothing = [None] * len(values)
     times = [probe.now + 30 * slot for slot in range(len(values))]
-    probe.series = Trace(times, values, values, nothing, nothing, ["measured"] * len(values), nothing)
+    probe.series = Trace(
+        times, values, values, nothing, nothing, ["measured"] * len(values), nothing
+    )
     page.goto(dashboard())
     expect(page.locator("#readout")).to_contain_text("measured")
     assert "NaN" not in page.locator("#plot").inner_html()
@@ -105,10 +121,15 @@ def test_it_says_when_the_gateway_is_gone_and_recovers(page, dashboard):
 
 def test_a_page_from_another_origin_reads_nothing(page, dashboard, probe, tmp_path):
     url = dashboard()
-    with ThreadingHTTPServer((HOST, 0), functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)) as other:
+    with ThreadingHTTPServer(
+        (HOST, 0), functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as other:
         threading.Thread(target=other.serve_forever, daemon=True).start()
         page.goto(f"http://{HOST}:{other.server_port}/")
         fetch = "([url, mode]) => fetch(url, {mode}).then(() => 'read', () => 'refused')"
-        outcomes = {page.evaluate(fetch, [f"{url}api/nodes?stream=lab", mode]) for mode in ("cors", "no-cors")}
+        outcomes = {
+            page.evaluate(fetch, [f"{url}api/nodes?stream=lab", mode])
+            for mode in ("cors", "no-cors")
+        }
         other.shutdown()
     assert (outcomes, probe.node_reports) == ({"refused"}, 0)

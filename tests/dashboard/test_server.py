@@ -15,7 +15,12 @@ from brokers import HOST, PATIENCE, wait_for
 from sensorgate.config import Dashboard
 from sensorgate.dashboard import serve, server
 
-DATA = ["/api/overview", "/api/nodes?stream=lab", "/api/trace?stream=lab&node=roof&field=humidity", "/metrics"]
+DATA = [
+    "/api/overview",
+    "/api/nodes?stream=lab",
+    "/api/trace?stream=lab&node=roof&field=humidity",
+    "/metrics",
+]
 
 
 def get(url, path, headers=None, method="GET"):
@@ -40,8 +45,16 @@ def connect(url):
 
 def samples(url):
     families = text_string_to_metric_families(get(url, "/metrics").body.decode())
-    found = [sample for family in families for sample in family.samples if sample.name.startswith("sensorgate_")]
-    named = {(sample.name.removeprefix("sensorgate_"), *sample.labels.values()): sample.value for sample in found}
+    found = [
+        sample
+        for family in families
+        for sample in family.samples
+        if sample.name.startswith("sensorgate_")
+    ]
+    named = {
+        (sample.name.removeprefix("sensorgate_"), *sample.labels.values()): sample.value
+        for sample in found
+    }
     assert len(named) == len(found)
     return named
 
@@ -75,7 +88,11 @@ def test_nodes_come_in_pages_with_the_troubled_first(dashboard, probe):
     probe.nodes += [probe.node(f"mote-{number}") for number in range(12, 5000)]
     url = dashboard()
     first = nodes(url, node="mote-4000")
-    assert [card["name"] for card in first["cards"]] == ["roof", "cellar", *(f"mote-{n}" for n in range(1, 23))]
+    assert [card["name"] for card in first["cards"]] == [
+        "roof",
+        "cellar",
+        *(f"mote-{n}" for n in range(1, 23)),
+    ]
     assert (first["matches"], first["pages"], first["chosen"]["name"]) == (5001, 209, "mote-4000")
     assert nodes(url, page=999)["cards"][-1]["name"] == "mote-4999"
     assert nodes(url, search="MOTE-499")["matches"] == 11
@@ -131,7 +148,8 @@ def test_with_no_token_only_known_host_names_are_served(dashboard, host, status)
 
 
 @pytest.mark.parametrize(
-    "headers", [{"Origin": "http://other.example"}, {"Origin": "null"}, {"Sec-Fetch-Site": "same-site"}]
+    "headers",
+    [{"Origin": "http://other.example"}, {"Origin": "null"}, {"Sec-Fetch-Site": "same-site"}],
 )
 def test_other_origins_are_refused(dashboard, headers):
     assert statuses(dashboard(), headers) == {403}
@@ -141,12 +159,17 @@ def test_a_token_guards_all_data(dashboard, token_file):
     url = dashboard(token_file=token_file)
     for wrong in ({}, {"Authorization": "Bearer "}, {"Authorization": "Bearer open"}):
         assert statuses(url, wrong) == {401}
-    assert statuses(url, {"Authorization": "Bearer open-sésame".encode(), "Host": "pi.example"}) == {200}
+    assert statuses(
+        url, {"Authorization": "Bearer open-sésame".encode(), "Host": "pi.example"}
+    ) == {200}
     assert get(url, "/healthz").body == b"ok\n"
 
 
 def test_an_unreadable_token_keeps_the_dashboard_shut(probe, tmp_path):
-    with capture_logs() as logged, closing(serve(Dashboard("127.0.0.1:0", tmp_path / "absent"), probe)) as listener:
+    with (
+        capture_logs() as logged,
+        closing(serve(Dashboard("127.0.0.1:0", tmp_path / "absent"), probe)) as listener,
+    ):
         assert "cannot read the dashboard token" in wait_for(lambda: logged)[0]["cause"]
         assert listener.url is None
 

@@ -37,7 +37,9 @@ class Machine:
     def run(self, *command, status=0, stdin=subprocess.DEVNULL):
         # Compiling scipy's modules would take most of the time.
         env = {**os.environ, "PYTHON": sys.executable, "PIP_COMPILE": "0"}
-        result = subprocess.run(command, cwd=self.root, env=env, stdin=stdin, capture_output=True, text=True)
+        result = subprocess.run(
+            command, cwd=self.root, env=env, stdin=stdin, capture_output=True, text=True
+        )
         assert result.returncode == status, result.stdout + result.stderr
         return result.stdout + result.stderr
 
@@ -64,7 +66,10 @@ class Machine:
         (self.state / "store").write_text("undelivered")
 
     def assert_still_mine(self):
-        assert (self.config.read_text(), (self.state / "store").read_text()) == (CONFIG, "undelivered")
+        assert (self.config.read_text(), (self.state / "store").read_text()) == (
+            CONFIG,
+            "undelivered",
+        )
         self.run(self.launcher, "check", "-c", self.config)
         assert [path.name for path in self.venv.parent.iterdir()] == ["sensorgate"]
 
@@ -90,7 +95,10 @@ def test_a_first_install_is_enabled_and_has_a_valid_private_configuration(machin
     assert machine.unit.read_text() == (SYSTEMD / "sensorgate.service").read_text()
     assert machine.enabled.is_symlink()
     assert "sensorgate:x:" in (machine.root / "etc/passwd").read_text()
-    assert (machine.config.stat().st_mode & 0o777, machine.config.parent.stat().st_mode & 0o777) == (0o640, 0o750)
+    assert (
+        machine.config.stat().st_mode & 0o777,
+        machine.config.parent.stat().st_mode & 0o777,
+    ) == (0o640, 0o750)
     machine.run(machine.launcher, "check", "-c", machine.config)
     assert "--mosquitto" in machine.said
     assert not machine.snippet.exists(), "nobody agreed to change Mosquitto"
@@ -105,7 +113,9 @@ def test_an_upgrade_keeps_what_is_mine_and_offers_the_snippet(machine, wheel, tm
     machine.make_it_mine()
     keyboard, terminal = pty.openpty()
     os.write(keyboard, b"\n")
-    said = machine.install("--from", edited(wheel, tmp_path, "sensorgate/__init__.py", "NEW = 1\n"), stdin=terminal)
+    said = machine.install(
+        "--from", edited(wheel, tmp_path, "sensorgate/__init__.py", "NEW = 1\n"), stdin=terminal
+    )
     os.close(keyboard)
     os.close(terminal)
     machine.run(machine.venv / "bin/python", "-c", "from sensorgate import NEW")
@@ -134,8 +144,13 @@ def test_plugins_survive_a_new_system_python(machine, wheel):
 def test_uninstalling_keeps_data_and_purging_does_not(machine):
     machine.make_it_mine()
     assert "trusting" in machine.install("--uninstall")
-    assert not any(map(os.path.lexists, (machine.venv, machine.unit, machine.enabled, machine.launcher)))
-    assert (machine.config.read_text(), (machine.state / "store").read_text()) == (CONFIG, "undelivered")
+    assert not any(
+        map(os.path.lexists, (machine.venv, machine.unit, machine.enabled, machine.launcher))
+    )
+    assert (machine.config.read_text(), (machine.state / "store").read_text()) == (
+        CONFIG,
+        "undelivered",
+    )
     machine.install("--purge")
     assert not any(map(os.path.lexists, (machine.config.parent, machine.state, machine.snippet)))
 

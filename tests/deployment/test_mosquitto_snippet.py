@@ -38,14 +38,20 @@ def test_readings_of_any_qos_wait_for_an_absent_gateway_through_a_broker_restart
         sensor = connected(broker, "sensor")
         for number in range(3000):
             sent = sensor.publish("sensors/shed", number, qos=int(number % 100 == 99))
-            if number % 100 == 99:  # or paho may hold it back for its window, and let QoS 0 overtake
+            if (
+                number % 100 == 99
+            ):  # or paho may hold it back for its window, and let QoS 0 overtake
                 sent.wait_for_publish(PATIENCE)
         leave(sensor)
         broker.stop()
         broker.start()
 
         received = []
-        gateway = connected(broker, "gateway", on_message=lambda _, __, message: received.append(int(message.payload)))
+        gateway = connected(
+            broker,
+            "gateway",
+            on_message=lambda _, __, message: received.append(int(message.payload)),
+        )
         wait_for(lambda: 2999 in received)
         leave(gateway)
     assert received == list(range(3000))

@@ -37,7 +37,8 @@ def test_exposure_is_at_most_two():
 
 
 @pytest.mark.parametrize(
-    ("synchronized", "uptime", "waits"), [(True, 5, False), (False, 60, False), (False, 86400, False), (False, 5, True)]
+    ("synchronized", "uptime", "waits"),
+    [(True, 5, False), (False, 60, False), (False, 86400, False), (False, 5, True)],
 )
 def test_the_clock_is_awaited_only_just_after_boot(tmp_path, synchronized, uptime, waits):
     line = next(line for line in UNIT.read_text().splitlines() if line.startswith("ExecStartPre="))

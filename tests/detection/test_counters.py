@@ -80,7 +80,9 @@ def days(midnight, count=2):
 
 
 @pytest.mark.parametrize(
-    ("stream", "midnight"), [({}, 0), ({"timezone": "Europe/Berlin"}, 138), ({}, 138)], ids=["UTC", "zone", "no zone"]
+    ("stream", "midnight"),
+    [({}, 0), ({"timezone": "Europe/Berlin"}, 138), ({}, 138)],
+    ids=["UTC", "zone", "no zone"],
 )
 def test_a_daily_reset_is_accepted_at_once(stream, midnight):
     assert meter("daily", **stream).feed(days(midnight)).untouched()

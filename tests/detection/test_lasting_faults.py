@@ -35,7 +35,11 @@ class TestStuck:
         assert site.flags() == dict.fromkeys(range(100, 160), ("suspect", "stuck"))
         assert site.suspect("stuck", live=True) >= set(range(115, 160))
         assert site.published() == readings
-        assert site.health() == [("online", None), ("faulty", "temperature: stuck"), ("online", None)]
+        assert site.health() == [
+            ("online", None),
+            ("faulty", "temperature: stuck"),
+            ("online", None),
+        ]
 
     @pytest.mark.parametrize("clean_stop", [True, False])
     def test_it_outlasts_the_window_and_a_restart(self, clean_stop):
@@ -92,7 +96,11 @@ class TestOffsetAndDrift:
         site = site_with(np.full(len(EPISODE), 4))
         assert site.flags() == dict.fromkeys(EPISODE, ("suspect", "offset"))
         assert site.suspect("offset", live=True) >= set(EPISODE[1:])
-        assert site.health() == [("online", None), ("faulty", "temperature: offset"), ("online", None)]
+        assert site.health() == [
+            ("online", None),
+            ("faulty", "temperature: offset"),
+            ("online", None),
+        ]
 
     def test_a_drift_is_flagged_live_and_back_to_its_start(self):
         site = site_with(np.linspace(0, -5, len(EPISODE)))
@@ -137,7 +145,9 @@ class TestOffsetAndDrift:
 
     def test_a_dying_battery_never_does(self):
         table = weather(1300, NODES)
-        table[START:, 0] = np.minimum(table[START:, 0] + 0.0006 * np.arange(1300 - START) ** 2, 122.15)
+        table[START:, 0] = np.minimum(
+            table[START:, 0] + 0.0006 * np.arange(1300 - START) ** 2, 122.15
+        )
         site = Site(window=300).feed(table.round(2))
         assert set(site.flags(live=True)) >= set(range(START + 150, 1300))
         assert not site.replaced()

@@ -61,7 +61,9 @@ def test_a_configured_code_is_replaced_however_plausible():
 
 
 def test_the_well_known_codes_can_be_turned_off():
-    assert Site(outliers=[{"use": "sentinel", "well_known": False}]).feed([20, -127, 20]).untouched()
+    assert (
+        Site(outliers=[{"use": "sentinel", "well_known": False}]).feed([20, -127, 20]).untouched()
+    )
 
 
 def test_a_range_allows_its_limits_and_holds_whichever_detectors_are_listed():

@@ -9,7 +9,10 @@ JUMP, SPIKE = ("suspect", "jump"), ("replaced", "spike")
 
 
 def raised(readings, first, by, length=1):
-    return [round(value + by, 2) if first <= at < first + length else value for at, value in enumerate(readings)]
+    return [
+        round(value + by, 2) if first <= at < first + length else value
+        for at, value in enumerate(readings)
+    ]
 
 
 @pytest.mark.parametrize("by", [8, -8])
@@ -28,7 +31,8 @@ def test_a_wild_spike_in_a_long_smooth_history_is_replaced_live():
 
 
 @pytest.mark.parametrize(
-    ("history", "stream"), [(100, {}), (220, {"outliers": [{"use": "spike", "replace_live": False}]})]
+    ("history", "stream"),
+    [(100, {}), (220, {"outliers": [{"use": "spike", "replace_live": False}]})],
 )
 def test_it_waits_for_the_next_reading_in_a_short_history_or_when_told_to(history, stream):
     site = Site(**stream).feed(raised(room(history + 3), history, 40))
@@ -158,10 +162,14 @@ def test_a_counter_that_nobody_configured_is_unharmed():
 
 
 def test_an_on_change_series_is_never_replaced():
-    assert Site(reporting="on_change").feed(raised(room(230), 220, 40)).flags() == {220: ("suspect", "spike")}
+    assert Site(reporting="on_change").feed(raised(room(230), 220, 40)).flags() == {
+        220: ("suspect", "spike")
+    }
 
 
-@pytest.mark.parametrize(("field", "settings"), [("x", {"kind": "angle"}), ("wind_direction", None)])
+@pytest.mark.parametrize(
+    ("field", "settings"), [("x", {"kind": "angle"}), ("wind_direction", None)]
+)
 def test_an_angle_wraps_and_is_never_replaced(field, settings):
     bearings = (np.random.default_rng(3).normal(0, 4, 120) % 360).round(1)
     bearings[100] = 170
@@ -210,5 +218,7 @@ class TestHampel:
         assert Site(outliers=["hampel"]).feed([21.5] * 20 + [21.6]).untouched()
 
     def test_it_accepts_a_step_though_it_replaces(self):
-        site = Site(outliers=[{"use": "hampel", "replace": True, "slots": 7}]).feed([20.1] * 10 + [30.1] * 10)
+        site = Site(outliers=[{"use": "hampel", "replace": True, "slots": 7}]).feed(
+            [20.1] * 10 + [30.1] * 10
+        )
         assert site.replaced() == [10, 11, 12, 13]

@@ -13,7 +13,9 @@ class Rig:
     """One node. A value is a reading, or a (value, status) pair; a field left out is absent."""
 
     def __init__(self, kinds, **options):
-        self.columns = Columns.of([("n", field) for field in kinds], kind=np.array(list(kinds.values())))
+        self.columns = Columns.of(
+            [("n", field) for field in kinds], kind=np.array(list(kinds.values()))
+        )
         self.plugin, self.slot = Deadband(Deadband.Options(**options)), 0
         self.plugin.memory.resize(len(kinds))
 
@@ -21,15 +23,30 @@ class Rig:
         self.slot += 1
         cells = [given.get(field, (None, Status.ABSENT)) for field in self.columns.field]
         values, status = zip(
-            *(cell if isinstance(cell, tuple) else (cell, Status.MEASURED) for cell in cells), strict=True
+            *(cell if isinstance(cell, tuple) else (cell, Status.MEASURED) for cell in cells),
+            strict=True,
         )
-        row = np.array([[value if isinstance(value, int | float) else math.nan for value in values]], float)
+        row = np.array(
+            [[value if isinstance(value, int | float) else math.nan for value in values]], float
+        )
         window, start = Window.of(row, self.columns, slot=self.slot), self.slot * 60
-        span = Span(start, start + 60, row, np.array([status], np.uint8), window, False, lambda _, at: values[at])
+        span = Span(
+            start,
+            start + 60,
+            row,
+            np.array([status], np.uint8),
+            window,
+            False,
+            lambda _, at: values[at],
+        )
         return next((found.payload for found in self.plugin.aggregate(span)), {"fields": {}})
 
     def sent(self, field, values):
-        return [found[field] for value in values if field in (found := self.payload(**{field: value})["fields"])]
+        return [
+            found[field]
+            for value in values
+            if field in (found := self.payload(**{field: value})["fields"])
+        ]
 
     def restart(self, memory):
         self.plugin = Deadband(self.plugin.options)
@@ -51,14 +68,24 @@ def test_the_other_side_is_always_within_the_band_even_of_a_slow_creep():
 
 
 def test_bands_by_name_pattern_and_percent():
-    rig = Rig(dict.fromkeys(["t_in", "t_out", "p"], Kind.GAUGE), bands={"t_out": 2, "t_*": 0.2}, percent=0.5)
+    rig = Rig(
+        dict.fromkeys(["t_in", "t_out", "p"], Kind.GAUGE),
+        bands={"t_out": 2, "t_*": 0.2},
+        percent=0.5,
+    )
     assert rig.sent("t_in", [20.1, 20.3, 20.4]) == [20.1, 20.4]
     assert rig.sent("t_out", [5, 6.5, 7.5]) == [5, 7.5]
     assert rig.sent("p", [1000, 1004, 1006]) == [1000, 1006]
 
 
 def test_kinds():
-    kinds = {"vane": Kind.ANGLE, "mode": Kind.STATE, "word": Kind.STATE, "press": Kind.EVENT, "leak": Kind.GAUGE}
+    kinds = {
+        "vane": Kind.ANGLE,
+        "mode": Kind.STATE,
+        "word": Kind.STATE,
+        "press": Kind.EVENT,
+        "leak": Kind.GAUGE,
+    }
     rig = Rig(kinds, band=10)
     assert rig.sent("vane", [358, 3, 352, 20]) == [358, 20]
     assert rig.sent("mode", [2, 2, 3]) == [2, 3]

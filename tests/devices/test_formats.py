@@ -6,8 +6,8 @@ import random
 
 import pytest
 
-from sensorgate import registry
 from sensorgate.api import Message, Reading, Rejected
+from sensorgate.plugin_host import registry
 
 
 def decode(name, payload, in_topic=None, **options):
@@ -54,7 +54,9 @@ class TestSenml:
         assert decode("senml", [{**names, "v": 1}]) == [Reading({field: 1}, node)]
 
     def test_the_node_can_come_from_the_topic(self):
-        assert decode("senml", [{"bn": "s:", "n": "a", "v": 1}], node="topic") == [Reading({"s:a": 1})]
+        assert decode("senml", [{"bn": "s:", "n": "a", "v": 1}], node="topic") == [
+            Reading({"s:a": 1})
+        ]
 
     def test_a_record_with_no_value_is_no_reading(self):
         assert decode("senml", [{"bn": "x:", "bv": 5}, {"n": "a", "v": None}]) == []
@@ -79,10 +81,17 @@ class TestInflux:
     def test_types_escapes_and_several_lines(self):
         text = (
             "# from the cellar\r\n"
-            r'my\ air,site=a\,b\=c,bay=2 t=-1.5e1,n=3i,u=4u,ok=F,a\ b="say \"x\", y=1\\" 1767225600123456789' + "\r\n\n"
+            r'my\ air,site=a\,b\=c,bay=2 t=-1.5e1,n=3i,u=4u,ok=F,a\ b="say \"x\", y=1\\" 1767225600123456789'
+            + "\r\n\n"
             'note,bay=3 value="two\nlines",lost=nan 1767225600\n'
         )
-        fields = {"my air.t": -15.0, "my air.n": 3, "my air.u": 4, "my air.ok": False, "my air.a b": 'say "x", y=1\\'}
+        fields = {
+            "my air.t": -15.0,
+            "my air.n": 3,
+            "my air.u": 4,
+            "my air.ok": False,
+            "my air.a b": 'say "x", y=1\\',
+        }
         found = decode("influx", text)
         assert found == [
             Reading(fields, "2/a,b=c", 1767225600123456789),
@@ -96,11 +105,15 @@ class TestInflux:
         assert decode("influx", "m v=1")[0].node == "m"
 
     def test_a_tag_can_name_the_node(self):
-        assert decode("influx", "cpu,host=pi,core=0 idle=3", node="host") == [Reading({"cpu.0.idle": 3.0}, "pi")]
+        assert decode("influx", "cpu,host=pi,core=0 idle=3", node="host") == [
+            Reading({"cpu.0.idle": 3.0}, "pi")
+        ]
         with pytest.raises(Rejected, match="no tag 'host'"):
             decode("influx", "cpu idle=3", node="host")
 
-    @pytest.mark.parametrize("line", ["m", "m v=", "m v=1,", "m,t v=1", 'm v="open', "m v=1 soon", "m v=on", "m v=1_0"])
+    @pytest.mark.parametrize(
+        "line", ["m", "m v=", "m v=1,", "m,t v=1", 'm v="open', "m v=1 soon", "m v=on", "m v=1_0"]
+    )
     def test_broken_lines(self, line):
         with pytest.raises(Rejected, match=r"line 2|not a number"):
             decode("influx", f"m v=1\n{line}")
@@ -109,28 +122,54 @@ class TestInflux:
         chance = random.Random(5)
         for _ in range(300):
             tag, key, text = ("x" + "".join(chance.choices('ab ,="é\\#', k=6)) for _ in range(3))
-            escaped = ["".join(f"\\{c}" if c in " ,=\\" else c for c in name) for name in (tag, key)]
+            escaped = [
+                "".join(f"\\{c}" if c in " ,=\\" else c for c in name) for name in (tag, key)
+            ]
             quoted = text.replace("\\", "\\\\").replace('"', '\\"')
-            assert decode("influx", f'm,t={escaped[0]} {escaped[1]}="{quoted}"') == [Reading({f"m.{key}": text}, tag)]
+            assert decode("influx", f'm,t={escaped[0]} {escaped[1]}="{quoted}"') == [
+                Reading({f"m.{key}": text}, tag)
+            ]
 
 
 SEEDS = {
-    "zigbee2mqtt": ("zigbee2mqtt/a/b", {"t": 1.5, "last_seen": 5, "state": "offline", "color": {"x": 1}}),
-    "tasmota": ("tele/a/SENSOR", {"Time": "x", "D-1": {"Id": "01", "Temperature": 2}, "TempUnit": "F"}),
+    "zigbee2mqtt": (
+        "zigbee2mqtt/a/b",
+        {"t": 1.5, "last_seen": 5, "state": "offline", "color": {"x": 1}},
+    ),
+    "tasmota": (
+        "tele/a/SENSOR",
+        {"Time": "x", "D-1": {"Id": "01", "Temperature": 2}, "TempUnit": "F"},
+    ),
     "esphome": ("a/event/b/state", {"event_type": "press"}),
     "shelly": (
         "a/events/rpc",
-        {"method": "NotifyEvent", "params": {"ts": 1, "events": [{"component": "input:0", "event": "x", "ts": 2}]}},
+        {
+            "method": "NotifyEvent",
+            "params": {"ts": 1, "events": [{"component": "input:0", "event": "x", "ts": 2}]},
+        },
     ),
     "ttn": (
         "v3/a/devices/b/up",
-        {"end_device_ids": {"device_id": "b"}, "received_at": "x", "uplink_message": {"decoded_payload": {"a": 1}}},
+        {
+            "end_device_ids": {"device_id": "b"},
+            "received_at": "x",
+            "uplink_message": {"decoded_payload": {"a": 1}},
+        },
     ),
-    "chirpstack": ("application/a/device/b/event/up", {"time": "x", "deviceInfo": {"devEui": "b"}, "object": {"a": 1}}),
-    "rtl_433": ("rtl_433/a/events", {"time": "2026-01-01 00:00:00", "model": "M", "id": 1, "channel": 2, "t": 3}),
+    "chirpstack": (
+        "application/a/device/b/event/up",
+        {"time": "x", "deviceInfo": {"devEui": "b"}, "object": {"a": 1}},
+    ),
+    "rtl_433": (
+        "rtl_433/a/events",
+        {"time": "2026-01-01 00:00:00", "model": "M", "id": 1, "channel": 2, "t": 3},
+    ),
     "senml": (
         "s",
-        [{"bn": "a:", "bt": 5, "bv": 1.5, "bs": 1, "bver": 10, "n": "b", "t": 1, "v": 2, "s": 3}, {"vs": "x"}],
+        [
+            {"bn": "a:", "bt": 5, "bv": 1.5, "bs": 1, "bver": 10, "n": "b", "t": 1, "v": 2, "s": 3},
+            {"vs": "x"},
+        ],
     ),
     "influx": ("i", 'm,a=b\\ c f=1.5,g=2i,h="x\\"y",k=t 1767225600\nn v=1'),
 }
@@ -152,20 +191,36 @@ ODD = [
     [[1]],
     {"": {}},
 ]
-LEVELS = ["", "bridge", "state", "availability", "status", "online", "LWT", "switch:0", "light", "sensor", "set"]
+LEVELS = [
+    "",
+    "bridge",
+    "state",
+    "availability",
+    "status",
+    "online",
+    "LWT",
+    "switch:0",
+    "light",
+    "sensor",
+    "set",
+]
 
 
 def mutated(document, chance):
     if chance.random() < 0.12:
         return chance.choice(ODD)
     if isinstance(document, dict):
-        return {key: mutated(value, chance) for key, value in document.items() if chance.random() > 0.1}
+        return {
+            key: mutated(value, chance) for key, value in document.items() if chance.random() > 0.1
+        }
     return [mutated(item, chance) for item in document] if isinstance(document, list) else document
 
 
 def garbled(payload, chance):
     at = chance.randrange(len(payload) + 1)
-    added = chance.choice([b"", chance.randbytes(2), b"\\", b'"', b" ", b"[" * 3000, b"9" * 5000, b"\\ud800"])
+    added = chance.choice(
+        [b"", chance.randbytes(2), b"\\", b'"', b" ", b"[" * 3000, b"9" * 5000, b"\\ud800"]
+    )
     return payload[:at] + added + payload[at + chance.choice([0, 1, 999]) :]
 
 
@@ -174,13 +229,17 @@ def test_any_message_gives_readings_or_is_rejected(name):
     chance, decoder, (usual, document) = random.Random(name), registry.load(name)(), SEEDS[name]
     outcomes = set()
     for _ in range(2500):
-        payload = (document if isinstance(document, str) else json.dumps(mutated(document, chance))).encode()
+        payload = (
+            document if isinstance(document, str) else json.dumps(mutated(document, chance))
+        ).encode()
         payload = garbled(payload, chance) if chance.random() < 0.4 else payload
         levels = usual.split("/")
         if chance.random() < 0.3:
             levels = levels[: chance.randrange(3)] + chance.choices(LEVELS, k=chance.randint(1, 3))
         try:
-            readings = list(decoder.decode(Message("/".join(levels), payload, chance.choice([None, "a"]))))
+            readings = list(
+                decoder.decode(Message("/".join(levels), payload, chance.choice([None, "a"])))
+            )
         except Rejected:
             outcomes.add("rejected")
             continue

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from sensorgate.config.loading import parse_config
-from sensorgate.engine.homeassistant import HomeAssistant
+from sensorgate.homeassistant.bridge import HomeAssistant
+from sensorgate.loading.configuration import parse_config
 
 CONFIG = """
 homeassistant: true
@@ -34,20 +34,32 @@ class Rig:
 
     @property
     def retained(self):
-        return {topic: body for topic, body in {m.topic: m.payload for m in self.sent if m.latest}.items() if body}
+        return {
+            topic: body
+            for topic, body in {m.topic: m.payload for m in self.sent if m.latest}.items()
+            if body
+        }
 
     @property
     def entities(self):
-        return [json.loads(body) for topic, body in self.retained.items() if topic.endswith("/config")]
+        return [
+            json.loads(body) for topic, body in self.retained.items() if topic.endswith("/config")
+        ]
 
     def states(self, field):
-        return [json.loads(m.payload) for m in self.sent if m.topic == f"sensorgate/homeassistant/lab/a/{field}"]
+        return [
+            json.loads(m.payload)
+            for m in self.sent
+            if m.topic == f"sensorgate/homeassistant/lab/a/{field}"
+        ]
 
     def reading(self, time, **fields):
         self.assistant.reading("lab", "a", fields, time)
 
     def slot(self, time, quality=None, **fields):
-        self.assistant.slot("lab", "a", time, fields, dict.fromkeys(fields, quality) if quality else {})
+        self.assistant.slot(
+            "lab", "a", time, fields, dict.fromkeys(fields, quality) if quality else {}
+        )
 
 
 @pytest.fixture
@@ -66,7 +78,9 @@ def test_a_reading_is_announced_and_shown_at_once_and_not_again_by_its_slot(rig)
     assert len(rig.states("t")) == 1
 
 
-@pytest.mark.parametrize("quality", [None, {"status": "imputed"}, {"status": "replaced", "raw": 85}])
+@pytest.mark.parametrize(
+    "quality", [None, {"status": "imputed"}, {"status": "replaced", "raw": 85}]
+)
 def test_a_closing_slot_never_covers_a_newer_reading(rig, quality):
     rig.reading(645, t=21)
     rig.slot(600, quality, t=20)
@@ -109,7 +123,9 @@ def test_each_event_goes_once_and_is_not_retained(rig):
 
 
 def test_classes_and_units(rig):
-    rig.reading(600, t=1, meter=1, slice=1, humidity=1, load=1, vane=1, mode=1, word="x", smoke=False)
+    rig.reading(
+        600, t=1, meter=1, slice=1, humidity=1, load=1, vane=1, mode=1, word="x", smoke=False
+    )
     keys = ("device_class", "state_class", "unit_of_measurement")
     assert {entity["name"]: tuple(map(entity.get, keys)) for entity in rig.entities} == {
         "t": ("temperature", "measurement", "°C"),
@@ -132,14 +148,31 @@ def test_values_that_an_entity_would_refuse(rig):
 
 
 def test_no_two_names_share_an_id_or_a_topic(rig):
-    names = ["a b", "a_b", "A_B", "a", "b", "a/b", "a%2Fb", "é", "è", "+", "#", "\t", "x" * 200, "x" * 201]
+    names = [
+        "a b",
+        "a_b",
+        "A_B",
+        "a",
+        "b",
+        "a/b",
+        "a%2Fb",
+        "é",
+        "è",
+        "+",
+        "#",
+        "\t",
+        "x" * 200,
+        "x" * 201,
+    ]
     for node in names:
         rig.assistant.reading("lab", node, dict.fromkeys(names, 1), 600)
     for key in ("unique_id", "state_topic"):
         assert len({entity[key] for entity in rig.entities}) == len(names) ** 2
     assert len({entity["device"]["identifiers"][0] for entity in rig.entities}) == len(names)
     for topic in rig.retained:
-        assert re.fullmatch(r"homeassistant/sensor/sensorgate/[a-z0-9_]+/config|sensorgate/[^+#\t]+", topic)
+        assert re.fullmatch(
+            r"homeassistant/sensor/sensorgate/[a-z0-9_]+/config|sensorgate/[^+#\t]+", topic
+        )
 
 
 def test_availability_needs_both_the_gateway_and_the_node(rig):
@@ -159,7 +192,10 @@ def test_a_radio_node_is_announced_once_it_keeps_being_heard(rig):
             quality = {"t": {"status": "imputed"}} if node == "car" and slot else {}
             rig.assistant.slot("radio", node, slot * 60, {"t": 1}, quality)
         assert rig.entities
-    assert {entity["device"]["name"] for entity in rig.entities} == {"mine (cleaned)", "steady (cleaned)"}
+    assert {entity["device"]["name"] for entity in rig.entities} == {
+        "mine (cleaned)",
+        "steady (cleaned)",
+    }
 
 
 def test_an_evicted_node_leaves_nothing_even_after_a_restart(rig):

@@ -7,10 +7,10 @@ import pytest
 import yaml
 
 from household import START, Capture, household, iso, run, wave
-from sensorgate import registry
 from sensorgate.api import Decoder, Reading, Rejected
-from sensorgate.config.loading import load_config
-from sensorgate.survey import traffic
+from sensorgate.loading.configuration import load_config
+from sensorgate.plugin_host import registry
+from sensorgate.tools.init import traffic
 
 
 def init(capture, folder, *options):
@@ -59,10 +59,19 @@ def test_the_period_survives_jitter_and_loss(tmp_path, period, jitter, loss):
     for node in "abc":
         for step in range(80):
             if chance.random() >= loss:
-                capture.send((step + chance.uniform(-jitter, jitter)) * period, f"lab/{node}", {"t": chance.random()})
+                capture.send(
+                    (step + chance.uniform(-jitter, jitter)) * period,
+                    f"lab/{node}",
+                    {"t": chance.random()},
+                )
     init(capture, tmp_path)
     (stream,) = load_config(tmp_path / "made.yaml").streams.values()
-    assert (stream.period, stream.reporting, stream.fields, stream.nodes) == (period, "periodic", {}, {})
+    assert (stream.period, stream.reporting, stream.fields, stream.nodes) == (
+        period,
+        "periodic",
+        {},
+        {},
+    )
 
 
 def test_a_lossy_network_stays_one_stream_though_each_node_alone_would_mislead(tmp_path):
@@ -72,9 +81,13 @@ def test_a_lossy_network_stays_one_stream_though_each_node_alone_would_mislead(t
         for step in range(10):
             if chance.random() < heard:
                 capture.send(
-                    step * 20 + node / 2 + chance.uniform(-2, 2), f"lab/{node}", {"t": chance.random(), "v": 3}
+                    step * 20 + node / 2 + chance.uniform(-2, 2),
+                    f"lab/{node}",
+                    {"t": chance.random(), "v": 3},
                 )
-    assert list(init(capture, tmp_path)[0].values()) == [{"topics": ["lab/{node}"], "period": "20s"}]
+    assert list(init(capture, tmp_path)[0].values()) == [
+        {"topics": ["lab/{node}"], "period": "20s"}
+    ]
 
 
 def test_a_field_that_is_sampled_on_a_timer_but_sent_on_change_is_held(tmp_path):
@@ -85,7 +98,11 @@ def test_a_field_that_is_sampled_on_a_timer_but_sent_on_change_is_held(tmp_path)
 
 
 def test_a_door_that_opened_once_has_no_period(tmp_path):
-    capture = steady("lab/a", 60).send(300, "door/back", {"open": True}).send(307, "door/back", {"open": False})
+    capture = (
+        steady("lab/a", 60)
+        .send(300, "door/back", {"open": True})
+        .send(307, "door/back", {"open": False})
+    )
     streams, said = init(capture, tmp_path)
     assert streams["door"] == {"topics": ["door/{node}"], "period": "1m", "reporting": "on_change"}
     assert "whether they report on change: 'back'" in said
@@ -99,9 +116,22 @@ def test_streams_are_split_by_rate_and_a_new_node_lands_in_exactly_one(tmp_path)
         capture.send(time, "farm/gate", {"open": number % 2 == 0})
     init(capture, tmp_path)
     streams = load_config(tmp_path / "made.yaml").streams
-    homes = {node: [n for n, s in streams.items() if not s.ignores(node)] for node in ("a", "b", "c", "gate", "new")}
-    assert homes == {"a": ["farm"], "b": ["farm"], "c": ["farm_2m"], "gate": ["farm_changes"], "new": ["farm"]}
-    assert [stream.reporting for stream in streams.values()] == ["periodic", "periodic", "on_change"]
+    homes = {
+        node: [n for n, s in streams.items() if not s.ignores(node)]
+        for node in ("a", "b", "c", "gate", "new")
+    }
+    assert homes == {
+        "a": ["farm"],
+        "b": ["farm"],
+        "c": ["farm_2m"],
+        "gate": ["farm_changes"],
+        "new": ["farm"],
+    }
+    assert [stream.reporting for stream in streams.values()] == [
+        "periodic",
+        "periodic",
+        "on_change",
+    ]
 
 
 def test_slow_and_irregular_fields_of_a_periodic_node_are_held(tmp_path):
@@ -111,13 +141,19 @@ def test_slow_and_irregular_fields_of_a_periodic_node_are_held(tmp_path):
     capture.send(0, "shed/sensor/version/state", "v2", retain=True)
     init(capture, tmp_path)
     field = load_config(tmp_path / "made.yaml").streams["esphome"].field
-    assert [field(*series).reporting for series in (("shed", "power"), ("hut", "wifi"))] == [None, None]
+    assert [field(*series).reporting for series in (("shed", "power"), ("hut", "wifi"))] == [
+        None,
+        None,
+    ]
     assert field("shed", "wifi").reporting == field("shed", "version").reporting == "on_change"
 
 
 def test_not_all_that_a_meter_calls_energy_is_a_total(tmp_path):
     def payload(time):
-        return {"ENERGY": {"Factor": time / 900, "Phase": time, "Import_kWh": time}, "total_voc": time}
+        return {
+            "ENERGY": {"Factor": time / 900, "Phase": time, "Import_kWh": time},
+            "total_voc": time,
+        }
 
     streams, said = init(steady("tele/plug/SENSOR", 300, payload, seconds=900), tmp_path)
     assert streams["tasmota"]["fields"] == {"ENERGY.Import_kWh": {"kind": "counter"}}
@@ -157,9 +193,17 @@ def test_counters_are_told_from_gauges_that_happen_to_rise(tmp_path):
         (["dev/a/telemetry"], {"t": 1}, {"topics": ["dev/{node}/telemetry"]}),
         (["x/n/a", "x/s/a", "x/s/b"], {"t": 1}, {"topics": ["x/{node}/{node}"]}),
         (["home/hall/temp", "home/hall/rh"], "4.5", {"topics": ["home/{node}/{field}"]}),
-        (["home/a/temp/state", "home/b/temp/state"], "4.5", {"topics": ["home/{node}/{field}/state"]}),
+        (
+            ["home/a/temp/state", "home/b/temp/state"],
+            "4.5",
+            {"topics": ["home/{node}/{field}/state"]},
+        ),
         (["/home/a"], {"t": 1}, {"topics": ["/home/{node}"]}),
-        (["packs/a"], [{"bn": "a:", "n": "t", "v": 1}], {"topics": ["packs/{node}"], "decoder": "senml"}),
+        (
+            ["packs/a"],
+            [{"bn": "a:", "n": "t", "v": 1}],
+            {"topics": ["packs/{node}"], "decoder": "senml"},
+        ),
         (["lines"], "air,room=a t=1", {"topics": ["lines"], "decoder": "influx"}),
         (["z2m/a"], {"t": 1}, {"preset": "zigbee2mqtt", "topics": ["z2m/#"]}),
         (
@@ -190,12 +234,20 @@ def test_a_pattern_does_not_take_in_topics_of_another_format(tmp_path):
     steady("mix/one", 60, capture=capture)
     steady("mix/two", 60, lambda time: "air t=1", capture=capture)
     streams, said = init(capture, tmp_path)
-    assert [stream["topics"] for stream in streams.values()] == [["dev/{node}/data"], ["mix/one"], ["mix/two"]]
+    assert [stream["topics"] for stream in streams.values()] == [
+        ["dev/{node}/data"],
+        ["mix/one"],
+        ["mix/two"],
+    ]
     assert "'dev/a/log' and 2 like it" in said
 
 
 def test_a_status_topic_with_readings_is_not_taken_for_a_device_family(tmp_path):
-    capture = steady("boiler/status", 60).send(0, "homeassistant/status", "online").send(1, "nas/online", "true")
+    capture = (
+        steady("boiler/status", 60)
+        .send(0, "homeassistant/status", "online")
+        .send(1, "nas/online", "true")
+    )
     streams, _ = init(capture, tmp_path)
     assert not any("preset" in stream for stream in streams.values())
     assert streams["boiler"]["topics"] == ["boiler/status"]
@@ -204,10 +256,19 @@ def test_a_status_topic_with_readings_is_not_taken_for_a_device_family(tmp_path)
 def test_node_and_time_are_found_in_the_payload(tmp_path):
     capture = Capture()
     for number, time in enumerate(range(0, 900, 10)):
-        payload = {"id": number, "meta": {"device_id": f"d{number % 3}"}, "taken": iso(time), "t": 1.5}
+        payload = {
+            "id": number,
+            "meta": {"device_id": f"d{number % 3}"},
+            "taken": iso(time),
+            "t": 1.5,
+        }
         capture.send(time + 2, "uplink", payload)
     streams, _ = init(capture, tmp_path)
-    assert streams["uplink"]["decoder"] == {"use": "json", "node": "meta.device_id", "time": "taken"}
+    assert streams["uplink"]["decoder"] == {
+        "use": "json",
+        "node": "meta.device_id",
+        "time": "taken",
+    }
     assert streams["uplink"]["period"] == "30s"
 
 
@@ -238,9 +299,14 @@ def test_a_third_partys_preset_is_recognised(tmp_path, monkeypatch):
     added, known, load = {"acme": Acme, "greedy": Greedy}, registry.installed(), registry._import
     monkeypatch.setattr(registry, "installed", lambda: known | dict.fromkeys(added, ()))
     monkeypatch.setattr(registry, "_import", lambda name: added.get(name) or load(name))
-    capture = steady("lab/a", 60, capture=steady("acme/well/hex", 120, lambda time: "ff")).send(1, "empty", "")
+    capture = steady("lab/a", 60, capture=steady("acme/well/hex", 120, lambda time: "ff")).send(
+        1, "empty", ""
+    )
     streams, _ = init(capture, tmp_path)
-    assert streams == {"acme": {"preset": "acme", "period": "2m"}, "lab": {"topics": ["lab/{node}"], "period": "1m"}}
+    assert streams == {
+        "acme": {"preset": "acme", "period": "2m"},
+        "lab": {"topics": ["lab/{node}"], "period": "1m"},
+    }
 
 
 def test_odd_names_stay_names(tmp_path):
@@ -265,7 +331,11 @@ def test_odd_names_stay_names(tmp_path):
             capture.send(time, "in", {"node": f"usual{number}", "t": 1})
         for name in names * (time % 60 == 0):
             capture.send(time, "in", {"node": name, f"{name} total": time})
-    steady("{node}/a", 60, capture=steady("odd/{x}", 60, capture=steady("tab\t/a", 60, capture=capture)))
+    steady(
+        "{node}/a",
+        60,
+        capture=steady("odd/{x}", 60, capture=steady("tab\t/a", 60, capture=capture)),
+    )
     _, said = init(capture, tmp_path)
     config = load_config(tmp_path / "made.yaml")
     assert config.prefix == "sensorgate"
@@ -280,20 +350,57 @@ def test_odd_names_stay_names(tmp_path):
 
 def test_random_traffic_gives_a_valid_file(tmp_path):
     chance = random.Random(8)
-    levels = ["a", "b", "", "tele", "SENSOR", "status", "sensor", "state", "{x}", "é ", "bridge", "shellies", "$x"]
-    payloads = ["1", "on", "", "{", "[]", "[1]", '{"id":1e300}', '{"":' + "9" * 400 + "}", "m v=1", '[{"n":"a","v":1}]']
+    levels = [
+        "a",
+        "b",
+        "",
+        "tele",
+        "SENSOR",
+        "status",
+        "sensor",
+        "state",
+        "{x}",
+        "é ",
+        "bridge",
+        "shellies",
+        "$x",
+    ]
+    payloads = [
+        "1",
+        "on",
+        "",
+        "{",
+        "[]",
+        "[1]",
+        '{"id":1e300}',
+        '{"":' + "9" * 400 + "}",
+        "m v=1",
+        '[{"n":"a","v":1}]',
+    ]
     for attempt in range(6):
         capture = steady("lab/a", 60)
         for _ in range(25):
-            topic, usual = "/".join(chance.choices(levels, k=chance.randint(1, 4))), chance.choice(payloads)
+            topic, usual = (
+                "/".join(chance.choices(levels, k=chance.randint(1, 4))),
+                chance.choice(payloads),
+            )
             for _ in range(chance.randint(1, 6)):
-                capture.send(chance.choice([5, chance.random() * 1800]), topic, chance.choice([usual, *payloads[:2]]))
+                capture.send(
+                    chance.choice([5, chance.random() * 1800]),
+                    topic,
+                    chance.choice([usual, *payloads[:2]]),
+                )
         (folder := tmp_path / str(attempt)).mkdir()
         assert "lab" in init(capture, folder)[0]
 
 
 def test_no_secret_is_written_or_shown(tmp_path):
-    _, said = init(steady("lab/a", 60), tmp_path, "--url", "wss://ann:hunter2@broker.example.com/in?token=hunter2")
+    _, said = init(
+        steady("lab/a", 60),
+        tmp_path,
+        "--url",
+        "wss://ann:hunter2@broker.example.com/in?token=hunter2",
+    )
     text = (tmp_path / "made.yaml").read_text()
     assert "hunter2" not in text + said
     assert yaml.safe_load(text)["source"] == {
@@ -321,7 +428,9 @@ def test_with_no_readings_it_says_why_and_writes_nothing(tmp_path):
 
 def test_topics_narrow_a_capture_and_the_file_can_go_to_stdout(tmp_path):
     capture = steady("lab/a", 60, capture=steady("yard/a", 60)).write(tmp_path)
-    assert list(yaml.safe_load(run("init", capture, "-o", "-", "-t", "yard/#").stdout)["streams"]) == ["yard"]
+    assert list(
+        yaml.safe_load(run("init", capture, "-o", "-", "-t", "yard/#").stdout)["streams"]
+    ) == ["yard"]
 
 
 def test_a_huge_capture_is_sampled(tmp_path, monkeypatch):

@@ -10,8 +10,8 @@ import pytest
 
 from brokers import PATIENCE, Mosquitto, free_port, publish, wait_for
 from household import run
-from sensorgate.config.loading import load_config
-from sensorgate.recordings.capture import read_capture
+from sensorgate.contracts.capture import read_capture
+from sensorgate.loading.configuration import load_config
 
 
 @pytest.fixture
@@ -34,8 +34,18 @@ def started(*arguments):
 
 def test_record_keeps_every_byte_and_leaves_out_our_own_output(broker, tmp_path):
     publish(broker, [("a/kept", b"7")], retain=True)
-    with started("record", "--url", broker.url, "-o", tmp_path / "c.jsonl.gz", "--count", 3) as process:
-        publish(broker, [("sensorgate/status", b"{}"), ("a/é b", b"\xff\x00"), ("a/empty", b""), ("a/more", b"1")])
+    with started(
+        "record", "--url", broker.url, "-o", tmp_path / "c.jsonl.gz", "--count", 3
+    ) as process:
+        publish(
+            broker,
+            [
+                ("sensorgate/status", b"{}"),
+                ("a/é b", b"\xff\x00"),
+                ("a/empty", b""),
+                ("a/more", b"1"),
+            ],
+        )
         assert process.wait(PATIENCE) == 0
     assert [message[1:] for message in read_capture(tmp_path / "c.jsonl.gz")] == [
         ("a/kept", b"7", True),
@@ -48,7 +58,9 @@ def test_record_keeps_every_byte_and_leaves_out_our_own_output(broker, tmp_path)
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_record_takes_a_configurations_topics_and_stops_cleanly(broker, tmp_path, how):
     config, output = tmp_path / "c.yaml", tmp_path / "c.jsonl"
-    config.write_text(json.dumps({"source": {"url": broker.url}, "streams": {"s": {"preset": "tasmota"}}}))
+    config.write_text(
+        json.dumps({"source": {"url": broker.url}, "streams": {"s": {"preset": "tasmota"}}})
+    )
     with started("record", "-c", config, "-o", output) as process:
         publish(broker, [("other/a", b"1"), ("tele/a/LWT", b"Online")])
         wait_for(output.read_text, "a line")
@@ -68,7 +80,9 @@ def test_record_overwrites_nothing_and_leaves_nothing_when_it_cannot_connect(tmp
 
 
 def test_init_listens_with_a_password_and_does_not_write_it(tmp_path):
-    subprocess.run(["mosquitto_passwd", "-b", "-c", tmp_path / "users", "ann", "hunter2"], check=True)
+    subprocess.run(
+        ["mosquitto_passwd", "-b", "-c", tmp_path / "users", "ann", "hunter2"], check=True
+    )
     (tmp_path / "secret").write_text("hunter2\n")
     with Mosquitto(tmp_path, f"password_file {tmp_path / 'users'}") as broker:
         publish(broker, [("cellar/sensor/damp/state", b"71.5")], retain=True)

@@ -4,17 +4,19 @@ import json
 
 import pytest
 
-from sensorgate import registry
 from sensorgate.api import Message, Reading, Rejected
-from sensorgate.config.loading import parse_config
-from sensorgate.topics import Pattern
+from sensorgate.contracts.topics import Pattern
+from sensorgate.loading.configuration import parse_config
+from sensorgate.plugin_host import registry
 
 
 class Stream:
     """A preset's topics and decoder, put together as the engine does."""
 
     def __init__(self, preset, **settings):
-        self.config = parse_config(json.dumps({"streams": {"s": {"preset": preset, **settings}}})).streams["s"]
+        self.config = parse_config(
+            json.dumps({"streams": {"s": {"preset": preset, **settings}}})
+        ).streams["s"]
         self.decoder = registry.load(self.config.decoder.use)()
 
     def hear(self, topic, payload):
@@ -29,7 +31,9 @@ class Stream:
 
     def kept(self, topic, payload):
         (reading,) = self.hear(topic, payload)
-        return {name: value for name, value in reading.fields.items() if not self.field(name).ignore}
+        return {
+            name: value for name, value in reading.fields.items() if not self.field(name).ignore
+        }
 
     def field(self, name):
         return self.config.field("any", name)
@@ -41,7 +45,9 @@ def gone(node):
 
 class TestZigbee2Mqtt:
     def test_a_name_keeps_its_slashes_and_spaces(self):
-        found = Stream("zigbee2mqtt").hear("zigbee2mqtt/loft/east eave", {"temperature": 3.5, "humidity": None})
+        found = Stream("zigbee2mqtt").hear(
+            "zigbee2mqtt/loft/east eave", {"temperature": 3.5, "humidity": None}
+        )
         assert found == [Reading({"temperature": 3.5}, "loft/east eave")]
 
     @pytest.mark.parametrize(
@@ -64,11 +70,15 @@ class TestZigbee2Mqtt:
 
     @pytest.mark.parametrize("name", ["bridge lamp", "garden/bridge", "settee", "set"])
     def test_names_that_only_look_special(self, name):
-        assert Stream("zigbee2mqtt").hear(f"zigbee2mqtt/{name}", {"battery": 9}) == [Reading({"battery": 9}, name)]
+        assert Stream("zigbee2mqtt").hear(f"zigbee2mqtt/{name}", {"battery": 9}) == [
+            Reading({"battery": 9}, name)
+        ]
 
     @pytest.mark.parametrize("payload", ["offline", {"state": "offline"}])
     def test_availability_in_both_spellings(self, payload):
-        assert Stream("zigbee2mqtt").hear("zigbee2mqtt/loft/eave/availability", payload) == gone("loft/eave")
+        assert Stream("zigbee2mqtt").hear("zigbee2mqtt/loft/eave/availability", payload) == gone(
+            "loft/eave"
+        )
 
     def test_the_bridge_takes_its_own_devices_with_it_even_after_a_restart(self):
         before, after = (Stream("zigbee2mqtt", topics=["house/z/#", "barn/z/#"]) for _ in range(2))
@@ -79,7 +89,12 @@ class TestZigbee2Mqtt:
 
     def test_last_seen_is_the_time_and_bookkeeping_is_left_out(self):
         stream = Stream("zigbee2mqtt")
-        payload = {"power": 4, "last_seen": 1767225600123, "update": {"state": "idle"}, "action": ""}
+        payload = {
+            "power": 4,
+            "last_seen": 1767225600123,
+            "update": {"state": "idle"},
+            "action": "",
+        }
         assert stream.hear("zigbee2mqtt/plug", payload)[0].time == 1767225600123
         assert stream.kept("zigbee2mqtt/plug", payload) == {"power": 4}
 
@@ -96,7 +111,10 @@ class TestZigbee2Mqtt:
 class TestTasmota:
     def test_a_probe_keeps_its_name_when_its_number_moves(self):
         stream, flow, back = Stream("tasmota"), "012345678901", "12E456000000"
-        both = {"DS18B20-1": {"Id": flow, "Temperature": 61.0}, "DS18B20-2": {"Id": back, "Temperature": 44.5}}
+        both = {
+            "DS18B20-1": {"Id": flow, "Temperature": 61.0},
+            "DS18B20-2": {"Id": back, "Temperature": 44.5},
+        }
         assert stream.kept("tele/boiler/SENSOR", both) == {
             f"DS18B20-{flow}.Temperature": 61.0,
             f"DS18B20-{back}.Temperature": 44.5,
@@ -114,8 +132,14 @@ class TestTasmota:
     def test_other_units_get_other_fields(self):
         stream = Stream("tasmota")
         payload = {"BME280": {"Temperature": 70.2, "Humidity": 41.0}, "TempUnit": "F"}
-        assert stream.kept("tele/x/SENSOR", payload) == {"BME280.Temperature_F": 70.2, "BME280.Humidity": 41.0}
-        assert (stream.field("BME280.Temperature_F").unit, stream.field("BME280.Temperature").unit) == ("°F", "°C")
+        assert stream.kept("tele/x/SENSOR", payload) == {
+            "BME280.Temperature_F": 70.2,
+            "BME280.Humidity": 41.0,
+        }
+        assert (
+            stream.field("BME280.Temperature_F").unit,
+            stream.field("BME280.Temperature").unit,
+        ) == ("°F", "°C")
 
     def test_counters(self):
         field = Stream("tasmota").field
@@ -136,9 +160,13 @@ class TestEsphome:
     def test_one_field_a_topic(self, topics):
         stream = Stream("esphome", **topics)
         assert stream.hear("attic/sensor/dew/state", "-2.50") == [Reading({"dew": -2.5}, "attic")]
-        assert stream.hear("attic/switch/dew/state", "ON") == [Reading({"switch.dew": "ON"}, "attic")]
+        assert stream.hear("attic/switch/dew/state", "ON") == [
+            Reading({"switch.dew": "ON"}, "attic")
+        ]
         assert stream.hear("attic/status", "offline") == gone("attic")
-        assert stream.hear("attic/debug", "\x1b[0;36m[D][sensor:094]: 'dew': Sending state 2.5") == []
+        assert (
+            stream.hear("attic/debug", "\x1b[0;36m[D][sensor:094]: 'dew': Sending state 2.5") == []
+        )
         assert stream.hear("attic/switch/dew/command", "OFF") == []
 
     @pytest.mark.parametrize("payload", ["nan", "None", "", "-nan"])
@@ -152,7 +180,9 @@ class TestEsphome:
 
     def test_events(self):
         stream = Stream("esphome")
-        assert stream.kept("porch/event/bell/state", {"event_type": "press"}) == {"event.bell": "press"}
+        assert stream.kept("porch/event/bell/state", {"event_type": "press"}) == {
+            "event.bell": "press"
+        }
         assert stream.field("event.bell").kind == "event"
 
     def test_the_status_topic_of_other_software_is_passed_over(self):
@@ -162,10 +192,16 @@ class TestEsphome:
 class TestShelly:
     def test_first_generation(self):
         stream = Stream("shelly")
-        assert stream.hear("shellies/1pm-77/relay/0/power", "8.25") == [Reading({"relay.0.power": 8.25}, "1pm-77")]
+        assert stream.hear("shellies/1pm-77/relay/0/power", "8.25") == [
+            Reading({"relay.0.power": 8.25}, "1pm-77")
+        ]
         assert stream.kept("shellies/1pm-77/relay/0", "on") == {"relay.0": "on"}
-        assert stream.kept("shellies/dim/light/0/status", {"ison": True}) == {"light.0.status.ison": True}
-        assert stream.field("relay.0.energy").kind == stream.field("emeter.2.total").kind == "counter"
+        assert stream.kept("shellies/dim/light/0/status", {"ison": True}) == {
+            "light.0.status.ison": True
+        }
+        assert (
+            stream.field("relay.0.energy").kind == stream.field("emeter.2.total").kind == "counter"
+        )
 
     @pytest.mark.parametrize(
         "topic",
@@ -185,19 +221,31 @@ class TestShelly:
     @pytest.mark.parametrize("prefix", ["pro4", "shellies/pro4"])
     def test_status_and_notifications_name_the_same_fields(self, prefix):
         stream = Stream("shelly")
-        status = {"id": 2, "apower": 9.5, "aenergy": {"total": 70.125, "by_minute": [1, 2, 3], "minute_ts": 5}}
+        status = {
+            "id": 2,
+            "apower": 9.5,
+            "aenergy": {"total": 70.125, "by_minute": [1, 2, 3], "minute_ts": 5},
+        }
         assert stream.kept(f"{prefix}/status/switch:2", status) == {
             "switch:2.apower": 9.5,
             "switch:2.aenergy.total": 70.125,
         }
-        change = {"method": "NotifyStatus", "params": {"ts": 1767225600.5, "switch:2": {"apower": 0}, "sys": {"a": 1}}}
-        assert stream.hear(f"{prefix}/events/rpc", change) == [Reading({"switch:2.apower": 0}, "pro4", 1767225600.5)]
+        change = {
+            "method": "NotifyStatus",
+            "params": {"ts": 1767225600.5, "switch:2": {"apower": 0}, "sys": {"a": 1}},
+        }
+        assert stream.hear(f"{prefix}/events/rpc", change) == [
+            Reading({"switch:2.apower": 0}, "pro4", 1767225600.5)
+        ]
         assert stream.field("switch:2.aenergy.total").kind == "counter"
         assert stream.hear(f"{prefix}/online", "false") == gone("pro4")
 
     def test_a_push_is_an_event(self):
         stream = Stream("shelly")
-        events = [{"component": "input:1", "event": "long_push"}, {"component": "sys", "event": "config_changed"}]
+        events = [
+            {"component": "input:1", "event": "long_push"},
+            {"component": "sys", "event": "config_changed"},
+        ]
         payload = {"method": "NotifyEvent", "params": {"events": events}}
         assert stream.kept("i4/events/rpc", payload) == {"input:1.event": "long_push"}
         assert stream.field("input:1.event").kind == "event"
@@ -211,8 +259,16 @@ class TestShelly:
 class TestLorawan:
     def test_ttn(self):
         time = "2026-05-01T06:00:00.987654321Z"
-        uplink = {"f_cnt": 4, "decoded_payload": {"soil": {"vwc": 31.5}}, "rx_metadata": [{"rssi": -99}]}
-        payload = {"end_device_ids": {"device_id": "row-9"}, "received_at": time, "uplink_message": uplink}
+        uplink = {
+            "f_cnt": 4,
+            "decoded_payload": {"soil": {"vwc": 31.5}},
+            "rx_metadata": [{"rssi": -99}],
+        }
+        payload = {
+            "end_device_ids": {"device_id": "row-9"},
+            "received_at": time,
+            "uplink_message": uplink,
+        }
         assert Stream("ttn").hear("v3/vines@ttn/devices/row-9/up", payload) == [
             Reading({"soil.vwc": 31.5}, "row-9", time)
         ]
@@ -226,10 +282,14 @@ class TestLorawan:
     def test_chirpstack_keeps_the_node_when_its_name_is_edited(self):
         for name in ("silo", "old silo"):
             info = {"deviceName": name, "devEui": "0011223344556677"}
-            payload = {"time": "2026-05-01T06:00:00+00:00", "deviceInfo": info, "object": {"fill": 0.5}}
-            assert Stream("chirpstack").hear("application/7/device/0011223344556677/event/up", payload) == [
-                Reading({"fill": 0.5}, "0011223344556677", "2026-05-01T06:00:00+00:00")
-            ]
+            payload = {
+                "time": "2026-05-01T06:00:00+00:00",
+                "deviceInfo": info,
+                "object": {"fill": 0.5},
+            }
+            assert Stream("chirpstack").hear(
+                "application/7/device/0011223344556677/event/up", payload
+            ) == [Reading({"fill": 0.5}, "0011223344556677", "2026-05-01T06:00:00+00:00")]
 
     @pytest.mark.parametrize("ending", ["event/join", "event/status", "event/log", "command/down"])
     def test_chirpstack_passes_over_other_events(self, ending):
@@ -238,30 +298,53 @@ class TestLorawan:
 
     def test_chirpstack_without_a_codec(self):
         with pytest.raises(Rejected, match="codec"):
-            Stream("chirpstack").hear("application/7/device/aa/event/up", {"fPort": 1, "data": "AQI="})
+            Stream("chirpstack").hear(
+                "application/7/device/aa/event/up", {"fPort": 1, "data": "AQI="}
+            )
 
 
 class TestRtl433:
     def event(self, time, **more):
-        return {"time": time, "model": "Acme-T", "id": 9, "channel": "B", "temperature_C": 1.5, "mic": "CRC", **more}
+        return {
+            "time": time,
+            "model": "Acme-T",
+            "id": 9,
+            "channel": "B",
+            "temperature_C": 1.5,
+            "mic": "CRC",
+            **more,
+        }
 
     def test_the_node_is_in_the_payload(self):
-        assert Stream("rtl_433").hear("rtl_433/pi/events", self.event("2026-05-01 08:00:00", rssi=-4.2)) == [
-            Reading({"temperature_C": 1.5}, "Acme-T-B-9", "2026-05-01 08:00:00")
-        ]
+        assert Stream("rtl_433").hear(
+            "rtl_433/pi/events", self.event("2026-05-01 08:00:00", rssi=-4.2)
+        ) == [Reading({"temperature_C": 1.5}, "Acme-T-B-9", "2026-05-01 08:00:00")]
 
     @pytest.mark.parametrize(
         "times",
         [
-            ["2026-05-01 08:00:59", "2026-05-01 08:00:59", "2026-05-01 08:01:00", "2026-05-01 08:01:15"],
-            ["2026-05-01T08:00:59.1+0200", "2026-05-01T08:00:59.4+0200", "2026-05-01T08:01:00+0200", "1777615275"],
+            [
+                "2026-05-01 08:00:59",
+                "2026-05-01 08:00:59",
+                "2026-05-01 08:01:00",
+                "2026-05-01 08:01:15",
+            ],
+            [
+                "2026-05-01T08:00:59.1+0200",
+                "2026-05-01T08:00:59.4+0200",
+                "2026-05-01T08:01:00+0200",
+                "1777615275",
+            ],
             ["1777615259", "1777615259", "1777615260.2", "1777615275"],
             ["@1.0s", "@1.2s", "@1.4s", "@17.0s"],
         ],
     )
     def test_copies_count_once_and_the_next_equal_reading_counts(self, times):
         stream = Stream("rtl_433")
-        heard = [stream.hear("rtl_433/pi/events", self.event(time, snr=at)) for at, time in enumerate(times)]
+        heard = [
+            stream.hear("rtl_433/pi/events", self.event(time, snr=at))
+            for at, time in enumerate(times)
+        ]
         assert list(map(len, heard)) == [1, 0, 0, 1]
 
     def test_another_node_or_value_in_the_same_second_is_no_copy(self):
@@ -289,7 +372,10 @@ class TestRtl433:
 def test_own_keys_override_the_preset_and_fields_merge():
     stream = Stream("tasmota", period="10s", fields={"ENERGY.Total": {"range": [0, 99]}})
     assert stream.config.period == 10
-    assert (stream.field("ENERGY.Total").kind, stream.field("ENERGY.Total").range) == ("counter", (0, 99))
+    assert (stream.field("ENERGY.Total").kind, stream.field("ENERGY.Total").range) == (
+        "counter",
+        (0, 99),
+    )
 
 
 @pytest.mark.parametrize(

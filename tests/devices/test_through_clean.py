@@ -28,19 +28,37 @@ def test_seven_families_go_through_init_and_clean_with_no_edit(tmp_path):
     assert cleaned.names == set(capture.truth)
     for (node, field), truth in capture.truth.items():
         slots = cleaned.series(node, field)
-        taken = [(time, value) for time, (value, status) in slots.items() if status in ("measured", "suspect")]
+        taken = [
+            (time, value)
+            for time, (value, status) in slots.items()
+            if status in ("measured", "suspect")
+        ]
         assert [value for _, value in taken] == [value for _, value in truth], (node, field)
         times = sorted(slots)
         period = times[1] - times[0] if len(times) > 1 else 60
-        assert all(abs(START + slot - time) <= period for (slot, _), (time, _) in zip(taken, truth, strict=True))
-        assert {status for _, status in slots.values()} <= {"measured", "held", "imputed", "missing"}, (node, field)
-    (estimate,) = (value for value, status in cleaned.series("apiary", "hive_mass").values() if status == "imputed")
+        assert all(
+            abs(START + slot - time) <= period
+            for (slot, _), (time, _) in zip(taken, truth, strict=True)
+        )
+        assert {status for _, status in slots.values()} <= {
+            "measured",
+            "held",
+            "imputed",
+            "missing",
+        }, (node, field)
+    (estimate,) = (
+        value
+        for value, status in cleaned.series("apiary", "hive_mass").values()
+        if status == "imputed"
+    )
     assert estimate == pytest.approx(wave(1241, 38), abs=0.05)
 
 
 class TestCounters:
     def clean(self, tmp_path, values, **settings):
-        cleaned = minutes("e", values).clean(tmp_path, LAB | {"fields": {"e": {"kind": "counter", **settings}}})
+        cleaned = minutes("e", values).clean(
+            tmp_path, LAB | {"fields": {"e": {"kind": "counter", **settings}}}
+        )
         return [list(cleaned.series("a", "e", live).values()) for live in (True, False)]
 
     @pytest.mark.parametrize("length", [1, 720])
@@ -60,7 +78,9 @@ class TestCounters:
 
     def test_an_expected_reset_is_taken_at_once(self, tmp_path):
         values = [*range(500, 510), *range(5)]
-        assert self.clean(tmp_path, values, resets="any")[0] == [(value, "measured") for value in values]
+        assert self.clean(tmp_path, values, resets="any")[0] == [
+            (value, "measured") for value in values
+        ]
 
     def test_a_gap_neither_runs_backwards_nor_overshoots(self, tmp_path):
         _, final = self.clean(tmp_path, [*range(0, 300, 10), None, None, None, 292, 293])
@@ -71,17 +91,26 @@ class TestCounters:
     def test_tasmotas_today_starts_again_at_local_midnight(self, tmp_path):
         capture, midnight = Capture(), 16 * 3600  # at UTC+2, and the configuration does not say so
         for time in range(midnight - 7200, midnight + 3600, 300):
-            capture.send(time, "tele/a/SENSOR", {"ENERGY": {"Today": round((time - midnight) % 86400 / 1e4, 3)}})
+            capture.send(
+                time,
+                "tele/a/SENSOR",
+                {"ENERGY": {"Today": round((time - midnight) % 86400 / 1e4, 3)}},
+            )
         live = capture.clean(tmp_path, {"preset": "tasmota"}).series("a", "ENERGY.Today", live=True)
         assert live[midnight] == (0, "measured")
 
 
 def test_an_angle_is_estimated_and_averaged_round_the_circle(tmp_path):
     values = [352, 356, 359, 2, 357, 354, None, 4, 8, 1, *[0] * 3]
-    settings = {"fields": {"w": {"kind": "angle"}}, "aggregators": [{"use": "summary", "every": "10m"}]}
+    settings = {
+        "fields": {"w": {"kind": "angle"}},
+        "aggregators": [{"use": "summary", "every": "10m"}],
+    }
     cleaned = minutes("w", values).clean(tmp_path, LAB | settings)
     series = cleaned.series("a", "w")
-    assert [status for _, status in series.values()] == ["imputed" if v is None else "measured" for v in values]
+    assert [status for _, status in series.values()] == [
+        "imputed" if v is None else "measured" for v in values
+    ]
     for angle in (series[360][0], cleaned.on("aggregate")[0]["fields"]["w"]["mean"]):
         assert 0 <= angle < 360
         assert min(angle, 360 - angle) < 7
@@ -90,7 +119,9 @@ def test_an_angle_is_estimated_and_averaged_round_the_circle(tmp_path):
 def test_a_state_is_held_and_an_event_is_not(tmp_path):
     capture = minutes("t", warm(5)).send(2, "lab/a", {"mode": "eco", "step": 3, "push": "single"})
     capture.send(122, "lab/a", {"mode": "boost"}).send(130, "lab/a", {"mode": "eco"})
-    cleaned = capture.clean(tmp_path, LAB | {"fields": {"step": {"kind": "state"}, "push": {"kind": "event"}}})
+    cleaned = capture.clean(
+        tmp_path, LAB | {"fields": {"step": {"kind": "state"}, "push": {"kind": "event"}}}
+    )
     assert list(cleaned.series("a", "step").values()) == [(3, "measured"), *[(3, "held")] * 4]
     assert cleaned.series("a", "push") == {0: ("single", "measured")}
     assert "boost" in str(cleaned.on("clean")[2]["quality"]["mode"]["samples"])
@@ -101,7 +132,9 @@ def test_the_mean_of_an_on_change_series_is_weighted_by_time(tmp_path):
     for time, watts in ((0, 0), (480, 100), (540, 100.5), (600, 0), (700, 0)):
         capture.send(time, "lab/a", {"w": watts})
     settings = {"reporting": "on_change", "aggregators": [{"use": "summary", "every": "10m"}]}
-    assert capture.clean(tmp_path, LAB | settings).on("aggregate")[0]["fields"]["w"]["mean"] == pytest.approx(20.05)
+    assert capture.clean(tmp_path, LAB | settings).on("aggregate")[0]["fields"]["w"][
+        "mean"
+    ] == pytest.approx(20.05)
 
 
 def test_fields_by_pattern_ignored_and_for_one_node(tmp_path):
@@ -114,11 +147,16 @@ def test_fields_by_pattern_ignored_and_for_one_node(tmp_path):
     }
     cleaned = capture.clean(tmp_path, LAB | settings)
     assert {field for _, field in cleaned.names} == {"t_in", "t_out"}
-    assert (cleaned.series("room", "t_in")[0][1], cleaned.series("oven", "t_in")[0][1]) == ("replaced", "measured")
+    assert (cleaned.series("room", "t_in")[0][1], cleaned.series("oven", "t_in")[0][1]) == (
+        "replaced",
+        "measured",
+    )
 
 
 def test_a_swapped_device_keeps_its_history_under_an_alias(tmp_path):
-    capture = minutes("t", [None] * 6 + [7.0], "new", minutes("t", [1.0, 2.0, 3.0, 4.0, 5.0], "old"))
+    capture = minutes(
+        "t", [None] * 6 + [7.0], "new", minutes("t", [1.0, 2.0, 3.0, 4.0, 5.0], "old")
+    )
     cleaned = capture.clean(tmp_path, LAB | {"nodes": {"shelf": {"aliases": ["old", "new"]}}})
     assert cleaned.names == {("shelf", "t")}
     assert cleaned.series("shelf", "t")[300] == (pytest.approx(6, abs=0.5), "imputed")
@@ -126,11 +164,17 @@ def test_a_swapped_device_keeps_its_history_under_an_alias(tmp_path):
 
 @pytest.mark.parametrize("topic", ["zigbee2mqtt/a/b/availability", "zigbee2mqtt/bridge/state"])
 def test_going_offline_ends_held_values(tmp_path, topic):
-    capture = Capture().send(0, "zigbee2mqtt/a/b", {"t": 4.5}).send(200, topic, {"state": "offline"})
-    cleaned = capture.send(900, "zigbee2mqtt/a/b", {"t": 5.5}).clean(tmp_path, {"preset": "zigbee2mqtt"})
+    capture = (
+        Capture().send(0, "zigbee2mqtt/a/b", {"t": 4.5}).send(200, topic, {"state": "offline"})
+    )
+    cleaned = capture.send(900, "zigbee2mqtt/a/b", {"t": 5.5}).clean(
+        tmp_path, {"preset": "zigbee2mqtt"}
+    )
     series = cleaned.series("a/b", "t")
     assert series[120] == (4.5, "held")
-    assert [value for time, (value, _) in series.items() if time > 240 and value is not None] == [5.5]
+    assert [value for time, (value, _) in series.items() if time > 240 and value is not None] == [
+        5.5
+    ]
     assert [health["state"] for health in cleaned.on("health")] == ["online", "offline", "online"]
 
 
@@ -145,7 +189,11 @@ def test_somebody_elses_status_topic_makes_no_node(tmp_path):
 
 
 def test_a_retained_value_is_no_fresh_measurement(tmp_path):
-    capture = Capture().send(0, "a/sensor/t/state", "3.5", retain=True).send(120, "a/sensor/t/state", "4.5")
+    capture = (
+        Capture()
+        .send(0, "a/sensor/t/state", "3.5", retain=True)
+        .send(120, "a/sensor/t/state", "4.5")
+    )
     series = capture.clean(tmp_path, {"preset": "esphome"}).series("a", "t")
     assert [value for value, status in series.values() if status == "measured"] == [4.5]
 
@@ -154,7 +202,9 @@ def test_cached_zigbee_fields_are_not_taken_for_a_stuck_sensor(tmp_path):
     capture = Capture()
     for minute in range(900):
         capture.send(
-            minute * 60, "zigbee2mqtt/a", {"t": warm(minute + 1)[-1] if minute < 200 else 12.3, "n": minute % 7}
+            minute * 60,
+            "zigbee2mqtt/a",
+            {"t": warm(minute + 1)[-1] if minute < 200 else 12.3, "n": minute % 7},
         )
     series = capture.clean(tmp_path, {"preset": "zigbee2mqtt"}).series("a", "t")
     assert {status for time, (_, status) in series.items() if time > 13_000} == {"measured"}
@@ -196,7 +246,11 @@ def test_home_assistant_gets_readings_at_once_and_no_sentinel_or_revision(tmp_pa
     late = {"time": iso(31 * 60), "t": 12.44}
     cleaned = minutes("t", values).send(32 * 60 + 20, "lab/a", late).clean(tmp_path, config)
     topics = [line["topic"] for line in cleaned.lines]
-    states = [line["payload"] for line in cleaned.lines if line["topic"] == "sensorgate/homeassistant/s/a/t"]
+    states = [
+        line["payload"]
+        for line in cleaned.lines
+        if line["topic"] == "sensorgate/homeassistant/s/a/t"
+    ]
     assert topics.index("sensorgate/homeassistant/s/a/t") < topics.index("sensorgate/clean/s/a")
     assert not {-127, 12.44} & {state["value"] for state in states}
     assert [state["raw"] for state in states if state["status"] == "replaced"] == [-127]

@@ -5,13 +5,13 @@ import random
 import pytest
 from click.testing import CliRunner
 
-from sensorgate import registry
 from sensorgate.cli import main
-from sensorgate.config.loading import parse_config
 from sensorgate.config.streams import DEFAULT_OUTLIERS, PluginRef
+from sensorgate.contracts.capture import capture_line
 from sensorgate.evaluation import workers
 from sensorgate.evaluation.comparison import installed_chains
-from sensorgate.recordings.capture import capture_line
+from sensorgate.loading.configuration import parse_config
+from sensorgate.plugin_host import registry
 
 T0 = 1773742500
 HOSTILE = "<script>[red]\x1b[2J"
@@ -48,7 +48,9 @@ def readings():
 @pytest.fixture
 def table(tmp_path):
     path = tmp_path / "table.csv"
-    path.write_text(f"time,node,{HOSTILE}\n" + "".join(f"{t},{node},{value}\n" for t, node, value in readings()))
+    path.write_text(
+        f"time,node,{HOSTILE}\n" + "".join(f"{t},{node},{value}\n" for t, node, value in readings())
+    )
     return path
 
 
@@ -57,7 +59,9 @@ def third_party(tmp_path, monkeypatch):
     (tmp_path / "rivals.py").write_text(THIRD_PARTY)
     (info := tmp_path / "rivals-1.dist-info").mkdir()
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: rivals\nVersion: 1\n")
-    entries = "".join(f"{name.lower()} = rivals:{name}\n" for name in ("Twin", "Raises", "Dies", "Absent"))
+    entries = "".join(
+        f"{name.lower()} = rivals:{name}\n" for name in ("Twin", "Raises", "Dies", "Absent")
+    )
     (info / "entry_points.txt").write_text("[sensorgate]\n" + entries)
     monkeypatch.syspath_prepend(tmp_path)
     registry.installed.cache_clear()
@@ -79,10 +83,18 @@ def winning_stream(result):
 def test_imputers_are_ranked_with_their_options_and_bad_ones_spoil_nothing(table, tmp_path):
     figures, page = tmp_path / "figures.json", tmp_path / "report.html"
     rivals = "dies,raises,twin:shift=9,linear,twin:shift=0.01"
-    result = evaluate(table, "--imputer", rivals, "--hide", "random,outage", "--json", figures, "--html", page)
+    result = evaluate(
+        table, "--imputer", rivals, "--hide", "random,outage", "--json", figures, "--html", page
+    )
     assert winning_stream(result).imputer == (PluginRef("twin", {"shift": 0.01}),)
     ranking = json.loads(figures.read_text())["imputers"]["ranking"]
-    assert [entry["method"] for entry in ranking] == ["twin:shift=0.01", "linear", "twin:shift=9.0", "raises", "dies"]
+    assert [entry["method"] for entry in ranking] == [
+        "twin:shift=0.01",
+        "linear",
+        "twin:shift=9.0",
+        "raises",
+        "dies",
+    ]
     twin, linear, shifted, raises, dies = ranking
     assert twin["live"]["own"] > 0.95
     assert twin["live"]["fields"][HOSTILE]["r2"] > 0.99
@@ -107,13 +119,35 @@ def test_a_winner_that_is_poor_or_barely_ahead_is_doubted(table):
 
 def test_detectors_are_ranked_on_a_capture(tmp_path):
     capture, config, figures = tmp_path / "in.jsonl", tmp_path / "c.yaml", tmp_path / "figures.json"
-    capture.write_bytes(b"".join(capture_line(t, f"s/{node}", b"%r" % value) for t, node, value in readings()))
+    capture.write_bytes(
+        b"".join(capture_line(t, f"s/{node}", b"%r" % value) for t, node, value in readings())
+    )
     config.write_text("streams: {'1': {topics: ['s/+'], period: 1m, imputer: last}}")
-    options = "--outliers", "stuck,spike+stuck", "--inject", "spike", "--share", "2%", "--json", figures
-    stream = winning_stream(evaluate(capture, "-c", config, *options, "--html", tmp_path / "report.html"))
-    assert [ref.use for ref in stream.outliers] == ["sentinel", "range", "counter", "spike", "stuck"]
+    options = (
+        "--outliers",
+        "stuck,spike+stuck",
+        "--inject",
+        "spike",
+        "--share",
+        "2%",
+        "--json",
+        figures,
+    )
+    stream = winning_stream(
+        evaluate(capture, "-c", config, *options, "--html", tmp_path / "report.html")
+    )
+    assert [ref.use for ref in stream.outliers] == [
+        "sentinel",
+        "range",
+        "counter",
+        "spike",
+        "stuck",
+    ]
     assert stream.topics == ("s/+",)
-    best, worst = (entry["final"]["overall"] for entry in json.loads(figures.read_text())["detectors"]["ranking"])
+    best, worst = (
+        entry["final"]["overall"]
+        for entry in json.loads(figures.read_text())["detectors"]["ranking"]
+    )
     assert best["detected"] > 0.7
     assert best["false_alarms"] < 0.02
     assert worst["detected"] == 0
@@ -122,7 +156,9 @@ def test_detectors_are_ranked_on_a_capture(tmp_path):
 @pytest.mark.usefixtures("third_party")
 def test_by_default_everything_installed_takes_part():
     warnings = []
-    imputers = [chain[0].use for chain in installed_chains("imputer", (PluginRef("last"),), warnings.append)]
+    imputers = [
+        chain[0].use for chain in installed_chains("imputer", (PluginRef("last"),), warnings.append)
+    ]
     assert {"last", "linear", "tsnn", "twin"} <= set(imputers)
     assert len(imputers) == len(set(imputers))
     assert any(warning.startswith("absent is left out") for warning in warnings)

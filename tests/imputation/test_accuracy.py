@@ -38,13 +38,17 @@ def test_a_series_that_trails_another_is_foreseen():
 
 def test_a_blackout_follows_earlier_days():
     random = np.random.default_rng(0)
-    truth = (20 + np.tile(random.normal(0, 1, 24).cumsum(), 14) + random.normal(0, 0.05, 336)).round(2)[:, None]
+    truth = (
+        20 + np.tile(random.normal(0, 1, 24).cumsum(), 14) + random.normal(0, 0.05, 336)
+    ).round(2)[:, None]
     live, final = cleaned(truth, lost(truth.shape, 0, np.s_[300:320]), period=3600)
     assert max(live.ratio, final.ratio) < 0.2
 
 
 def test_daily_readings_follow_earlier_weeks():
-    truth = (np.tile([9, 8, 9, 8, 7, 2, 1], 20) + np.random.default_rng(0).normal(0, 0.1, 140)).round(2)[:, None]
+    truth = (
+        np.tile([9, 8, 9, 8, 7, 2, 1], 20) + np.random.default_rng(0).normal(0, 0.1, 140)
+    ).round(2)[:, None]
     live, final = cleaned(truth, lost(truth.shape, 0, np.s_[120:130]), period=86400)
     assert max(live.ratio, final.ratio) < 0.3
 
@@ -77,7 +81,9 @@ def test_chance_likenesses_do_not_lead_a_long_outage_astray():
 
 def test_a_quantity_that_moves_more_when_high_has_wider_intervals_there():
     random = np.random.default_rng(0)
-    truth = np.exp(4 + 1.5 * np.sin(np.arange(400) / 20)[:, None] + random.normal(0, 0.1, (400, 4))).round(1)
+    truth = np.exp(
+        4 + 1.5 * np.sin(np.arange(400) / 20)[:, None] + random.normal(0, 0.1, (400, 4))
+    ).round(1)
     live, _ = cleaned(truth, lost(truth.shape, 0.15), np.arange(400)[:, None] > 150)
     width = live.high - live.low
     assert width[live.truth > 150].mean() > 4 * width[live.truth < 20].mean()
@@ -87,7 +93,9 @@ def test_a_quantity_that_moves_more_when_high_has_wider_intervals_there():
 @pytest.mark.parametrize("tails", [2.5, 100])
 def test_intervals_cover_nine_in_ten_whatever_the_tails(tails):
     random = np.random.default_rng(0)
-    truth = (climate(600, 10, noise=0) + 0.1 * random.standard_t(tails, (600, 10)).cumsum(axis=0)).round(3)
+    truth = (
+        climate(600, 10, noise=0) + 0.1 * random.standard_t(tails, (600, 10)).cumsum(axis=0)
+    ).round(3)
     for result in cleaned(truth, lost(truth.shape, 0.25), np.arange(600)[:, None] > 200):
         assert 0.85 < result.coverage < 0.95
 

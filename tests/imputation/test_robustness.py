@@ -29,7 +29,9 @@ def test_a_blackout_stays_near_the_last_values():
 
 
 @pytest.mark.parametrize("fault", [5, 100, 1e9, -3e38])
-@pytest.mark.parametrize("faulty", [np.s_[170:], np.s_[159], np.s_[100]], ids=["in the gap", "at its start", "before"])
+@pytest.mark.parametrize(
+    "faulty", [np.s_[170:], np.s_[159], np.s_[100]], ids=["in the gap", "at its start", "before"]
+)
 def test_a_faulty_neighbour_that_nobody_flagged_does_not_poison_it(fault, faulty):
     truth = climate(200)
     truth[faulty, 1] += fault
@@ -112,7 +114,13 @@ def test_coarse_steps_are_no_worse_than_the_baselines():
 
 def test_a_series_that_rests_and_bursts_is_estimated_at_rest():
     random = np.random.default_rng(0)
-    truth = 3 + (np.repeat(random.random((75, 4)) < 0.1, 4, axis=0) * random.uniform(1500, 2000, (300, 4))).round()
+    truth = (
+        3
+        + (
+            np.repeat(random.random((75, 4)) < 0.1, 4, axis=0)
+            * random.uniform(1500, 2000, (300, 4))
+        ).round()
+    )
     for result in cleaned(truth, lost(truth.shape, 0.15)):
         assert result.ratio < 1.15
         assert np.median(result.error) < 1
@@ -141,7 +149,9 @@ def test_any_mess_gets_finite_estimates_within_reach_of_the_readings(seed):
     for _ in range(12):
         first, column = random.integers(90), random.integers(5)
         block = values[first : first + random.choice([1, 1, 5, 40]), column]
-        block[:] = random.choice([0, np.nan, 1e300, -1e150, 1e-300, *(block[0] * np.array([1, -1, 1e8]))])
+        block[:] = random.choice(
+            [0, np.nan, 1e300, -1e150, 1e-300, *(block[0] * np.array([1, -1, 1e8]))]
+        )
     values[random.random(values.shape) < 0.2] = np.nan
     values[0] = 1
     host = Host(values, window=100)

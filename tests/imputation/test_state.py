@@ -28,7 +28,9 @@ def test_the_first_slot_after_a_restart_is_as_good_as_any():
     rig.restart()
     report(rig, truth, range(120, 130), silent=[0])
     live = rig.advance(1300).live("n0")
-    assert np.allclose([live[10 * slot]["fields"]["x"] for slot in range(120, 130)], truth[120:, 0], atol=0.1)
+    assert np.allclose(
+        [live[10 * slot]["fields"]["x"] for slot in range(120, 130)], truth[120:, 0], atol=0.1
+    )
 
 
 def test_little_is_stored():
@@ -79,14 +81,20 @@ def test_a_revision_uses_what_the_neighbours_have_sent_late():
     host.learn(range(120))
     host.values[85:105, 1:] = truth[85:105, 1:]
     window = host.window(119)
-    estimates = host.plugin.impute(window, window.gaps(Cells(np.arange(85, 105), np.zeros(20, int))))
+    estimates = host.plugin.impute(
+        window, window.gaps(Cells(np.arange(85, 105), np.zeros(20, int)))
+    )
     assert np.allclose(estimates.value, truth[85:105, 0], atol=0.1)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.integers(0, 2**32), st.integers(2, 60))
 def test_the_history_agrees_with_the_window_however_that_changes(seed, length):
-    random, history, columns = np.random.default_rng(seed), History(length), Columns.of([("a", "x"), ("b", "x")])
+    random, history, columns = (
+        np.random.default_rng(seed),
+        History(length),
+        Columns.of([("a", "x"), ("b", "x")]),
+    )
     truth = random.normal(50, 10, (161, 2))
     values = np.where(random.random(truth.shape) < 0.4, np.nan, truth)
     for slot in [*np.flatnonzero(random.random(160) < 0.9).tolist(), 160]:

@@ -24,10 +24,16 @@ def test_a_url_is_shown_without_its_secrets(written, meant):
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.text("ab1:/@?#%[] \n", max_size=4), st.text("ab1:/@?#%[] ", max_size=4), st.sampled_from(["mqtt", "wss"]))
+@given(
+    st.text("ab1:/@?#%[] \n", max_size=4),
+    st.text("ab1:/@?#%[] ", max_size=4),
+    st.sampled_from(["mqtt", "wss"]),
+)
 def test_no_password_shows_in_an_address_or_in_its_error(before, after, scheme):
     try:
-        shown = repr(address := Address.parse(f"{scheme}://me:{before}hush{after}@host")) + str(address)
+        shown = repr(address := Address.parse(f"{scheme}://me:{before}hush{after}@host")) + str(
+            address
+        )
     except ValueError as error:
         shown = str(error)
     assert "hush" not in shown

@@ -19,7 +19,10 @@ def test_the_short_cut_and_pahos_own_way_deliver_alike(tmp_path, protocol):
         for qos in (0, 1, 2)
         for properties in (None, labelled)
     ]
-    with Mosquitto(tmp_path) as broker, Listener(Broker(url=broker.url, protocol=protocol)) as listener:
+    with (
+        Mosquitto(tmp_path) as broker,
+        Listener(Broker(url=broker.url, protocol=protocol)) as listener,
+    ):
         sensor = Client(CallbackAPIVersion.VERSION2, protocol=MQTTProtocolVersion.MQTTv5)
         sensor.connect(HOST, broker.port)
         sensor.loop_start()
@@ -28,4 +31,6 @@ def test_the_short_cut_and_pahos_own_way_deliver_alike(tmp_path, protocol):
         sensor.disconnect()
         sensor.loop_stop()
         wait_for(lambda: len(listener.messages) == len(sent))
-    assert [(message.topic, message.payload) for message in listener.messages] == [each[:2] for each in sent]
+    assert [(message.topic, message.payload) for message in listener.messages] == [
+        each[:2] for each in sent
+    ]

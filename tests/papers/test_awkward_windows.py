@@ -29,7 +29,9 @@ def test_a_constant_gets_itself_or_nothing(name, level):
     assert values[~np.isnan(values)] == pytest.approx(level, rel=1e-12)
 
 
-@pytest.mark.parametrize("shape", [(1, 1, 1), (1, 3, 2), (2, 3, 2), (3, 2, 1), (5, 1, 2), (60, 1, 1), (60, 4, 2)])
+@pytest.mark.parametrize(
+    "shape", [(1, 1, 1), (1, 3, 2), (2, 3, 2), (3, 2, 1), (5, 1, 2), (60, 1, 1), (60, 4, 2)]
+)
 @pytest.mark.parametrize("share", [0.2, 0.8])
 def test_short_narrow_and_negative_windows_get_sane_answers_or_none(name, shape, share):
     values = completed(name, of_nodes(holed(climate(*shape[:2])[..., : shape[2]] - 100, share)))
@@ -44,7 +46,9 @@ def test_hidden_readings_are_not_seen_and_leave_no_trace(name):
     with window.hiding(cells) as gaps:
         hidden = imputer.impute(window.until(60), gaps[:3])
     values.reshape(80, -1)[cells.rows, cells.columns] = np.nan
-    assert np.array_equal(hidden, imputer.impute(of_nodes(values).until(60), gaps[:3]), equal_nan=True)
+    assert np.array_equal(
+        hidden, imputer.impute(of_nodes(values).until(60), gaps[:3]), equal_nan=True
+    )
     assert np.array_equal(before, imputer.impute(window, gaps_of(window)), equal_nan=True)
 
 
@@ -52,4 +56,6 @@ def test_stored_memory_gives_the_same_answers(name):
     window = of_nodes(holed(climate(80)))
     first, second = fitted(name, window), make(name, window)
     assert second.memory.restore(first.memory.arrays())
-    assert np.array_equal(*(each.impute(window, gaps_of(window)) for each in (first, second)), equal_nan=True)
+    assert np.array_equal(
+        *(each.impute(window, gaps_of(window)) for each in (first, second)), equal_nan=True
+    )

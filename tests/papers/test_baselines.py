@@ -22,7 +22,9 @@ def test_nearest_takes_the_nearer_end_and_the_earlier_of_two():
 
 def test_a_spline_recovers_a_cubic():
     cubic = np.polyval([0.01, -0.5, 2, -7], np.arange(40.0))
-    assert fill("spline", np.where(np.isin(np.arange(40), [5, 6, 7, 30]), nan, cubic)) == pytest.approx(cubic)
+    assert fill(
+        "spline", np.where(np.isin(np.arange(40), [5, 6, 7, 30]), nan, cubic)
+    ) == pytest.approx(cubic)
 
 
 def test_pchip_is_the_smoothstep_between_two_plateaus():

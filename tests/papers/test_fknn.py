@@ -25,7 +25,11 @@ def algorithm_1(table, lag, k):
     matrix = (table - low) / (high - low)
     for column in np.argsort(np.isnan(table).sum(axis=0), kind="stable"):
         target = matrix[:, column].copy()
-        related = [other for other, rho in enumerate(correlation[column]) if abs(rho) > 0.5 and other != column]
+        related = [
+            other
+            for other, rho in enumerate(correlation[column])
+            if abs(rho) > 0.5 and other != column
+        ]
         features = np.column_stack([matrix[:, related], np.r_[np.full(lag, nan), target[:-lag]]])
         for row in np.flatnonzero(np.isnan(target)):
             matrix[row, column] = plain_knn(features, target, row, k)
@@ -36,7 +40,9 @@ def algorithm_1(table, lag, k):
 def table():
     """Four series that share a signal, one of them upside down, and two of noise."""
     random = np.random.default_rng(3)
-    table = np.sin(np.arange(90) / 5)[:, None] * [1, -20, 3, 0, 0, 2] + random.normal(0, 0.2, (90, 6))
+    table = np.sin(np.arange(90) / 5)[:, None] * [1, -20, 3, 0, 0, 2] + random.normal(
+        0, 0.2, (90, 6)
+    )
     table[random.random(table.shape) < [0.05, 0.1, 0.15, 0.1, 0.1, 0.3]] = nan
     return table
 
@@ -58,7 +64,10 @@ def test_of_equally_similar_slots_the_latest_count():
 
 
 def test_knn_matches_a_plain_search(table):
-    features, result = (table - np.nanmin(table, 0)) / (np.nanmax(table, 0) - np.nanmin(table, 0)), table.copy()
+    features, result = (
+        (table - np.nanmin(table, 0)) / (np.nanmax(table, 0) - np.nanmin(table, 0)),
+        table.copy(),
+    )
     for row, column in np.argwhere(np.isnan(table)):
         result[row, column] = plain_knn(features, table[:, column], row, 9)
     assert completed("knn", Window.of(table)) == pytest.approx(result)
@@ -66,13 +75,18 @@ def test_knn_matches_a_plain_search(table):
 
 def test_fknn_matches_the_papers_algorithm_written_plainly(table):
     expected = algorithm_1(table, lag=5, k=9)
-    assert completed("fknn", Window.of(table), lags=["5m", "1d"]) == pytest.approx(expected, nan_ok=True)
+    assert completed("fknn", Window.of(table), lags=["5m", "1d"]) == pytest.approx(
+        expected, nan_ok=True
+    )
 
 
 def test_one_cell_gets_the_answer_that_it_gets_among_all(table):
     window = Window.of(table)
     imputer, rows = fitted("fknn", window), np.flatnonzero(np.isnan(table[:, 5]))
-    alone = [imputer.impute(window, window.gaps(Cells(np.array([row]), np.array([5]))))[0] for row in rows]
+    alone = [
+        imputer.impute(window, window.gaps(Cells(np.array([row]), np.array([5]))))[0]
+        for row in rows
+    ]
     assert alone == pytest.approx(completed("fknn", window)[rows, 5], nan_ok=True)
 
 

@@ -6,8 +6,8 @@ import pytest
 from neighbour_rig import climate
 from sensorgate.api import Status
 from sensorgate.config import PluginRef
+from sensorgate.contracts.units import Duration
 from sensorgate.evaluation import Grid, run
-from sensorgate.units import Duration
 
 
 @pytest.mark.parametrize("name", ["tsnn", "tknn", "sknn", "ake", "desm", "fknn", "knn", "nearest"])
@@ -38,7 +38,9 @@ def test_support_keeps_an_outlier_out_of_the_aggregate():
     truth = climate(60, nodes=5)[..., 0].round(3)
     values = truth.copy()
     values[45, 1] += 40
-    outcome = run(Grid.of(values), "last", "support", aggregators=(PluginRef("sdaf", every=Duration(600)),))
+    outcome = run(
+        Grid.of(values), "last", "support", aggregators=(PluginRef("sdaf", every=Duration(600)),)
+    )
     assert np.argwhere(outcome.live.status == Status.SUSPECT).tolist() == [[45, 1, 0]]
     (cluster,) = outcome.aggregates[4]["fields"]["f0"]
     assert cluster["value"] == pytest.approx(truth[40:50].mean(), abs=0.02)

@@ -35,15 +35,21 @@ def test_no_cells_get_no_answers(name):
 @every
 @pytest.mark.parametrize("level", [0, -7.3, 1e9 + 0.1])
 def test_a_constant_gets_itself(name, level):
-    assert completed(name, of_nodes(holed(np.full((40, 3, 2), level)))) == pytest.approx(level, rel=1e-12)
+    assert completed(name, of_nodes(holed(np.full((40, 3, 2), level)))) == pytest.approx(
+        level, rel=1e-12
+    )
 
 
 @every
-@pytest.mark.parametrize("shape", [(1, 1, 1), (1, 3, 2), (2, 3, 2), (3, 2, 1), (5, 1, 2), (60, 1, 1), (60, 4, 2)])
+@pytest.mark.parametrize(
+    "shape", [(1, 1, 1), (1, 3, 2), (2, 3, 2), (3, 2, 1), (5, 1, 2), (60, 1, 1), (60, 4, 2)]
+)
 @pytest.mark.parametrize("share", [0.2, 0.8])
 def test_short_narrow_and_negative_windows_get_sane_answers_or_none(name, shape, share):
     options = {} if name == "ewma" else {"refit": 1}
-    values = completed(name, of_nodes(holed(climate(*shape[:2])[..., : shape[2]] - 100, share)), **options)
+    values = completed(
+        name, of_nodes(holed(climate(*shape[:2])[..., : shape[2]] - 100, share)), **options
+    )
     assert not ((values < -120) | (values > -20)).any()
 
 
@@ -61,8 +67,14 @@ def test_through_the_engine_an_outage_below_zero_follows_the_neighbours(name):
     hidden[70:100, 2] = True
     outcome = evaluation.run(grid.without(hidden), name)
     assert not outcome.failures
-    for view, plain in ((outcome.live, evaluation.last_value), (outcome.final, evaluation.straight_line)):
-        error, plain_error = (np.abs(x - grid.values)[hidden] for x in (view.value, plain(grid.without(hidden).values)))
+    for view, plain in (
+        (outcome.live, evaluation.last_value),
+        (outcome.final, evaluation.straight_line),
+    ):
+        error, plain_error = (
+            np.abs(x - grid.values)[hidden]
+            for x in (view.value, plain(grid.without(hidden).values))
+        )
         assert error.mean() < 0.5 * plain_error.mean()
         assert (view.by(name) & (view.low <= view.value) & (view.value <= view.high))[hidden].all()
 
@@ -108,14 +120,18 @@ def test_suspect_readings_and_other_kinds_are_not_used(name):
         values[38:47, 1, 0], values[42, 2, 1] = wild, wild
         window = marked(of_nodes(values), slice(38, 47), 2)
         kinds = np.where(np.arange(8) == 5, Kind.COUNTER, Kind.GAUGE)
-        answers.append(completed(name, replace(window, columns=replace(window.columns, kind=kinds)))[40:45, :2])
+        answers.append(
+            completed(name, replace(window, columns=replace(window.columns, kind=kinds)))[40:45, :2]
+        )
     assert np.array_equal(*answers)
 
 
 def test_a_gap_longer_than_the_history_is_still_answered():
     values = climate(200)
     values[100:, 0] = np.nan
-    assert completed("svt", of_nodes(values), history=64)[-1, 0] == pytest.approx(climate(200)[-1, 0, 0], abs=1.5)
+    assert completed("svt", of_nodes(values), history=64)[-1, 0] == pytest.approx(
+        climate(200)[-1, 0, 0], abs=1.5
+    )
 
 
 @pytest.mark.parametrize(
@@ -147,6 +163,9 @@ def test_sksnm_clusters_on_positions_or_else_on_readings(by):
     values = np.concatenate([climate(100, 6, 0.3), -climate(100, 6, 0.3, seed=1)], axis=1)
     positions = random.normal(size=(12, 2)) + 100 * (np.arange(12)[:, None] % 2)
     window = of_nodes(holed(values), positions if by == "positions" else None)
-    found = {tuple(np.unique(each // 2)) for each in make("sksnm", window).clusters(window, np.arange(24))}
+    found = {
+        tuple(np.unique(each // 2))
+        for each in make("sksnm", window).clusters(window, np.arange(24))
+    }
     expected = (range(0, 12, 2), range(1, 12, 2)) if by == "positions" else (range(6), range(6, 12))
     assert found == set(map(tuple, expected))

@@ -37,13 +37,17 @@ def k_support_squared(values, k):
 
 
 def tubal_values(tensor):
-    return np.linalg.svd(np.moveaxis(np.fft.fft(tensor, norm="ortho"), 2, 0), compute_uv=False).ravel()
+    return np.linalg.svd(
+        np.moveaxis(np.fft.fft(tensor, norm="ortho"), 2, 0), compute_uv=False
+    ).ravel()
 
 
 def is_minimum(objective, point, free=True):
     """No step in 200 random directions goes down. For a convex objective that stands in for a minimiser."""
     random = np.random.default_rng(2)
-    steps = [size * random.normal(size=point.shape) * free for size in (1e-2, 1e-4) for _ in range(100)]
+    steps = [
+        size * random.normal(size=point.shape) * free for size in (1e-2, 1e-4) for _ in range(100)
+    ]
     return objective(point) <= min(objective(point + step) for step in steps) + 1e-9
 
 
@@ -53,7 +57,9 @@ def test_shrinking_through_the_gram_matrix_equals_shrinking_an_svd(shape):
     u, sigma, vh = np.linalg.svd(matrix, full_matrices=False)
     cut = np.array([0, 1, 2, 9])
     expected = u * np.maximum(sigma - cut, 0) @ vh
-    assert _spectral.shrunk(matrix, lambda values: _spectral.soft(values, cut)) == pytest.approx(expected)
+    assert _spectral.shrunk(matrix, lambda values: _spectral.soft(values, cut)) == pytest.approx(
+        expected
+    )
 
 
 @pytest.mark.parametrize("k", [1, 2, 3, 5])
@@ -81,7 +87,9 @@ def test_the_tensor_prox_minimises_over_the_full_fft(fields):
 def test_sksnm_recovers_a_low_rank_tensor_in_spite_of_gross_errors():
     truth, known = low_rank((60, 20, 3), 1, share=0.1)
     spoiled = truth + 5 * (np.random.default_rng(3).random(truth.shape) < 0.01)
-    assert solved("sksnm", spoiled, known, 400, k=1, sparsity=0.05)[0] == pytest.approx(truth, abs=1e-3)
+    assert solved("sksnm", spoiled, known, 400, k=1, sparsity=0.05)[0] == pytest.approx(
+        truth, abs=1e-3
+    )
 
 
 def test_halrtc_minimises_the_sum_of_nuclear_norms():
@@ -89,7 +97,10 @@ def test_halrtc_minimises_the_sum_of_nuclear_norms():
     known = tensor < 1
 
     def objective(x):
-        return sum(np.linalg.norm(x.swapaxes(0, mode).reshape(x.shape[mode], -1), "nuc") for mode in range(3))
+        return sum(
+            np.linalg.norm(x.swapaxes(0, mode).reshape(x.shape[mode], -1), "nuc")
+            for mode in range(3)
+        )
 
     found, _ = solved("halrtc", tensor, known, 300)
     assert found[known] == pytest.approx(tensor[known])
@@ -107,7 +118,9 @@ def test_svt_minimises_its_objective():
     known, tau = matrix < 1, 0.5 * np.sqrt(24)
     found, _ = solved("svt", matrix, known, 2000, threshold=0.5)
     assert found[known] == pytest.approx(matrix[known], abs=1e-5)
-    assert is_minimum(lambda x: tau * np.linalg.norm(x[..., 0], "nuc") + (x**2).sum() / 2, found, ~known)
+    assert is_minimum(
+        lambda x: tau * np.linalg.norm(x[..., 0], "nuc") + (x**2).sum() / 2, found, ~known
+    )
 
 
 @pytest.mark.parametrize(
@@ -141,29 +154,41 @@ def test_nmf_meets_the_optimality_conditions_of_equation_1():
 def test_the_bands_are_the_autoregressive_penalty():
     random = np.random.default_rng(0)
     x, w = random.normal(size=(9, 2)), random.normal(size=(2, 3))
-    direct = sum((x[t] - sum(w[:, lag - 1] * x[t - lag] for lag in (1, 2, 3))) ** 2 for t in range(3, 9))
+    direct = sum(
+        (x[t] - sum(w[:, lag - 1] * x[t - lag] for lag in (1, 2, 3))) ** 2 for t in range(3, 9)
+    )
     bands = _autoregression.penalty_bands(w, 9)
-    banded = sum((2 if d else 1) * (bands[d, : 9 - d] * x[: 9 - d] * x[d:]).sum(axis=0) for d in range(4))
+    banded = sum(
+        (2 if d else 1) * (bands[d, : 9 - d] * x[: 9 - d] * x[d:]).sum(axis=0) for d in range(4)
+    )
     assert banded == pytest.approx(direct)
 
 
 def test_trmf_carries_a_sine_through_a_blackout_at_the_edge():
     truth = (np.sin(np.arange(120) / 4)[:, None] * [1, -2, 3])[..., None]
     known = np.broadcast_to(np.arange(120)[:, None, None] < 110, truth.shape)
-    found, _ = solved("trmf", truth, known, 200, rank=1, order=2, lambda_f=1e-4, lambda_w=1e-6, eta=1e-6)
+    found, _ = solved(
+        "trmf", truth, known, 200, rank=1, order=2, lambda_f=1e-4, lambda_w=1e-6, eta=1e-6
+    )
     assert found == pytest.approx(truth, abs=0.01)
 
 
 def test_latc_smooths_as_a_dense_least_squares_solver_does():
     random = np.random.default_rng(0)
-    target, data, known = random.normal(size=(10, 2)), random.normal(size=(10, 2)), random.random((10, 2)) < 0.5
+    target, data, known = (
+        random.normal(size=(10, 2)),
+        random.normal(size=(10, 2)),
+        random.random((10, 2)) < 0.5,
+    )
     weights = random.normal(size=(2, 2))
     found = latc.smoothed(target, data * known, known, _autoregression.penalty_bands(weights, 10))
     for series, (w1, w2) in enumerate(weights):
         errors = (np.eye(10) - w1 * np.eye(10, k=-1) - w2 * np.eye(10, k=-2))[2:]
         free, fixed = ~known[:, series], (data * known)[:, series]
         design = np.vstack([errors, np.eye(10)])[:, free]
-        fixed[free] = np.linalg.lstsq(design, np.concatenate([-errors @ fixed, target[:, series]]))[0]
+        fixed[free] = np.linalg.lstsq(design, np.concatenate([-errors @ fixed, target[:, series]]))[
+            0
+        ]
         assert found[:, series] == pytest.approx(fixed)
 
 
@@ -177,12 +202,16 @@ def test_latc_fills_a_blackout_from_the_other_days():
 def test_relative_density_by_hand():
     # With k = 1 the points at 0, 1 and 3 have mean reachabilities 1, 1 and 2.
     points = np.array([0.0, 1, 3])
-    assert _density.relative_density(np.abs(points[:, None] - points), 1)[0] == pytest.approx([1, 1, 2])
+    assert _density.relative_density(np.abs(points[:, None] - points), 1)[0] == pytest.approx(
+        [1, 1, 2]
+    )
 
 
 def test_clusters_of_very_different_density_are_told_apart():
     random = np.random.default_rng(0)
-    points = np.vstack([random.normal(centre, size, (7, 2)) for centre, size in ((0, 0.1), (30, 3), (-9, 1))])
+    points = np.vstack(
+        [random.normal(centre, size, (7, 2)) for centre, size in ((0, 0.1), (30, 3), (-9, 1))]
+    )
     labels = _density.cluster(np.linalg.norm(points[:, None] - points, axis=2), 4, 4).reshape(3, 7)
     assert (labels == labels[:, :1]).all()
     assert len(set(labels[:, 0])) == 3
@@ -196,6 +225,8 @@ def test_points_with_no_densest_are_one_cluster(distance):
 def test_ewma_by_hand():
     near = completed("ewma", Window.of([[100], [8], [4], [NAN], [2], [NAN]]), k=2)[:, 0]
     assert near[3] == pytest.approx((8 / 4 + 4 / 2 + 2 / 2) / (1 / 4 + 1 / 2 + 1 / 2))
-    assert near[5] == pytest.approx((2 / 2 + 4 / 8) / (1 / 2 + 1 / 8))  # widened to the second nearest
+    assert near[5] == pytest.approx(
+        (2 / 2 + 4 / 8) / (1 / 2 + 1 / 8)
+    )  # widened to the second nearest
     far = completed("ewma", Window.of([[3], [6]] + [[NAN]] * 1400))[-1, 0]
     assert far == pytest.approx(5)  # although 2⁻¹⁴⁰⁰ is no float

@@ -24,17 +24,24 @@ def flagged(table, window=None, **options):
     detector, found = make("support", window, **options), set()
     for row in range(len(table)):
         columns = np.flatnonzero(~np.isnan(table[row]))
-        for verdict in detector.detect(window.until(row), Cells(np.full(len(columns), row), columns)):
+        for verdict in detector.detect(
+            window.until(row), Cells(np.full(len(columns), row), columns)
+        ):
             assert verdict.status == Status.SUSPECT
             window = marked(window, verdict.cells.rows, verdict.cells.columns)
-            found |= set(zip(verdict.cells.rows.tolist(), verdict.cells.columns.tolist(), strict=True))
+            found |= set(
+                zip(verdict.cells.rows.tolist(), verdict.cells.columns.tolist(), strict=True)
+            )
     return found
 
 
 def clusters(window, aggregator=None, slots=20, revised=False, **options):
     span = Span(0, 0, window.values[-slots:], window.status[-slots:], window, revised)
     messages = list((aggregator or make("sdaf", window, **options)).aggregate(span))
-    return [json.loads(json.dumps(each.payload, allow_nan=False))["fields"]["value"] for each in messages][-1]
+    return [
+        json.loads(json.dumps(each.payload, allow_nan=False))["fields"]["value"]
+        for each in messages
+    ][-1]
 
 
 def each(cluster, detail):
@@ -44,12 +51,16 @@ def each(cluster, detail):
 def test_support_is_the_mean_pearson_correlation():
     block = np.random.default_rng(0).normal(size=(16, 5)).cumsum(axis=0)
     block -= block.mean(axis=0)
-    assert support_degree(support_matrix(block, 1e-6)) == pytest.approx(np.corrcoef(block.T).mean(axis=0))
+    assert support_degree(support_matrix(block, 1e-6)) == pytest.approx(
+        np.corrcoef(block.T).mean(axis=0)
+    )
 
 
 def test_a_pair_is_compared_on_the_slots_that_both_have():
     block = np.array([[1, 2, 0], [2, 1, 50], [nan, 9, -50], [4, 4, 100]])
-    assert support_matrix(block, 1e-6)[0, 1] == pytest.approx(np.corrcoef([1, 2, 4], [2, 1, 4])[0, 1])
+    assert support_matrix(block, 1e-6)[0, 1] == pytest.approx(
+        np.corrcoef([1, 2, 4], [2, 1, 4])[0, 1]
+    )
 
 
 def test_flat_series_support_each_other_and_not_one_that_moves():
@@ -104,7 +115,9 @@ def test_a_late_reading_is_judged_in_its_own_slot():
     table = room()
     table[50, 2] += 15
     window = Window.of(table)
-    (verdict,) = make("support", window).detect(window, Cells(np.array([50, 51, 119]), np.array([2, 1, 2])))
+    (verdict,) = make("support", window).detect(
+        window, Cells(np.array([50, 51, 119]), np.array([2, 1, 2]))
+    )
     assert verdict.cells.rows.tolist() == [50]
 
 
@@ -117,7 +130,10 @@ def test_entropy_weights_by_hand():
 
 def test_c_means_finds_the_minimum_of_its_objective():
     random = np.random.default_rng(0)
-    readings, trust = random.normal(size=(9, 3)) + np.repeat([0, 4], [4, 5])[:, None], random.uniform(0.2, 1, 9)
+    readings, trust = (
+        random.normal(size=(9, 3)) + np.repeat([0, 4], [4, 5])[:, None],
+        random.uniform(0.2, 1, 9),
+    )
 
     def objective(free):
         first = 1 / (1 + np.exp(-free[6:]))
@@ -125,7 +141,9 @@ def test_c_means_finds_the_minimum_of_its_objective():
         return (trust * np.array([first, 1 - first]) ** 2 * squares).sum()
 
     best = minimize(objective, np.r_[0, 0, 0, 4, 4, 4, np.zeros(9)], tol=1e-10).x
-    assert c_means(readings, 2, trust).membership[0] == pytest.approx(1 / (1 + np.exp(-best[6:])), abs=1e-3)
+    assert c_means(readings, 2, trust).membership[0] == pytest.approx(
+        1 / (1 + np.exp(-best[6:])), abs=1e-3
+    )
 
 
 def test_the_number_of_clusters_from_coverage():
@@ -143,8 +161,13 @@ def test_options_that_contradict_are_refused(options):
 def test_nodes_that_stand_apart_get_clusters_of_their_own():
     table = np.c_[room(nodes=4) + 10, room(nodes=5) - 30]
     cold, warm = clusters(Window.of(table))
-    assert (list(cold["members"]), list(warm["members"])) == (["n4", "n5", "n6", "n7", "n8"], ["n0", "n1", "n2", "n3"])
-    assert (cold["value"], warm["value"]) == pytest.approx((table[-20:, 4:].mean(), table[-20:, :4].mean()))
+    assert (list(cold["members"]), list(warm["members"])) == (
+        ["n4", "n5", "n6", "n7", "n8"],
+        ["n0", "n1", "n2", "n3"],
+    )
+    assert (cold["value"], warm["value"]) == pytest.approx(
+        (table[-20:, 4:].mean(), table[-20:, :4].mean())
+    )
     assert len(clusters(Window.of(room(nodes=12)))) == 1
 
 
@@ -179,7 +202,9 @@ def test_a_repaired_node_regains_trust():
     table[:400, 0] = 122
     window = Window.of(table)
     aggregator = make("sdaf", window, half_life=100)
-    trust = [each(clusters(window.until(row), aggregator)[0], "trust")[0] for row in range(19, 1000, 20)]
+    trust = [
+        each(clusters(window.until(row), aggregator)[0], "trust")[0] for row in range(19, 1000, 20)
+    ]
     assert trust[19] < 0.01
     assert trust[-1] > 0.97
 
@@ -203,4 +228,6 @@ def test_constant_negative_and_tiny_windows(shape, options):
 
 def test_an_empty_span_gives_no_message():
     window = Window.of(np.full((9, 4), nan))
-    assert list(make("sdaf", window).aggregate(Span(0, 0, window.values, window.status, window))) == []
+    assert (
+        list(make("sdaf", window).aggregate(Span(0, 0, window.values, window.status, window))) == []
+    )

@@ -47,19 +47,25 @@ def test_sdnn_by_hand():
     slot = [[20, 50], [21, 53], [23, 49], [30, 58]]  # 3, 1 and 8 from the first node's humidity
     window = of_nodes([slot] * 4, IN_A_ROW)
     by_k = fitted("tsnn", window).sdnn(window, cell(window, 3, 0))[:, 0]
-    assert by_k[:3] == pytest.approx([23, kernel_mean([23, 21], [1, 3], 4), kernel_mean([23, 21, 30], [1, 3, 8], 4)])
+    assert by_k[:3] == pytest.approx(
+        [23, kernel_mean([23, 21], [1, 3], 4), kernel_mean([23, 21, 30], [1, 3, 8], 4)]
+    )
 
 
 def test_tdnn_by_hand_leaves_the_reading_itself_out():
     window = of_nodes([[[21, 53]], [[23, 49]], [[99, 50]], [[30, 58]]])
     by_k = fitted("tsnn", window).tdnn(window, cell(window, 2, 0), reach=30)[:, 0]
-    assert by_k[:3] == pytest.approx([23, kernel_mean([23, 21], [1, 3], 4), kernel_mean([23, 21, 30], [1, 3, 8], 4)])
+    assert by_k[:3] == pytest.approx(
+        [23, kernel_mean([23, 21], [1, 3], 4), kernel_mean([23, 21, 30], [1, 3, 8], 4)]
+    )
 
 
 def test_data_distance_does_not_depend_on_the_units_of_the_other_fields():
     values = np.random.default_rng(1).normal(size=(40, 4, 3))
     values[-1, 0, 0] = nan
-    first, second = (completed("sknn", of_nodes(values * scale))[-1, 0] for scale in ([1, 1, 1], [1, 1000, 1]))
+    first, second = (
+        completed("sknn", of_nodes(values * scale))[-1, 0] for scale in ([1, 1, 1], [1, 1000, 1])
+    )
     assert first == pytest.approx(second)
 
 
@@ -82,7 +88,9 @@ def test_ttnn_by_hand(series, row, expected):
 def test_each_pair_is_weighted_by_r2_and_uses_what_is_available():
     lines = Line(*np.array([[1, 0, 0, 0], [2, 1, 1, 1], [0.9, 0.3, 0.5, 0.5]])[..., None])
     values = np.array([[2, nan], [9, 9], [4, nan], [6, nan]])
-    assert in_space_and_time(values, lines) == pytest.approx(np.array([[6, 9], [5, nan]]), nan_ok=True)
+    assert in_space_and_time(values, lines) == pytest.approx(
+        np.array([[6, 9], [5, nan]]), nan_ok=True
+    )
 
 
 def test_lambda_is_the_share_of_assistant_windows_that_space_wins():
@@ -103,7 +111,15 @@ def test_k_s_is_the_number_that_correlates_best():
     random = np.random.default_rng(0)
     values = np.zeros((120, 7, 2))
     values[..., 1] = np.arange(7)  # so the nodes are alike in this order
-    values[..., 0] = random.normal(size=(120, 1)) + random.normal(size=(120, 7)) * [0, 1, 1, 1, 30, 30, 30]
+    values[..., 0] = random.normal(size=(120, 1)) + random.normal(size=(120, 7)) * [
+        0,
+        1,
+        1,
+        1,
+        30,
+        30,
+        30,
+    ]
     window = of_nodes(values)
     assert fitted("tsnn", window).memory.k_s[0] == 3
     assert fitted("sknn", window).memory.k[0] == 3
@@ -112,16 +128,25 @@ def test_k_s_is_the_number_that_correlates_best():
 def test_k_t_is_large_for_noise_and_small_for_an_exact_relation():
     random = np.random.default_rng(0)
     humidity = random.uniform(size=120)
-    windows = (of_nodes(np.c_[humidity + random.normal(0, noise, 120), humidity][:, None]) for noise in (0, 0.3))
+    windows = (
+        of_nodes(np.c_[humidity + random.normal(0, noise, 120), humidity][:, None])
+        for noise in (0, 0.3)
+    )
     exact, noisy = (fitted("tsnn", window).memory.k_t[0, 0] for window in windows)
     assert exact <= 4 < noisy
 
 
 def test_ake_by_hand():
     random = np.random.default_rng(2)
-    table = random.normal(size=(100, 1)) * [1, 2, -3] + random.normal(size=(100, 3)) * [0, 1, 2] + [0, 5, 9]
+    table = (
+        random.normal(size=(100, 1)) * [1, 2, -3]
+        + random.normal(size=(100, 3)) * [0, 1, 2]
+        + [0, 5, 9]
+    )
     lines = [linregress(table[:-1, other], table[:-1, 0]) for other in (1, 2)]
-    estimates = [line.intercept + line.slope * now for line, now in zip(lines, table[-1, 1:], strict=True)]
+    estimates = [
+        line.intercept + line.slope * now for line, now in zip(lines, table[-1, 1:], strict=True)
+    ]
     table[-1, 0] = nan
     expected = np.average(estimates, weights=[line.rvalue**2 for line in lines])
     assert completed("ake", Window.of(table))[-1, 0] == pytest.approx(expected)
@@ -137,7 +162,9 @@ def test_desm_by_hand(sign):
 
 @pytest.mark.parametrize("near_zero", [0, 0.01, -0.5])
 def test_desm_does_not_divide_by_a_neighbour_near_zero(near_zero):
-    assert np.isnan(completed("desm", Window.of([[5, 3], [4, 2], [3, 1], [2, near_zero], [nan, 1]]))[4, 0])
+    assert np.isnan(
+        completed("desm", Window.of([[5, 3], [4, 2], [3, 1], [2, near_zero], [nan, 1]]))[4, 0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -155,7 +182,9 @@ def test_each_method_answers_where_the_paper_says_it_can(name, row, lost, answer
     truth, values = climate(), climate()
     values[row][lost] = nan
     expected = truth[row, 0, 0] if name in answering else nan
-    assert completed(name, of_nodes(values, IN_A_ROW))[row, 0] == pytest.approx(expected, abs=0.5, nan_ok=True)
+    assert completed(name, of_nodes(values, IN_A_ROW))[row, 0] == pytest.approx(
+        expected, abs=0.5, nan_ok=True
+    )
 
 
 @pytest.mark.parametrize("name", ["tsnn", "ake"])
@@ -170,6 +199,10 @@ def test_a_column_that_another_series_took_over_is_no_neighbour():
     values[-1, 0] = nan
     window = of_nodes(values)
     imputer = fitted("ake", window)
-    later = replace(window, slot=window.slot + 1, columns=replace(window.columns, born=np.array([0, window.slot + 1])))
+    later = replace(
+        window,
+        slot=window.slot + 1,
+        columns=replace(window.columns, born=np.array([0, window.slot + 1])),
+    )
     assert np.isfinite(imputer.impute(window, gaps_of(window))).all()
     assert np.isnan(imputer.impute(later, gaps_of(later))).all()

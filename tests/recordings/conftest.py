@@ -1,7 +1,7 @@
 import pytest
 
-from sensorgate.recordings.layout import TableOptions
-from sensorgate.recordings.table import open_table
+from sensorgate.tables.layout import TableOptions
+from sensorgate.tables.table import open_table
 
 
 @pytest.fixture

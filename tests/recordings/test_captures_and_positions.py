@@ -5,23 +5,39 @@ import sys
 
 import pytest
 
-from sensorgate.config.positions import read_positions
-from sensorgate.errors import UserError
-from sensorgate.recordings.capture import capture_line, read_capture
+from sensorgate.contracts.capture import capture_line, read_capture
+from sensorgate.contracts.errors import UserError
+from sensorgate.loading.positions import read_positions
 
 LINE = capture_line(1773742500.25, "a/b", b'{"t": 1}', False)
 
 
 def test_any_message_reads_back_from_a_capture(write):
     rng = random.Random(0)
-    payloads = [b"", b"null", b'"x"', "é\n\u2028".encode(), *(rng.randbytes(rng.randrange(9)) for _ in range(200))]
-    messages = [(round(rng.uniform(0, 2e9), 3), 'ü/"\n', payload, rng.random() < 0.5) for payload in payloads]
-    assert list(read_capture(write(b"".join(capture_line(*message) for message in messages)))) == messages
+    payloads = [
+        b"",
+        b"null",
+        b'"x"',
+        "é\n\u2028".encode(),
+        *(rng.randbytes(rng.randrange(9)) for _ in range(200)),
+    ]
+    messages = [
+        (round(rng.uniform(0, 2e9), 3), 'ü/"\n', payload, rng.random() < 0.5)
+        for payload in payloads
+    ]
+    assert (
+        list(read_capture(write(b"".join(capture_line(*message) for message in messages))))
+        == messages
+    )
 
 
-@pytest.mark.parametrize("time", ['"time": 1773742500250', '"tst": "2026-03-17T11:15:00.250000Z+0100"'])
+@pytest.mark.parametrize(
+    "time", ['"time": 1773742500250', '"tst": "2026-03-17T11:15:00.250000Z+0100"']
+)
 def test_captures_of_other_recorders(write, time):
-    content = "\ufeff{" + time + ', "topic": "a/b", "payload": {"t": 1}, "retain": 0, "qos": 1}\r\n\r\n'
+    content = (
+        "\ufeff{" + time + ', "topic": "a/b", "payload": {"t": 1}, "retain": 0, "qos": 1}\r\n\r\n'
+    )
     assert list(read_capture(write(content))) == list(read_capture(write(LINE, "ours.jsonl")))
 
 
@@ -74,7 +90,10 @@ def test_positions_as_people_save_them(write, content):
     ],
 )
 def test_latitudes_and_longitudes_become_metres(write, rows, metres):
-    assert round(math.dist(*read_positions(write(f"Station;Latitude;Longitude\n{rows}\n")).values())) == metres
+    assert (
+        round(math.dist(*read_positions(write(f"Station;Latitude;Longitude\n{rows}\n")).values()))
+        == metres
+    )
 
 
 @pytest.mark.parametrize(
@@ -95,5 +114,5 @@ def test_bad_positions_are_refused(write, content, cause):
 
 
 def test_neither_needs_numpy():
-    code = "import sys, sensorgate.config.positions, sensorgate.recordings.capture; sys.exit('numpy' in sys.modules)"
+    code = "import sys, sensorgate.loading.positions, sensorgate.contracts.capture; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -12,14 +12,18 @@ import pytest
 from click.testing import CliRunner
 
 from sensorgate.cli import main
-from sensorgate.recordings.capture import capture_line
-from sensorgate.times import format_time
+from sensorgate.contracts.capture import capture_line
+from sensorgate.contracts.times import format_time
 from sensorgate_plugins.imputers.ewma import Ewma
 
 T0 = 1773742500
-ROWS = [f"{format_time(T0 + 60 * at)},{node},{at + 0.5}" for at in range(12) for node in ("001", "b")]
+ROWS = [
+    f"{format_time(T0 + 60 * at)},{node},{at + 0.5}" for at in range(12) for node in ("001", "b")
+]
 TABLE = "\n".join(["time,node,t", *ROWS[:10], *ROWS[11:], ""])  # 001 misses the sixth slot
-CAPTURE = b"".join(capture_line(T0 + 60 * at + 1, "lab/a", b'{"t": %d}' % at) for at in (0, 1, 2, 4, 5))
+CAPTURE = b"".join(
+    capture_line(T0 + 60 * at + 1, "lab/a", b'{"t": %d}' % at) for at in (0, 1, 2, 4, 5)
+)
 CONFIG = """
 upstream: {batch: true}
 streams:
@@ -41,7 +45,9 @@ def clean(*arguments, succeeds=True):
 
 def slots(text):
     lines = map(json.loads, text.splitlines())
-    return [line["payload"] for line in lines if line["topic"].split("/")[1] in ("clean", "revised")]
+    return [
+        line["payload"] for line in lines if line["topic"].split("/")[1] in ("clean", "revised")
+    ]
 
 
 def final_rows(path="out.csv"):
@@ -52,7 +58,10 @@ def final_rows(path="out.csv"):
 def test_a_gap_is_filled_live_and_then_revised(write):
     result = clean(write(TABLE), "-o", "-", "--imputer", "linear")
     gap = [body for body in slots(result.stdout) if body["quality"]]
-    assert [(body["node"], body["revision"], body["fields"]["t"]) for body in gap] == [("001", 0, 4.5), ("001", 1, 5.5)]
+    assert [(body["node"], body["revision"], body["fields"]["t"]) for body in gap] == [
+        ("001", 0, 4.5),
+        ("001", 1, 5.5),
+    ]
     assert len(slots(result.stdout)) == 25
     assert "the period is 1m" in result.stderr
     assert "23 measured, 1 imputed" in result.stderr
@@ -62,7 +71,10 @@ def test_csv_has_the_final_values_with_their_quality(write):
     clean(write(TABLE), "-o", "out.csv", "--imputer", "linear")
     rows = final_rows()
     assert [",".join((row["time"], row["node"], row["t"])) for row in rows] == ROWS
-    assert [(row["t:status"], row["t:method"]) for row in rows[9:11]] == [("measured", ""), ("imputed", "linear")]
+    assert [(row["t:status"], row["t:method"]) for row in rows[9:11]] == [
+        ("measured", ""),
+        ("imputed", "linear"),
+    ]
     clean(write(TABLE), "-o", "out.csv", "--imputer", "linear", "--long")
     assert list(final_rows()[10].values())[1:6] == ["001", "t", "5.5", "imputed", "linear"]
 
@@ -78,13 +90,20 @@ def test_no_sensor_text_becomes_a_formula(write):
         written = write(b"", "x").with_name("out.csv").read_text()
         assert all(text in written for text in ("'=1+1", "'=node", "'=field", ",-1.5,"))
         for separator in ",;\t":
-            cells = [cell for row in csv.reader(written.splitlines(), delimiter=separator) for cell in row]
+            cells = [
+                cell
+                for row in csv.reader(written.splitlines(), delimiter=separator)
+                for cell in row
+            ]
             assert {cell for cell in cells if cell.lstrip().startswith(tuple("=+-@＝"))} <= {"-1.5"}
 
 
 def test_a_table_takes_its_settings_from_one_stream(write):
     table, config = write(TABLE.replace("node,t", "Node,T")), write(CONFIG, "c.yaml")
-    assert "pick one with --stream: lab, shed" in clean(table, "-o", "out.csv", "-c", config, succeeds=False).output
+    assert (
+        "pick one with --stream: lab, shed"
+        in clean(table, "-o", "out.csv", "-c", config, succeeds=False).output
+    )
     clean(table, "-o", "out.csv", "-c", config, "--stream", "lab")
     assert (final_rows()[-1]["t:status"], final_rows()[-1]["t:raw"]) == ("replaced", "11.5")
 
@@ -92,16 +111,39 @@ def test_a_table_takes_its_settings_from_one_stream(write):
 def test_a_capture_runs_on_its_arrival_times(write, tmp_path):
     capture = write(CAPTURE + capture_line(T0 + 302, "lab/b", b"{oops"), "in.jsonl")
     result = clean(capture, "-o", "out.jsonl.gz", "-c", write(CONFIG, "c.yaml"))
-    lines = [json.loads(line) for line in gzip.decompress((tmp_path / "out.jsonl.gz").read_bytes()).splitlines()]
-    bodies = [body for line in lines if line["topic"] == "sensorgate/batch/lab" for body in line["payload"]]
+    lines = [
+        json.loads(line)
+        for line in gzip.decompress((tmp_path / "out.jsonl.gz").read_bytes()).splitlines()
+    ]
+    bodies = [
+        body
+        for line in lines
+        if line["topic"] == "sensorgate/batch/lab"
+        for body in line["payload"]
+    ]
     assert [body["fields"]["t"] for body in bodies] == [0, 1, 2, 2, 4, 3, 5]
     assert re.search("1 rejected.*lab/b.*not valid JSON", result.stderr)
 
 
 def test_a_capture_whose_clock_was_set_back_loses_nothing(write):
-    again = b"".join(capture_line(T0 - 3600 + 60 * at, "lab/a", b'{"t": %d}' % (at + 6)) for at in range(3))
-    bodies = slots(clean(write(CAPTURE + again, "in.jsonl"), "-o", "-", "--period", "1m", "--imputer", "last").stdout)
-    assert [body["fields"]["t"] for body in bodies if not body["quality"]] == [0, 1, 2, 4, 5, 6, 7, 8]
+    again = b"".join(
+        capture_line(T0 - 3600 + 60 * at, "lab/a", b'{"t": %d}' % (at + 6)) for at in range(3)
+    )
+    bodies = slots(
+        clean(
+            write(CAPTURE + again, "in.jsonl"), "-o", "-", "--period", "1m", "--imputer", "last"
+        ).stdout
+    )
+    assert [body["fields"]["t"] for body in bodies if not body["quality"]] == [
+        0,
+        1,
+        2,
+        4,
+        5,
+        6,
+        7,
+        8,
+    ]
 
 
 def test_positions_match_ids_that_lost_their_zeros(write):
@@ -143,12 +185,18 @@ def test_no_input_is_overwritten(write, tmp_path):
     (tmp_path / "soft.csv").symlink_to(table)
     (tmp_path / "hard.csv").hardlink_to(table)
     for output in ("./table.csv", "soft.csv", "hard.csv", "nodes.csv"):
-        assert "is an input" in clean(table, "-o", output, "--positions", positions, succeeds=False).output
+        assert (
+            "is an input"
+            in clean(table, "-o", output, "--positions", positions, succeeds=False).output
+        )
     assert table.read_text() == TABLE
 
 
 def test_a_failed_run_leaves_the_old_output_and_nothing_else(write, tmp_path):
-    old, capture = write("precious", "out.jsonl"), write(capture_line(T0, "elsewhere", b"1"), "in.jsonl")
+    old, capture = (
+        write("precious", "out.jsonl"),
+        write(capture_line(T0, "elsewhere", b"1"), "in.jsonl"),
+    )
     result = clean(capture, "-o", old, "-c", write(CONFIG, "c.yaml"), succeeds=False)
     assert "none of the 1 messages" in result.output
     assert old.read_text() == "precious"
@@ -157,7 +205,17 @@ def test_a_failed_run_leaves_the_old_output_and_nothing_else(write, tmp_path):
 
 def test_a_terminal_gets_a_progress_bar(write):
     ours, theirs = pty.openpty()
-    command = [sys.executable, "-m", "sensorgate", "clean", write(TABLE), "-o", "out.csv", "--imputer", "last"]
+    command = [
+        sys.executable,
+        "-m",
+        "sensorgate",
+        "clean",
+        write(TABLE),
+        "-o",
+        "out.csv",
+        "--imputer",
+        "last",
+    ]
     with subprocess.Popen(command, stderr=theirs, env=os.environ | {"TERM": "xterm"}) as process:
         os.close(theirs)
         shown = b""
@@ -172,5 +230,8 @@ def test_the_summary_of_a_table_counts_the_values_that_it_holds(write, tmp_path)
     values = [round(20 + math.sin(slot / 9), 1) + 9 * (slot == 40) for slot in range(50)]
     rows = "".join(f"{1773742500 + 60 * slot},a,{value}\n" for slot, value in enumerate(values))
     arguments = ["clean", str(write("time,node,t\n" + rows)), "--imputer", "linear", "-o"]
-    assert "49 measured, 1 replaced." in CliRunner().invoke(main, [*arguments, str(tmp_path / "out.csv")]).stderr
+    assert (
+        "49 measured, 1 replaced."
+        in CliRunner().invoke(main, [*arguments, str(tmp_path / "out.csv")]).stderr
+    )
     assert "1 suspect; then 1 revised." in CliRunner().invoke(main, [*arguments, "-"]).stderr

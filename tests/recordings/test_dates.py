@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from sensorgate.errors import UserError
+from sensorgate.contracts.errors import UserError
 
 BERLIN = ZoneInfo("Europe/Berlin")
 MOMENT = datetime(2026, 3, 17, 22, 15, tzinfo=UTC).timestamp()
@@ -15,7 +15,10 @@ def times(read):
     """The time of each cell, in the file's order."""
 
     def times(*cells, header="time", **options):
-        rows = read(f"{header};node;n\n" + "".join(f"{cell};a;{at}\n" for at, cell in enumerate(cells)), **options)
+        rows = read(
+            f"{header};node;n\n" + "".join(f"{cell};a;{at}\n" for at, cell in enumerate(cells)),
+            **options,
+        )
         return [time for time, _, _ in sorted(rows, key=lambda row: row[2]["n"])]
 
     return times
@@ -24,13 +27,45 @@ def times(read):
 @pytest.mark.parametrize(
     "written",
     [
-        *["2026-03-17T22:15:00Z", "2026-03-17 22:15", "2026-03-18T03:45:00+05:30", "2026-03-17 23:15:00 +0100"],
-        *["2026-03-17 22:15:00 UTC", "2026-03-17 22:15:00.000000000 +0000 UTC", "2026-03-17t22:15:00z"],
-        *["2026/3/17 22:15", "2026.03.17 22:15:00", "17.03.2026 22:15", "17.3.2026, 22.15.00", "17-03-2026 22:15"],
-        *["17/03/26 22:15", "3/17/2026 10:15:00 PM", "3/17/26, 10:15 p.m.", "3/17/2026 10:15\u202fPM"],
-        *["17 Mar 2026 22:15", "17-MAR-26 22:15:00", "17th March 2026 22:15", "March 17, 2026 at 10:15PM"],
-        *["Tue, 17 Mar 2026 22:15:00 GMT", "Tue Mar 17 22:15:00 2026", "Tue Mar 17 22:15:00 UTC 2026"],
-        *["Tue Mar 17 2026 23:15:00 GMT+0100 (Central European Standard Time)", "2026-03-17_22:15:00"],
+        *[
+            "2026-03-17T22:15:00Z",
+            "2026-03-17 22:15",
+            "2026-03-18T03:45:00+05:30",
+            "2026-03-17 23:15:00 +0100",
+        ],
+        *[
+            "2026-03-17 22:15:00 UTC",
+            "2026-03-17 22:15:00.000000000 +0000 UTC",
+            "2026-03-17t22:15:00z",
+        ],
+        *[
+            "2026/3/17 22:15",
+            "2026.03.17 22:15:00",
+            "17.03.2026 22:15",
+            "17.3.2026, 22.15.00",
+            "17-03-2026 22:15",
+        ],
+        *[
+            "17/03/26 22:15",
+            "3/17/2026 10:15:00 PM",
+            "3/17/26, 10:15 p.m.",
+            "3/17/2026 10:15\u202fPM",
+        ],
+        *[
+            "17 Mar 2026 22:15",
+            "17-MAR-26 22:15:00",
+            "17th March 2026 22:15",
+            "March 17, 2026 at 10:15PM",
+        ],
+        *[
+            "Tue, 17 Mar 2026 22:15:00 GMT",
+            "Tue Mar 17 22:15:00 2026",
+            "Tue Mar 17 22:15:00 UTC 2026",
+        ],
+        *[
+            "Tue Mar 17 2026 23:15:00 GMT+0100 (Central European Standard Time)",
+            "2026-03-17_22:15:00",
+        ],
         *["20260317T221500Z", "20260317221500", "202603172215", "20260317 22:15"],
         *["1773785700", "1773785700,0", "1773785700000", "1773785700000000", "1773785700000000000"],
     ],
@@ -51,7 +86,11 @@ def test_day_and_month_are_settled_by_any_row_or_else_asked_for(times):
     with pytest.raises(UserError, match=question):
         times(*cells)
     april, march = (datetime(2026, *day, 10, tzinfo=UTC).timestamp() for day in ((4, 3), (3, 4)))
-    assert times(*cells, dates="dmy")[0] == times(*cells, *cells[1:] * 2100, "13/04/2026 10:00")[0] == april
+    assert (
+        times(*cells, dates="dmy")[0]
+        == times(*cells, *cells[1:] * 2100, "13/04/2026 10:00")[0]
+        == april
+    )
     assert times(*cells, dates="mdy")[0] == times(*cells, "04/13/2026 10:00")[0] == march
     assert times("03.04.2026 10:00")[0] == april
     with pytest.raises(UserError, match="line 3: '04/13/2026' is no date in the order dmy"):
@@ -65,7 +104,10 @@ def test_two_digit_years_may_come_first(times):
 
 
 def test_zones(times, read):
-    assert times("2026-03-17 23:15", "2026-03-17 23:15 CET", "2026-03-17 22:15Z", timezone=BERLIN) == [MOMENT] * 3
+    assert (
+        times("2026-03-17 23:15", "2026-03-17 23:15 CET", "2026-03-17 22:15Z", timezone=BERLIN)
+        == [MOMENT] * 3
+    )
     assert times("2026-03-17 17:15", header="Date Time, GMT-05:00") == [MOMENT]
     assert "UTC" not in read.remarks
     times("2026-03-17 22:15")
@@ -78,7 +120,9 @@ def test_zones(times, read):
 
 @pytest.mark.parametrize("minutes", [10, 60])
 @pytest.mark.parametrize("direction", [1, -1])
-def test_the_hour_that_comes_twice_is_told_apart_by_the_order_of_the_rows(times, minutes, direction):
+def test_the_hour_that_comes_twice_is_told_apart_by_the_order_of_the_rows(
+    times, minutes, direction
+):
     start = datetime(2026, 10, 24, 22, tzinfo=UTC)
     moments = [start + timedelta(minutes=at) for at in range(0, 360, minutes)][::direction]
     cells = [f"{moment.astimezone(BERLIN):%Y-%m-%d %H:%M}" for moment in moments]
@@ -86,7 +130,9 @@ def test_the_hour_that_comes_twice_is_told_apart_by_the_order_of_the_rows(times,
 
 
 def test_other_forms_need_a_format(times):
-    with pytest.raises(UserError, match=r"line 2: '46098,92708' is not a date and time; give --time-format excel"):
+    with pytest.raises(
+        UserError, match=r"line 2: '46098,92708' is not a date and time; give --time-format excel"
+    ):
         times("46098,92708")
     assert times("46098,92708", time_format="excel") == [MOMENT]
     assert times("0", "1.5", time_format="seconds") == [0, 1.5]
@@ -96,9 +142,19 @@ def test_other_forms_need_a_format(times):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["%d/%m/%Y %H:%M:%S", "%m/%d/%y %I:%M:%S %p", "%d.%m.%y %H:%M:%S", "%b %d, %Y %X", "%Y%m%d%H%M%S", "%c"]
+    "pattern",
+    [
+        "%d/%m/%Y %H:%M:%S",
+        "%m/%d/%y %I:%M:%S %p",
+        "%d.%m.%y %H:%M:%S",
+        "%b %d, %Y %X",
+        "%Y%m%d%H%M%S",
+        "%c",
+    ],
 )
 def test_any_moment_reads_back(times, pattern):
     rng = random.Random(pattern)
     seconds = [rng.randrange(1_500_000_000, 1_800_000_000) for _ in range(200)]
-    assert times(*(datetime.fromtimestamp(each, UTC).strftime(pattern) for each in seconds)) == seconds
+    assert (
+        times(*(datetime.fromtimestamp(each, UTC).strftime(pattern) for each in seconds)) == seconds
+    )

@@ -5,8 +5,8 @@ from click.testing import CliRunner
 
 from brokers import Listener, Mosquitto, wait_for
 from sensorgate.cli import main
-from sensorgate.recordings import replay as replaying
-from sensorgate.recordings.capture import Captured, capture_line
+from sensorgate.contracts.capture import Captured, capture_line
+from sensorgate.tools.recordings import replay as replaying
 
 TABLE = "time;node;t;door\n17.03.2026 10:16;a/b;21,0;open\n17.03.2026 10:15;007;7;\n"
 
@@ -18,7 +18,9 @@ def broker(tmp_path):
 
 
 def replay(*arguments):
-    return CliRunner().invoke(main, ["replay", "--speed", "max", *map(str, arguments)], catch_exceptions=False)
+    return CliRunner().invoke(
+        main, ["replay", "--speed", "max", *map(str, arguments)], catch_exceptions=False
+    )
 
 
 def heard(broker, count, *arguments):
@@ -38,8 +40,13 @@ def test_a_table_is_published_in_time_order(broker, write):
 
 def test_a_configuration_gives_the_broker_and_the_topic(broker, write):
     stream = {"topics": ["farm/+/{field}"], "period": "1m", "imputer": "last"}
-    config = write(json.dumps({"source": {"url": broker.url}, "streams": {"farm": stream}}), "c.yaml")
-    assert heard(broker, 3, write(TABLE), "-c", config, "--no-timestamps")[0] == ("farm/007/t", b'{"value":7}')
+    config = write(
+        json.dumps({"source": {"url": broker.url}, "streams": {"farm": stream}}), "c.yaml"
+    )
+    assert heard(broker, 3, write(TABLE), "-c", config, "--no-timestamps")[0] == (
+        "farm/007/t",
+        b'{"value":7}',
+    )
 
 
 def test_a_capture_is_published_byte_for_byte(broker, write):
@@ -75,5 +82,9 @@ def test_the_pace_is_kept_from_the_start(monkeypatch):
             self.now += 0.5
 
     monkeypatch.setattr(replaying, "time", session := SlowBroker())
-    list(replaying.publish(session, [Captured(at, "a", b"", False) for at in (100, 120, 160, 10, 30)], speed=10))
+    list(
+        replaying.publish(
+            session, [Captured(at, "a", b"", False) for at in (100, 120, 160, 10, 30)], speed=10
+        )
+    )
     assert session.sent == (0, 2, 6, 6.5, 8)

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import pytest
 
-from sensorgate.errors import UserError
-from sensorgate.exchange import Outgoing
-from sensorgate.recordings.output import table_writer
-from sensorgate.recordings.readings import quiet
-from sensorgate.times import format_time
+from sensorgate.contracts.errors import UserError
+from sensorgate.contracts.exchange import Outgoing
+from sensorgate.contracts.times import format_time
+from sensorgate.tables.readings import quiet
+from sensorgate.tools.recordings.output import table_writer
 
 SENSORGATE = Path(sys.executable).with_name("sensorgate")
 VALUES = [21.5, -3, 1e-7, 2**70, True, None, "open", 'a "b", c', "two\nlines"]
@@ -34,7 +34,9 @@ def bodies(count):
             "node": draw.choice(["a", "b,c"]),
             "revision": number,
             "fields": {name: draw.choice(VALUES) for name in names},
-            "quality": {names[0]: {"status": draw.choice(["imputed", "suspect"]), "low": number / 8}},
+            "quality": {
+                names[0]: {"status": draw.choice(["imputed", "suspect"]), "low": number / 8}
+            },
         }
 
 
@@ -71,7 +73,9 @@ def test_the_table_has_the_last_version_of_every_slot(long):
                 found[*key, name] = row.get(f"{name}:value", row[name]), status, row[f"{name}:low"]
     assert found == expected
     assert [key[:3] for key in found] == [key[:3] for key in expected]
-    assert writer.statuses["lab"] == Counter(cells[1] for key, cells in expected.items() if key[1] == "lab")
+    assert writer.statuses["lab"] == Counter(
+        cells[1] for key, cells in expected.items() if key[1] == "lab"
+    )
 
 
 def test_the_death_of_the_writing_process_is_an_error():

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from sensorgate.errors import UserError
-from sensorgate.recordings.period import find_rhythm
+from sensorgate.contracts.errors import UserError
+from sensorgate.tables.period import find_rhythm
 
 T0 = 1773742500.0  # 2026-03-17T10:15:00Z
 PLAIN = """time,node,temperature,count
@@ -37,17 +37,22 @@ SAVED_AS = {
     "spaces": PLAIN.replace(",", " , "),
     "decimal commas": PLAIN.replace(",", ";").replace(".", ","),
     "grouped": PLAIN.replace(",", ";").replace(".", ",").replace("1234,", "1.234,"),
-    "grouped with spaces": PLAIN.replace(",", ";").replace(".", ",").replace("1234,", "1\u202f234,"),
+    "grouped with spaces": PLAIN.replace(",", ";")
+    .replace(".", ",")
+    .replace("1234,", "1\u202f234,"),
     "quoted decimal commas": PLAIN.replace("21.5", '"21,5"').replace("-0.25", '"−0,25"'),
     "negatives in brackets": PLAIN.replace("-0.25", "(0.25)"),
     "trailing minus": PLAIN.replace("-0.25", "0.25-"),
     "padded names": PLAIN.replace(",b,", ",b\xa0\0\0,"),
-    "titles": "Greenhouse export, north wing\n\nExported,2026-03-18\nDate,18/03/2026,,\nTime zone,UTC\n" + PLAIN,
+    "titles": "Greenhouse export, north wing\n\nExported,2026-03-18\nDate,18/03/2026,,\nTime zone,UTC\n"
+    + PLAIN,
     "excel hint": "sep=;\n" + PLAIN.replace(",", ";"),
     "groups and units": table("When,Where,Readings,Readings", HEADER, "UTC,,°C,1/min", *LINES),
     "empty rows": table(HEADER, "", LINES[0], ",,,", "  ", *LINES[1:], ",,,", ""),
     "totals": table(HEADER, *LINES, "Total,,1276.375,19", "Average,,319,6"),
-    "comments": table("```", "# from the logger", HEADER, LINES[0], "# restarted", *LINES[1:], "```"),
+    "comments": table(
+        "```", "# from the logger", HEADER, LINES[0], "# restarted", *LINES[1:], "```"
+    ),
     "joined files": table(HEADER, *LINES[:2], "\ufeff" + HEADER, *LINES[2:]),
     "other names": PLAIN.replace("time,node", "TimeStamp (UTC),Device ID"),
     "unknown names": PLAIN.replace("time,node", "Moment,Messstelle"),
@@ -57,7 +62,9 @@ SAVED_AS = {
     "short rows": PLAIN.replace("21.0,", "21.0"),
     "newest first": table(HEADER, *LINES[::-1]),
     "by node": table(HEADER, *LINES[::2], *LINES[1::2]),
-    "date and time": PLAIN.replace("time,", "Date,Time,").replace("2026-03-17T", "17/03/2026,").replace("Z", ""),
+    "date and time": PLAIN.replace("time,", "Date,Time,")
+    .replace("2026-03-17T", "17/03/2026,")
+    .replace("Z", ""),
     "time in parts": PLAIN.replace("time,", "year,month,day,hour,minute,")
     .replace("2026-03-17T10:", "2026,3,17,10,")
     .replace(":00Z", ""),
@@ -95,8 +102,14 @@ def test_compressed_and_other_encodings(read):
         (PLAIN.replace("21.0,", "21,0,3"), "line 4: it has 5 cells and the header has 4"),
         (PLAIN.replace(",b,-", ',"b,-'), "line 3: a quotation mark"),
         (PLAIN.replace(",b,-", ",,-"), "line 3: it names no node.*--skip-bad-rows"),
-        (PLAIN.replace("2026-03-17T10:16:00Z,b", "soon\x1b,b"), r"line 5: 'soon\\x1b' is not a date and time"),
-        (PLAIN.replace("21.5", "900 W").replace("21.0", "1.2 kW"), "line 4: '1.2 kW' is in kW and earlier cells are"),
+        (
+            PLAIN.replace("2026-03-17T10:16:00Z,b", "soon\x1b,b"),
+            r"line 5: 'soon\\x1b' is not a date and time",
+        ),
+        (
+            PLAIN.replace("21.5", "900 W").replace("21.0", "1.2 kW"),
+            "line 4: '1.2 kW' is in kW and earlier cells are",
+        ),
         ("a,b\n1,2\n3,4\n", "line 1: none of the columns 'a, b' holds times.*--time-column"),
         (HEADER + "\n" + "x" * 2_000_000, "a line is longer than"),
     ],
@@ -115,13 +128,19 @@ def test_files_that_are_not_text(read):
 
 
 def test_bad_rows_can_be_skipped_and_are_counted(read):
-    assert read(PLAIN + "2026-03-,b,3,4\n" + "2026-03-17T10:17:00Z,b,1,2,3\n", skip_bad_rows=True) == ROWS
+    assert (
+        read(PLAIN + "2026-03-,b,3,4\n" + "2026-03-17T10:17:00Z,b,1,2,3\n", skip_bad_rows=True)
+        == ROWS
+    )
     assert "rows left out: 2, first line 6" in read.remarks
 
 
 def test_a_number_that_could_be_either_needs_evidence_or_an_option(read):
     content = "time;node;v\n2026-03-17 10:15;a;1,234\n2026-03-17 10:16;a;17\n"
-    with pytest.raises(UserError, match=r"line 2: '1,234' could be the whole number 1234 or .* 1.234; give --decimal"):
+    with pytest.raises(
+        UserError,
+        match=r"line 2: '1,234' could be the whole number 1234 or .* 1.234; give --decimal",
+    ):
         read(content, skip_bad_rows=True)
     assert read(content, decimal="comma")[0][2] == {"v": 1.234}
     assert read(content, decimal="point")[0][2] == {"v": 1234}
@@ -144,14 +163,23 @@ def test_text_stays_text_and_stray_text_is_no_reading(read):
             "2026-03-17 10:17,a,4,NA,closed,008,192.168.100.200,false",
         )
     )
-    assert rows[0][2] == {"wind": 5, "door": "open", "tag": "007", "address": "192.168.100.200", "on": True}
+    assert rows[0][2] == {
+        "wind": 5,
+        "door": "open",
+        "tag": "007",
+        "address": "192.168.100.200",
+        "on": True,
+    }
     assert rows[1][2]["door"] == "unknown"
     assert "wind" not in rows[2][2]
     assert "first 'about 3' on line 2" in read.remarks
 
 
 def test_each_entity_of_a_history_export_keeps_its_own_type(read):
-    lines = [f"sensor.t,{state},2026-03-17T10:1{at}:00Z" for at, state in enumerate(("20.5", "unavailable", "21"))]
+    lines = [
+        f"sensor.t,{state},2026-03-17T10:1{at}:00Z"
+        for at, state in enumerate(("20.5", "unavailable", "21"))
+    ]
     rows = read(table("entity_id,state,last_changed", *lines, "light.hall,on,2026-03-17T10:19:00Z"))
     assert [(node, fields["state"]) for _, node, fields in rows] == [
         ("sensor.t", 20.5),
@@ -168,7 +196,11 @@ def test_with_no_node_column(read):
         (T0 + 60, "001002", {"value": 3.5}),
     ]
     assert "--columns fields" in read.remarks
-    assert read("time,Temperature,Humidity" + body)[0] == (T0, "sensor", {"Temperature": 1.5, "Humidity": 2.5})
+    assert read("time,Temperature,Humidity" + body)[0] == (
+        T0,
+        "sensor",
+        {"Temperature": 1.5, "Humidity": 2.5},
+    )
     assert read("time,temp_hall,temp_shed" + body)[0][1] == "temp_hall"
     assert read("time,room,shed" + body)[0][1] == "room"
     assert read("time,a,b" + body, columns="fields")[0][2] == {"a": 1.5, "b": 2.5}
@@ -176,8 +208,13 @@ def test_with_no_node_column(read):
 
 
 def test_a_state_column_is_not_taken_for_nodes(read):
-    lines = [f"2026-03-17 10:{at:02},{'open' if at % 10 < 3 else 'shut'},{at}.5" for at in range(30)]
-    assert read(table("time,door,temperature", *lines))[0][1:] == ("sensor", {"door": "open", "temperature": 0.5})
+    lines = [
+        f"2026-03-17 10:{at:02},{'open' if at % 10 < 3 else 'shut'},{at}.5" for at in range(30)
+    ]
+    assert read(table("time,door,temperature", *lines))[0][1:] == (
+        "sensor",
+        {"door": "open", "temperature": 0.5},
+    )
 
 
 def test_columns_can_be_named(read):
@@ -198,9 +235,15 @@ def test_readings_survive_any_dialect_to_the_last_digit(read, seed):
         number = rng.uniform(-1, 1) * 10 ** rng.randint(-8, 18)
         return rng.choice([number, round(number, rng.randint(0, 4)), int(number)])
 
-    rows = [(T0 + 60 * at, node, {"u": value(), "v": value()}) for at in range(12) for node in sorted(nodes)]
+    rows = [
+        (T0 + 60 * at, node, {"u": value(), "v": value()})
+        for at in range(12)
+        for node in sorted(nodes)
+    ]
     text = io.StringIO()
-    writer = csv.writer(text, delimiter=separator, quoting=rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
+    writer = csv.writer(
+        text, delimiter=separator, quoting=rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+    )
     writer.writerows([*[["Export"], []][: rng.randrange(3)], ["node", "u", "time", "v"]])
     for time, node, fields in rng.sample(rows, len(rows)):
         u, v = (repr(number).replace(".", mark) for number in fields.values())
@@ -210,7 +253,15 @@ def test_readings_survive_any_dialect_to_the_last_digit(read, seed):
 
 def test_a_damaged_table_is_read_or_refused_and_never_crashes(read):
     rng, outcomes = random.Random(1), set()
-    pieces = [*',;\t"\n\r\0.-+:/ 09eTZ#٣²', "99999999999999999999", "\n\n", "PM", "Mar", "time", "1e999"]
+    pieces = [
+        *',;\t"\n\r\0.-+:/ 09eTZ#٣²',
+        "99999999999999999999",
+        "\n\n",
+        "PM",
+        "Mar",
+        "time",
+        "1e999",
+    ]
     for _ in range(500):
         text = rng.choice(list(SAVED_AS.values()))
         for _ in range(rng.randint(1, 4)):
@@ -237,7 +288,12 @@ def test_the_period_is_found_despite_losses_jitter_and_outages(period, loss, jit
 
 
 def test_the_period_ignores_bursts_and_names_the_nodes_that_differ():
-    reports = [(60.0 * slot + late, node, "") for slot in range(50) for late in (0, 0.02, 0.05) for node in "ab"]
+    reports = [
+        (60.0 * slot + late, node, "")
+        for slot in range(50)
+        for late in (0, 0.02, 0.05)
+        for node in "ab"
+    ]
     reports += [(300.0 * slot, "slow", "") for slot in range(20)]
     assert find_rhythm(sorted(reports)) == (60, {"slow": 300})
     assert find_rhythm([(0, "a", ""), (5, "b", "")]) is None

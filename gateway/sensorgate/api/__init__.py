@@ -1,6 +1,14 @@
 """Everything that a plugin needs, and the only part of sensorgate that it may import."""
 
-from sensorgate.api.decoding import Message, Reading, Rejected, Value, flatten, parse_json, parse_value
+from sensorgate.api.decoding import (
+    Message,
+    Reading,
+    Rejected,
+    Value,
+    flatten,
+    parse_json,
+    parse_value,
+)
 from sensorgate.api.memory import Memory
 from sensorgate.api.plugins import (
     API_VERSION,
@@ -18,7 +26,7 @@ from sensorgate.api.plugins import (
     option,
 )
 from sensorgate.api.window import Bools, Cells, Columns, Floats, Gaps, Ints, Kind, Status, Window
-from sensorgate.units import Duration
+from sensorgate.contracts.units import Duration
 
 __all__ = [
     "API_VERSION",

@@ -9,9 +9,13 @@ import msgspec
 Value = float | int | bool | str
 
 MAX_DEPTH = 16
-_NO_READING = frozenset({"", "nan", "-nan", "none", "null", "inf", "-inf", "+inf", "infinity", "-infinity"})
+_NO_READING = frozenset(
+    {"", "nan", "-nan", "none", "null", "inf", "-inf", "+inf", "infinity", "-infinity"}
+)
 # A leading zero or more than 18 digits marks an identifier, such as 007, which stays text.
-_NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9]\d{0,17})(\.\d*)?|\d{0,30}(\.\d+))([eE][+-]?\d{1,2})?", re.ASCII)
+_NUMBER = re.compile(
+    r"[+-]?(?:(?:0|[1-9]\d{0,17})(\.\d*)?|\d{0,30}(\.\d+))([eE][+-]?\d{1,2})?", re.ASCII
+)
 _STRING_OR_NAN = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|[+-]?\b(?:nan|inf(?:inity)?)\b', re.IGNORECASE)
 
 
@@ -49,7 +53,9 @@ def parse_json(payload: bytes) -> Any:
         try:
             return msgspec.json.decode(payload)
         except msgspec.DecodeError:
-            return msgspec.json.decode(_STRING_OR_NAN.sub(lambda match: match[1] or b"null", payload))
+            return msgspec.json.decode(
+                _STRING_OR_NAN.sub(lambda match: match[1] or b"null", payload)
+            )
     except RecursionError:
         raise Rejected(f"nested more than {MAX_DEPTH} levels deep") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -67,7 +73,9 @@ def parse_value(text: str) -> Value | None:
     return lowered == "true" if lowered in ("true", "false") else text
 
 
-def flatten(document: dict[str, Any] | list[Any], prefix: str = "", depth: int = 1) -> dict[str, Value]:
+def flatten(
+    document: dict[str, Any] | list[Any], prefix: str = "", depth: int = 1
+) -> dict[str, Value]:
     """The readings in a JSON object. Nested keys and list positions are joined with dots."""
     if depth > MAX_DEPTH:
         raise Rejected(f"nested more than {MAX_DEPTH} levels deep")

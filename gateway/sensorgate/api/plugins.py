@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from sensorgate.api.decoding import Message, Reading, Value
 from sensorgate.api.memory import Memory
 from sensorgate.api.window import Cells, Floats, Gaps, Window
-from sensorgate.units import Duration
+from sensorgate.contracts.units import Duration
 
 API_VERSION = 1
 

@@ -85,7 +85,9 @@ class Columns:
             "born": np.zeros(count, np.int64),
         }
         given: dict[str, Any] = plain | details
-        return cls(tuple(nodes), tuple(names), **{key: read_only(value) for key, value in given.items()})
+        return cls(
+            tuple(nodes), tuple(names), **{key: read_only(value) for key, value in given.items()}
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,19 +150,29 @@ class Window:
 
     def trusted(self, rows: Any = slice(None), columns: Any = slice(None)) -> Floats:
         """A copy of `values[rows, columns]` with suspect readings as NaN: what may be used to estimate other series."""
-        return np.where(self.status[rows, columns] == Status.SUSPECT, np.nan, self.values[rows, columns])
+        return np.where(
+            self.status[rows, columns] == Status.SUSPECT, np.nan, self.values[rows, columns]
+        )
 
     def raw(self, cells: Cells) -> Floats:
         """The values of these cells, with replaced readings as they came."""
         found = self.values[cells.rows, cells.columns]
         for at in np.flatnonzero(self.status[cells.rows, cells.columns] == Status.REPLACED):
-            found[at] = self._replaced(self.first_slot + int(cells.rows[at]), int(cells.columns[at]))
+            found[at] = self._replaced(
+                self.first_slot + int(cells.rows[at]), int(cells.columns[at])
+            )
         return found
 
     def until(self, row: int) -> Self:
         """The window cut off after `row`."""
         rows, slot = slice(row + 1), self.first_slot + row
-        return replace(self, values=self.values[rows], status=self.status[rows], delays=self.delays[rows], slot=slot)
+        return replace(
+            self,
+            values=self.values[rows],
+            status=self.status[rows],
+            delays=self.delays[rows],
+            slot=slot,
+        )
 
     def gaps(self, cells: Cells) -> Gaps:
         """These cells, with their nearest known values."""
@@ -171,12 +183,19 @@ class Window:
         edge, stop_at = (0, np.maximum) if direction < 0 else (len(self) - 1, np.minimum)
         seeking, near, far = (cells.rows != edge).nonzero()[0], 1, 9
         while len(seeking):  # most gaps are short, so the search widens in steps
-            rows = stop_at(cells.rows[seeking, None] + np.arange(near * direction, far * direction, direction), edge)
+            rows = stop_at(
+                cells.rows[seeking, None] + np.arange(near * direction, far * direction, direction),
+                edge,
+            )
             lacking = np.isnan(self.values[rows, cells.columns[seeking, None]])
             each, first = np.arange(len(rows)), lacking.argmin(axis=1)
             missed = lacking[each, first]
             found[seeking] = np.where(missed, -1, rows[each, first])
-            seeking, near, far = seeking[missed & (rows[:, -1] != edge)], far, min(far * 8, far + 256)
+            seeking, near, far = (
+                seeking[missed & (rows[:, -1] != edge)],
+                far,
+                min(far * 8, far + 256),
+            )
         return found
 
     @contextmanager
@@ -194,7 +213,11 @@ class Window:
 
     @classmethod
     def of(
-        cls, values: ArrayLike, columns: Columns | None = None, period: float = 60.0, slot: int | None = None
+        cls,
+        values: ArrayLike,
+        columns: Columns | None = None,
+        period: float = 60.0,
+        slot: int | None = None,
     ) -> Self:
         """A window over a [row, column] array with NaN for gaps, for tests. By default each column is a node."""
         table = np.array(values, np.float64)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sensorgate.errors import UserError, suggest
+from sensorgate.contracts.errors import UserError, suggest
 
 COMMANDS = {
     "run": "Run the gateway.",
@@ -30,7 +30,11 @@ class _Commands(click.Group):
         # The matrices are small: more threads would only cost memory and spin. numpy reads these as it is imported.
         for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
             os.environ.setdefault(variable, "1")
-        return importlib.import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
+        return (
+            importlib.import_module(f"{__name__}.{cmd_name}").command
+            if cmd_name in COMMANDS
+            else None
+        )
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:

@@ -13,16 +13,22 @@ import click
 
 from sensorgate.config import Broker, Tls
 from sensorgate.config.section import Invalid
-from sensorgate.errors import UserError
+from sensorgate.contracts.capture import Captured
+from sensorgate.contracts.errors import UserError
 from sensorgate.mqtt import Session
-from sensorgate.recordings.capture import Captured
 
 _OPTIONS = (
     click.option("--url", metavar="URL", help=f"The broker.  [default: {Broker().url}]"),
     click.option("--username", metavar="NAME", help="The user to log in as."),
-    click.option("--password-file", type=Path, metavar="FILE", help="A file that holds the password."),
-    click.option("--password-env", metavar="NAME", help="An environment variable that holds the password."),
-    click.option("--ca", type=Path, metavar="FILE", help="The certificate authority, if not a public one."),
+    click.option(
+        "--password-file", type=Path, metavar="FILE", help="A file that holds the password."
+    ),
+    click.option(
+        "--password-env", metavar="NAME", help="An environment variable that holds the password."
+    ),
+    click.option(
+        "--ca", type=Path, metavar="FILE", help="The certificate authority, if not a public one."
+    ),
     click.option("--cert", type=Path, metavar="FILE", help="A client certificate."),
     click.option("--key", type=Path, metavar="FILE", help="Its key."),
 )
@@ -35,7 +41,10 @@ def broker_options(command: Callable[..., None]) -> Callable[..., None]:
     def with_broker(**given: Any) -> None:
         login, tls = (
             {key: value for key in keys if (value := given.pop(key)) is not None}
-            for keys in (("url", "username", "password_file", "password_env"), ("ca", "cert", "key"))
+            for keys in (
+                ("url", "username", "password_file", "password_env"),
+                ("ca", "cert", "key"),
+            )
         )
         try:
             broker = Broker(**login, tls=Tls(**tls)) if login or tls else None
@@ -50,7 +59,9 @@ def broker_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @contextlib.contextmanager
-def listening(broker: Broker, filters: Iterable[str], seconds: float) -> Iterator[Iterator[list[Captured]]]:
+def listening(
+    broker: Broker, filters: Iterable[str], seconds: float
+) -> Iterator[Iterator[list[Captured]]]:
     """Subscribes, then gives batches of messages, some empty, until the time is up or the user interrupts."""
     with Session(broker) as session, _interruption() as stop:
         session.subscribe(filters)
@@ -67,7 +78,10 @@ def listening(broker: Broker, filters: Iterable[str], seconds: float) -> Iterato
 def _interruption() -> Iterator[threading.Event]:
     """Ctrl-C and SIGTERM only set the event, so that what was heard is not lost."""
     stop = threading.Event()
-    before = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
+    before = {
+        number: signal.signal(number, lambda *_: stop.set())
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
     try:
         yield stop
     finally:

@@ -13,10 +13,10 @@ from zoneinfo import ZoneInfo
 import click
 
 from sensorgate.config.streams import MAX_SLOTS, check_timezone
-from sensorgate.errors import printable as printable
-from sensorgate.recordings.dates import ORDERS, offset_zone
-from sensorgate.recordings.readings import Progress, quiet
-from sensorgate.units import Duration
+from sensorgate.contracts.errors import printable as printable
+from sensorgate.contracts.units import Duration
+from sensorgate.tables.dates import ORDERS, offset_zone
+from sensorgate.tables.readings import Progress, quiet
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Group = TypeVar("Group")
@@ -46,24 +46,57 @@ recording_argument = click.argument(
     "recording", metavar="INPUT", type=click.Path(exists=True, dir_okay=False, path_type=Path)
 )
 stream_options = _together(
-    click.option("-c", "--config", type=Path, metavar="FILE", help="A configuration. Other options override it."),
+    click.option(
+        "-c",
+        "--config",
+        type=Path,
+        metavar="FILE",
+        help="A configuration. Other options override it.",
+    ),
     click.option("--stream", metavar="NAME", help="Which of its streams to use."),
     duration_option("--period", "How often the sensors report. Default: worked out."),
     duration_option("--max-gap", "The longest silence that is filled."),
-    click.option("--window", type=click.IntRange(4, MAX_SLOTS), metavar="SLOTS", help="Slots of history."),
-    click.option("--positions", type=Path, metavar="FILE", help="A table of node,x,y or node,lat,lon."),
+    click.option(
+        "--window", type=click.IntRange(4, MAX_SLOTS), metavar="SLOTS", help="Slots of history."
+    ),
+    click.option(
+        "--positions", type=Path, metavar="FILE", help="A table of node,x,y or node,lat,lon."
+    ),
 )
 table_options = _together(
-    click.option("--timezone", type=_zone, metavar="ZONE", help="For times with no zone: Europe/Paris or +01:00."),
-    click.option("--dates", type=click.Choice(ORDERS, False), help="The order of day, month and year."),
-    click.option("--time-format", metavar="FORMAT", help="A strptime pattern, or excel, or seconds."),
-    click.option("--decimal", type=click.Choice(["point", "comma"], False), help="The decimal mark."),
+    click.option(
+        "--timezone",
+        type=_zone,
+        metavar="ZONE",
+        help="For times with no zone: Europe/Paris or +01:00.",
+    ),
+    click.option(
+        "--dates", type=click.Choice(ORDERS, False), help="The order of day, month and year."
+    ),
+    click.option(
+        "--time-format", metavar="FORMAT", help="A strptime pattern, or excel, or seconds."
+    ),
+    click.option(
+        "--decimal", type=click.Choice(["point", "comma"], False), help="The decimal mark."
+    ),
     click.option("--encoding", metavar="NAME", help="Default: UTF-8."),
-    click.option("--time-column", metavar="NAME[,NAME]", help="The time, or the date and the time of day."),
+    click.option(
+        "--time-column", metavar="NAME[,NAME]", help="The time, or the date and the time of day."
+    ),
     click.option("--node-column", metavar="NAME", help="The column that names each row's node."),
-    click.option("--field-column", metavar="NAME", help="In long form, the column that names each row's field."),
-    click.option("--columns", type=click.Choice(["nodes", "fields"]), help="With no node column: what columns are."),
-    click.option("--skip-bad-rows", is_flag=True, help="Leave out rows that cannot be read, and count them."),
+    click.option(
+        "--field-column",
+        metavar="NAME",
+        help="In long form, the column that names each row's field.",
+    ),
+    click.option(
+        "--columns",
+        type=click.Choice(["nodes", "fields"]),
+        help="With no node column: what columns are.",
+    ),
+    click.option(
+        "--skip-bad-rows", is_flag=True, help="Leave out rows that cannot be read, and count them."
+    ),
 )
 
 
@@ -117,7 +150,11 @@ def _progress_lines() -> Progress:
     said: set[str] = set()
 
     def show(task: str, done: float, total: float) -> None:
-        if total and (quarters := int(4 * done / total)) and (line := f"{task}: {25 * quarters}%") not in said:
+        if (
+            total
+            and (quarters := int(4 * done / total))
+            and (line := f"{task}: {25 * quarters}%") not in said
+        ):
             said.add(line)
             click.echo(line, err=True)
 

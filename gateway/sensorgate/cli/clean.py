@@ -21,27 +21,41 @@ from sensorgate.cli._recordings import (
     table_options,
     unwind_on_sigterm,
 )
+from sensorgate.contracts.errors import UserError
+from sensorgate.contracts.exchange import Notice, StreamReport
+from sensorgate.contracts.files import extension, quoted, replacing
 from sensorgate.engine import Engine
-from sensorgate.errors import UserError
-from sensorgate.exchange import Notice, StreamReport
-from sensorgate.recordings.files import extension, quoted, replacing
-from sensorgate.recordings.layout import TableOptions
-from sensorgate.recordings.output import MessageWriter, TableWriter, table_writer
-from sensorgate.recordings.recording import Recording, open_recording
-from sensorgate.recordings.settings import Settings, parse_plugins
+from sensorgate.tables.layout import TableOptions
+from sensorgate.tools.recordings.output import MessageWriter, TableWriter, table_writer
+from sensorgate.tools.recordings.recording import Recording, open_recording
+from sensorgate.tools.recordings.settings import Settings, parse_plugins
 
 NOTICES_OF_A_KIND = 5
 
 
 @click.command("clean")
 @recording_argument
-@click.option("-o", "--output", type=Path, required=True, metavar="FILE", help="X.jsonl, X.csv, either with .gz, or -.")
+@click.option(
+    "-o",
+    "--output",
+    type=Path,
+    required=True,
+    metavar="FILE",
+    help="X.jsonl, X.csv, either with .gz, or -.",
+)
 @click.option("--long", is_flag=True, help="In CSV, write one row for each value.")
 @stream_options
 @click.option("--imputer", metavar="NAME", help="The imputer. Options follow colons: knn:k=5.")
 @click.option("--outliers", metavar="A,B", help="The detectors, or none.")
 @table_options
-def command(recording: Path, output: Path, long: bool, imputer: str | None, outliers: str | None, **given: Any) -> None:
+def command(
+    recording: Path,
+    output: Path,
+    long: bool,
+    imputer: str | None,
+    outliers: str | None,
+    **given: Any,
+) -> None:
     """Run the engine over a table (.csv) or a capture (.jsonl).
 
     X.jsonl gets every message that the gateway would publish, and X.csv the final values with their quality.
@@ -63,7 +77,9 @@ def command(recording: Path, output: Path, long: bool, imputer: str | None, outl
         say("Warning: ", source.warnings)
         config = source.config
         if isinstance(writer, TableWriter):
-            config = replace(config, upstream=replace(config.upstream, batch=False), homeassistant=None)
+            config = replace(
+                config, upstream=replace(config.upstream, batch=False), homeassistant=None
+            )
         engine, seen = Engine(config), Counter[str]()
         for messages in source.run(engine, progress):
             writer.write(messages)
@@ -71,13 +87,24 @@ def command(recording: Path, output: Path, long: bool, imputer: str | None, outl
         _require_readings(source, reports := engine.report())
         writer.finish(progress)
     for report in reports:
-        say("", _summary(report, writer.statuses[report.name] if isinstance(writer, TableWriter) else None))
+        say(
+            "",
+            _summary(
+                report, writer.statuses[report.name] if isinstance(writer, TableWriter) else None
+            ),
+        )
     say("", [f"Wrote {output} in {time.monotonic() - started:.1f} s."])
 
 
 @contextmanager
-def _writer(output: Path, long: bool, source: Recording, settings: Settings) -> Iterator[MessageWriter | TableWriter]:
-    inputs = [source.path, settings.config, *(stream.positions for stream in source.config.streams.values())]
+def _writer(
+    output: Path, long: bool, source: Recording, settings: Settings
+) -> Iterator[MessageWriter | TableWriter]:
+    inputs = [
+        source.path,
+        settings.config,
+        *(stream.positions for stream in source.config.streams.values()),
+    ]
     if str(output) == "-":
         yield MessageWriter(sys.stdout.buffer)
     elif extension(output) == ".csv":
@@ -99,17 +126,25 @@ def _show(notices: list[Notice], seen: Counter[str]) -> None:
 
 
 def _require_readings(source: Recording, reports: list[StreamReport]) -> None:
-    if source.table or any(report.counts.get("messages") or report.counts.get("rejected") for report in reports):
+    if source.table or any(
+        report.counts.get("messages") or report.counts.get("rejected") for report in reports
+    ):
         return
-    topics = ", ".join(topic for stream in source.config.streams.values() for topic in stream.topics)
-    raise UserError(f"none of the {source.count:,} messages in {source.path} is on the configured topics: {topics}")
+    topics = ", ".join(
+        topic for stream in source.config.streams.values() for topic in stream.topics
+    )
+    raise UserError(
+        f"none of the {source.count:,} messages in {source.path} is on the configured topics: {topics}"
+    )
 
 
 def _summary(report: StreamReport, final: Counter[str] | None) -> Iterator[str]:
     """The engine counts values as they are first published; a table holds them after their revisions."""
     counts = report.counts
     statuses = final or counts
-    values = ", ".join(f"{statuses[status]:,} {status}" for status in Status.NAMES if statuses.get(status))
+    values = ", ".join(
+        f"{statuses[status]:,} {status}" for status in Status.NAMES if statuses.get(status)
+    )
     if final is None and (revisions := counts.get("revisions")):
         values += f"; then {revisions:,} revised"
     yield f"{report.name}: {report.series:,} series, {counts.get('slots', 0):,} slots; {values or 'no values'}."

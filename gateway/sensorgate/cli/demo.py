@@ -1,6 +1,6 @@
 import click
 
-from sensorgate.demo.show import run
+from sensorgate.tools.demo.show import run
 
 
 @click.command("demo")
@@ -11,7 +11,9 @@ from sensorgate.demo.show import run
     show_default=True,
     help="The dashboard's port. If it is busy, a free one is taken.",
 )
-@click.option("--seconds", type=click.FloatRange(min=0), help="Stop after showing values for this long.")
+@click.option(
+    "--seconds", type=click.FloatRange(min=0), help="Stop after showing values for this long."
+)
 def command(port: int, seconds: float | None) -> None:
     """Watch simulated faulty sensors being cleaned.
 

@@ -25,18 +25,18 @@ from sensorgate.cli._recordings import (
 )
 from sensorgate.config import StreamConfig
 from sensorgate.config.streams import DEFAULT_OUTLIERS
-from sensorgate.errors import UserError, printable, suggest
+from sensorgate.contracts.errors import UserError, printable, suggest
+from sensorgate.contracts.files import replacing
 from sensorgate.evaluation import FAULTS, PATTERNS, Grid, results
 from sensorgate.evaluation.comparison import Comparison, Plan, compare, installed_chains
 from sensorgate.evaluation.contests import Chain
 from sensorgate.evaluation.loading import moment, readings_of
 from sensorgate.evaluation.report import to_html
 from sensorgate.evaluation.stretch import MIN_SLOTS, choose_stretch
-from sensorgate.recordings.files import replacing
-from sensorgate.recordings.layout import TableOptions
-from sensorgate.recordings.readings import Progress
-from sensorgate.recordings.recording import open_recording
-from sensorgate.recordings.settings import Settings, parse_plugins, split_outside_brackets
+from sensorgate.tables.layout import TableOptions
+from sensorgate.tables.readings import Progress
+from sensorgate.tools.recordings.recording import open_recording
+from sensorgate.tools.recordings.settings import Settings, parse_plugins, split_outside_brackets
 
 SLOTS, SERIES, TIME_LIMIT = 1500, 40, 60
 SHOWN_IN_DETAIL = 5
@@ -44,7 +44,11 @@ SHOWN_IN_DETAIL = 5
 
 def _some_of(valid: Collection[str]) -> Callable[[str], list[str]]:
     def parse(written: str) -> list[str]:
-        names = list(valid) if written == "all" else list(dict.fromkeys(map(str.strip, written.lower().split(","))))
+        names = (
+            list(valid)
+            if written == "all"
+            else list(dict.fromkeys(map(str.strip, written.lower().split(","))))
+        )
         for name in set(names) - set(valid):
             raise ValueError(f"there is no '{name}'; {suggest(name, valid)}")
         return names
@@ -54,7 +58,9 @@ def _some_of(valid: Collection[str]) -> Callable[[str], list[str]]:
 
 def _lengths(written: str) -> tuple[int, int]:
     if not (match := re.fullmatch(r"([1-9]\d{0,4})(?:-([1-9]\d{0,4}))?", written)):
-        raise ValueError(f"'{written}' is not a number of slots, such as 12, or a range, such as 4-40")
+        raise ValueError(
+            f"'{written}' is not a number of slots, such as 12, or a range, such as 4-40"
+        )
     shortest, longest = sorted((int(match[1]), int(match[2] or match[1])))
     return shortest, longest
 
@@ -63,7 +69,9 @@ def _share(written: str) -> float:
     match = re.fullmatch(r"(\d*\.?\d+)(%?)", written)
     share = float(match[1]) / (100 if match[2] else 1) if match else 0
     if not 0 < share <= 0.8:
-        raise ValueError(f"'{written}' is not a share above 0 and up to 0.8; write one like 0.1 or 10%")
+        raise ValueError(
+            f"'{written}' is not a share above 0 and up to 0.8; write one like 0.1 or 10%"
+        )
     return share
 
 
@@ -73,22 +81,67 @@ def _listed(written: str) -> list[str]:
 
 @click.command("evaluate")
 @recording_argument
-@click.option("--imputer", "--imputers", "imputers", multiple=True, metavar="A,B", help="As in linear,knn:k=5; or all.")
-@click.option("--outliers", "detectors", multiple=True, metavar="A,B", help="As in default,spike+stuck; or all.")
-@click.option("--hide", "patterns", type=_some_of(PATTERNS), metavar="A,B", help=f"Of {', '.join(PATTERNS)}; or all.")
-@click.option("--inject", "faults", type=_some_of(FAULTS), metavar="A,B", help=f"Of {', '.join(FAULTS)}; or all.")
-@click.option("--share", type=_share, metavar="SHARE", help="Of the readings. Default: 20% hidden, 5% corrupted.")
-@click.option("--length", type=_lengths, metavar="N[-N]", help="Slots in a hidden block. Default: 4-40.")
+@click.option(
+    "--imputer",
+    "--imputers",
+    "imputers",
+    multiple=True,
+    metavar="A,B",
+    help="As in linear,knn:k=5; or all.",
+)
+@click.option(
+    "--outliers",
+    "detectors",
+    multiple=True,
+    metavar="A,B",
+    help="As in default,spike+stuck; or all.",
+)
+@click.option(
+    "--hide",
+    "patterns",
+    type=_some_of(PATTERNS),
+    metavar="A,B",
+    help=f"Of {', '.join(PATTERNS)}; or all.",
+)
+@click.option(
+    "--inject",
+    "faults",
+    type=_some_of(FAULTS),
+    metavar="A,B",
+    help=f"Of {', '.join(FAULTS)}; or all.",
+)
+@click.option(
+    "--share",
+    type=_share,
+    metavar="SHARE",
+    help="Of the readings. Default: 20% hidden, 5% corrupted.",
+)
+@click.option(
+    "--length", type=_lengths, metavar="N[-N]", help="Slots in a hidden block. Default: 4-40."
+)
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Changes the damage.")
 @click.option("--json", "json_file", type=Path, metavar="FILE", help="Write every figure here.")
-@click.option("--html", "html_file", type=Path, metavar="FILE", help="Write a report with plots here.")
-@click.option("--from", "start", type=moment, metavar="TIME", help="Use readings from this time on.")
+@click.option(
+    "--html", "html_file", type=Path, metavar="FILE", help="Write a report with plots here."
+)
+@click.option(
+    "--from", "start", type=moment, metavar="TIME", help="Use readings from this time on."
+)
 @click.option("--until", "end", type=moment, metavar="TIME", help="Use readings before this time.")
-@click.option("--slots", type=click.IntRange(MIN_SLOTS), metavar="N", help=f"Default: the fullest {SLOTS}.")
-@click.option("--nodes", type=_listed, metavar="A,B", help=f"Names or patterns. Default: those of {SERIES} series.")
+@click.option(
+    "--slots", type=click.IntRange(MIN_SLOTS), metavar="N", help=f"Default: the fullest {SLOTS}."
+)
+@click.option(
+    "--nodes",
+    type=_listed,
+    metavar="A,B",
+    help=f"Names or patterns. Default: those of {SERIES} series.",
+)
 @click.option("--fields", type=_listed, metavar="A,B", help="Names or patterns. Default: all.")
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Methods to run at once.")
-@duration_option("--time-limit", f"CPU time for each method. Default: {TIME_LIMIT}s, unless methods are named.")
+@duration_option(
+    "--time-limit", f"CPU time for each method. Default: {TIME_LIMIT}s, unless methods are named."
+)
 @stream_options
 @table_options
 def command(recording: Path, json_file: Path | None, html_file: Path | None, **given: Any) -> None:
@@ -98,7 +151,10 @@ def command(recording: Path, json_file: Path | None, html_file: Path | None, **g
     that work together, and options follow colons.
     """
     unwind_on_sigterm()
-    imputers, detectors = _chains(given["imputers"], "imputer"), _chains(given["detectors"], "outlier")
+    imputers, detectors = (
+        _chains(given["imputers"], "imputer"),
+        _chains(given["detectors"], "outlier"),
+    )
     if json_file and json_file == html_file:
         raise UserError("--json and --html need different files")
     with ExitStack() as stack:
@@ -112,7 +168,9 @@ def command(recording: Path, json_file: Path | None, html_file: Path | None, **g
             name, grid = _load(recording, given, progress)
             comparison = compare(grid, _plan(grid.stream, imputers, detectors, given), progress)
         _print(comparison)
-        if not any(ranking and ranking.scored for ranking in (comparison.imputers, comparison.detectors)):
+        if not any(
+            ranking and ranking.scored for ranking in (comparison.imputers, comparison.detectors)
+        ):
             raise UserError("no method got through the recording")
         for file, render in outputs:
             file.write(render(comparison, recording.name, name))
@@ -128,16 +186,24 @@ def _chains(written: tuple[str, ...], kind: str) -> list[Chain | None]:
             chains.append(None)
         elif rival == "default" and kind == "outlier":
             chains.append(DEFAULT_OUTLIERS)
-        elif chain := tuple(ref for part in re.split(r"\+(?=[^\d.])", rival) for ref in parse_plugins(part, kind)):
+        elif chain := tuple(
+            ref for part in re.split(r"\+(?=[^\d.])", rival) for ref in parse_plugins(part, kind)
+        ):
             chains.append(chain)
     return chains
 
 
 def _plan(
-    stream: StreamConfig, imputers: list[Chain | None], detectors: list[Chain | None], given: dict[str, Any]
+    stream: StreamConfig,
+    imputers: list[Chain | None],
+    detectors: list[Chain | None],
+    given: dict[str, Any],
 ) -> Plan:
     if not (imputers or detectors or given["patterns"] or given["faults"]):
-        imputers, detectors = [] if given["imputers"] else [None], [] if given["detectors"] else [None]
+        imputers, detectors = (
+            [] if given["imputers"] else [None],
+            [] if given["detectors"] else [None],
+        )
     imputers = imputers or ([None] if given["patterns"] else [])
     detectors = detectors or ([None] if given["faults"] else [])
     warnings: dict[str, None] = {}
@@ -163,18 +229,28 @@ def _plan(
 
 
 def _load(path: Path, given: dict[str, Any], progress: Progress) -> tuple[str, Grid]:
-    span = -math.inf if given["start"] is None else given["start"], math.inf if given["end"] is None else given["end"]
+    span = (
+        -math.inf if given["start"] is None else given["start"],
+        math.inf if given["end"] is None else given["end"],
+    )
     options = gather(TableOptions, given, start=span[0], end=span[1])
     with (
-        open_recording(path, gather(Settings, given), options, progress, one_stream=True) as recording,
+        open_recording(
+            path, gather(Settings, given), options, progress, one_stream=True
+        ) as recording,
         readings_of(recording, progress) as readings,
     ):
         say("Note: ", recording.notes)
         say("Warning: ", recording.warnings)
         [(name, stream)] = recording.config.streams.items()
         slots = given["slots"] or (None if all(map(math.isfinite, span)) else SLOTS)
-        grid = choose_stretch(readings, stream, span, slots, SERIES, given["fields"] or (), given["nodes"] or ())
-        slots_in_all, nodes_in_all = round((readings.last - readings.first) / stream.period), len(readings.nodes())
+        grid = choose_stretch(
+            readings, stream, span, slots, SERIES, given["fields"] or (), given["nodes"] or ()
+        )
+        slots_in_all, nodes_in_all = (
+            round((readings.last - readings.first) / stream.period),
+            len(readings.nodes()),
+        )
         if slots and not given["slots"] and len(grid.values) < slots_in_all - 1:
             used = f"the fullest {len(grid.values):,} of {slots_in_all + 1:,} slots"
             say("Note: ", [f"using {used} (or give --slots, or --from and --until)"])
@@ -192,7 +268,9 @@ def _print(comparison: Comparison) -> None:
     for table, rows in _tables(comparison):
         shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
         for at, name in enumerate(table.header):
-            shown.add_column(name.replace(" ", "\n"), justify="right" if at else "left", overflow="fold")
+            shown.add_column(
+                name.replace(" ", "\n"), justify="right" if at else "left", overflow="fold"
+            )
         for row in table.rows[:rows]:
             shown.add_row(*(Text(printable(cell)) for cell in row))
         console.print()

@@ -10,12 +10,12 @@ from paho.mqtt.client import topic_matches_sub
 
 from sensorgate.cli._broker import broker_options, listening
 from sensorgate.config import Broker
-from sensorgate.config.loading import parse_config
-from sensorgate.errors import UserError
-from sensorgate.recordings.capture import is_capture, read_capture
-from sensorgate.survey import Plan, Traffic, plan, render
-from sensorgate.survey.writing import PASSWORD_VARIABLE, heard, left_out
-from sensorgate.units import Duration
+from sensorgate.contracts.capture import is_capture, read_capture
+from sensorgate.contracts.errors import UserError
+from sensorgate.contracts.units import Duration
+from sensorgate.loading.configuration import parse_config
+from sensorgate.tools.init import Plan, Traffic, plan, render
+from sensorgate.tools.init.writing import PASSWORD_VARIABLE, heard, left_out
 
 AMPLE_LISTENING = 1200
 
@@ -23,15 +23,37 @@ AMPLE_LISTENING = 1200
 @click.command("init")
 @click.argument("capture", type=Path, required=False)
 @click.option(
-    "-o", "--output", type=Path, default="sensorgate.yaml", show_default=True, metavar="FILE", help="A new file, or -."
+    "-o",
+    "--output",
+    type=Path,
+    default="sensorgate.yaml",
+    show_default=True,
+    metavar="FILE",
+    help="A new file, or -.",
 )
-@click.option("-t", "--topic", "topics", multiple=True, metavar="FILTER", help="May be repeated.  [default: #]")
 @click.option(
-    "--duration", type=Duration.parse, default="2m", show_default=True, metavar="TIME", help="How long to listen."
+    "-t",
+    "--topic",
+    "topics",
+    multiple=True,
+    metavar="FILTER",
+    help="May be repeated.  [default: #]",
+)
+@click.option(
+    "--duration",
+    type=Duration.parse,
+    default="2m",
+    show_default=True,
+    metavar="TIME",
+    help="How long to listen.",
 )
 @broker_options
 def command(
-    capture: Path | None, output: Path, topics: tuple[str, ...], duration: Duration, broker: Broker | None
+    capture: Path | None,
+    output: Path,
+    topics: tuple[str, ...],
+    duration: Duration,
+    broker: Broker | None,
 ) -> None:
     """Write a configuration from what a broker carries, or from a CAPTURE made by `record`.
 
@@ -46,11 +68,15 @@ def command(
     else:
         _listen(traffic, broker, topics or ("#",), duration)
     if traffic.full:
-        _say("That is more traffic than is kept; only its beginning was used. Narrow it down with --topic.")
+        _say(
+            "That is more traffic than is kept; only its beginning was used. Narrow it down with --topic."
+        )
     found = plan(traffic)
     if not found.streams:
         silence = (
-            "No message in it is on those topics." if capture else "There were no messages; try a longer --duration."
+            "No message in it is on those topics."
+            if capture
+            else "There were no messages; try a longer --duration."
         )
         cause = left_out(found) if found.left_out else silence
         raise UserError(f"no sensor readings were found, so nothing was written. {cause}")
@@ -65,7 +91,9 @@ def command(
         click.echo(text, nl=False)
     _report(found, broker)
     if traffic.seconds < AMPLE_LISTENING:
-        _say("Slow devices, as on LoRaWAN, may have been missed: to find them, listen with --duration 1h.")
+        _say(
+            "Slow devices, as on LoRaWAN, may have been missed: to find them, listen with --duration 1h."
+        )
     if to_file:
         _say(f"Wrote {output}. Next: sensorgate run -c {shlex.quote(str(output))}")
 
@@ -75,14 +103,20 @@ def _check_new(output: Path) -> None:
     if os.path.lexists(output):
         raise UserError(f"{output} exists, and is not overwritten; name another file with -o")
     if not os.access(output.parent, os.W_OK):
-        raise UserError(f"cannot write {output}: {'permission denied' if output.parent.is_dir() else 'no such folder'}")
+        raise UserError(
+            f"cannot write {output}: {'permission denied' if output.parent.is_dir() else 'no such folder'}"
+        )
 
 
 def _read(traffic: Traffic, capture: Path, topics: tuple[str, ...]) -> None:
     if not is_capture(capture):
-        raise UserError(f"{capture} is not a capture (.jsonl); give a broker with --url, and a table to `clean`")
+        raise UserError(
+            f"{capture} is not a capture (.jsonl); give a broker with --url, and a table to `clean`"
+        )
     messages = read_capture(capture, lambda warning: _say(f"{capture}: {warning}"))
-    traffic.take(each for each in messages if any(topic_matches_sub(topic, each.topic) for topic in topics))
+    traffic.take(
+        each for each in messages if any(topic_matches_sub(topic, each.topic) for topic in topics)
+    )
 
 
 def _listen(traffic: Traffic, broker: Broker, topics: tuple[str, ...], duration: Duration) -> None:
@@ -106,9 +140,13 @@ def _report(found: Plan, broker: Broker) -> None:
     if found.left_out:
         _say(left_out(found))
     if broker.address.password and not (broker.password_file or broker.password_env):
-        _say(f"The password is not in the file: put it in the variable {PASSWORD_VARIABLE}, or set password_file.")
+        _say(
+            f"The password is not in the file: put it in the variable {PASSWORD_VARIABLE}, or set password_file."
+        )
     if "?" in broker.address.path:
-        _say("The URL's query is not in the file, as it may be a secret: add it there if the broker needs it.")
+        _say(
+            "The URL's query is not in the file, as it may be a secret: add it there if the broker needs it."
+        )
 
 
 def _say(text: str) -> None:

@@ -9,11 +9,11 @@ from rich.markdown import Markdown
 from rich.table import Table
 from rich.text import Text
 
-from sensorgate import registry
-from sensorgate.authoring import installing, reference, scaffold
-from sensorgate.config.loading import plugin_ref
-from sensorgate.errors import UserError
+from sensorgate.contracts.errors import UserError
+from sensorgate.loading.configuration import plugin_ref
+from sensorgate.plugin_host import registry
 from sensorgate.testing import run_checks
+from sensorgate.tools.authoring import installing, reference, scaffold
 
 
 @click.group("plugins")
@@ -34,7 +34,8 @@ def list_() -> None:
         package = registry.package_of(entry)
         rows.append((name, plugin.kind, package, reference.summary(plugin)))
         problems += [
-            f"'{name}' from {registry.package_of(each)} is ignored: {package} has taken the name" for each in rivals
+            f"'{name}' from {registry.package_of(each)} is ignored: {package} has taken the name"
+            for each in rivals
         ]
     table = Table(box=None, pad_edge=False)
     for heading in ("Name", "Kind", "Package", "Does"):
@@ -61,17 +62,31 @@ def show(name: str) -> None:
 
 @command.command()
 @click.argument("name")
-@click.option("--option", "-o", "settings", multiple=True, metavar="KEY=VALUE", help="An option of the plugin.")
+@click.option(
+    "--option",
+    "-o",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="An option of the plugin.",
+)
 def check(name: str, settings: tuple[str, ...]) -> None:
     """Try a plugin on awkward input."""
     try:
-        written = {key: yaml.safe_load(value) for key, _, value in (each.partition("=") for each in settings)}
+        written = {
+            key: yaml.safe_load(value)
+            for key, _, value in (each.partition("=") for each in settings)
+        }
     except yaml.YAMLError:
         raise UserError("an option's value must be written as in the configuration") from None
     ref = plugin_ref({**written, "use": name}, registry.load(name).kind)
     failures = 0
     for outcome in run_checks(name, ref.options):
-        click.echo(f"FAILED  {outcome.check}: {outcome.problem}" if outcome.problem else f"ok      {outcome.check}")
+        click.echo(
+            f"FAILED  {outcome.check}: {outcome.problem}"
+            if outcome.problem
+            else f"ok      {outcome.check}"
+        )
         failures += bool(outcome.problem)
     if failures:
         raise UserError(f"{name} failed {failures} of the checks")
@@ -84,7 +99,9 @@ def check(name: str, settings: tuple[str, ...]) -> None:
 def new(name: str, kind: str) -> None:
     """Write an installable, tested plugin package into ./NAME."""
     folder = scaffold.write_package(name, kind, Path())
-    click.echo(f"Wrote {folder}/. Next:\n  sensorgate plugins install ./{folder}\n  sensorgate plugins check {name}")
+    click.echo(
+        f"Wrote {folder}/. Next:\n  sensorgate plugins install ./{folder}\n  sensorgate plugins check {name}"
+    )
 
 
 @command.command()
@@ -96,7 +113,9 @@ def install(spec: str) -> None:
     service's rights, so install only what you trust.
     """
     if names := installing.install(spec):
-        click.echo(f"Installed {', '.join(names)}. Name it in the configuration, then reload the service.")
+        click.echo(
+            f"Installed {', '.join(names)}. Name it in the configuration, then reload the service."
+        )
     else:
         click.echo("Nothing changed: it was installed already.")
 

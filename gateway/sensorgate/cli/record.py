@@ -13,20 +13,44 @@ import click
 
 from sensorgate.cli._broker import broker_options, listening
 from sensorgate.config import Broker
-from sensorgate.config.loading import load_config
-from sensorgate.errors import UserError
-from sensorgate.recordings.capture import capture_line, is_capture
-from sensorgate.survey.traffic import OWN_PREFIX
-from sensorgate.topics import Pattern, is_under
-from sensorgate.units import Duration
+from sensorgate.contracts.capture import capture_line, is_capture
+from sensorgate.contracts.errors import UserError
+from sensorgate.contracts.topics import Pattern, is_under
+from sensorgate.contracts.units import Duration
+from sensorgate.loading.configuration import load_config
+from sensorgate.tools.init.traffic import OWN_PREFIX
 
 
 @click.command("record")
-@click.option("-o", "--output", type=Path, metavar="FILE", help="A new .jsonl or .jsonl.gz file.  [default: stdout]")
-@click.option("-c", "--config", "path", type=Path, metavar="FILE", help="Take the source and the topics from here.")
-@click.option("-t", "--topic", "topics", multiple=True, metavar="FILTER", help="May be repeated.  [default: #]")
-@click.option("--duration", type=Duration.parse, metavar="TIME", help="Stop after this long, such as 10m.")
-@click.option("--count", type=click.IntRange(min=1), metavar="N", help="Stop after this many messages.")
+@click.option(
+    "-o",
+    "--output",
+    type=Path,
+    metavar="FILE",
+    help="A new .jsonl or .jsonl.gz file.  [default: stdout]",
+)
+@click.option(
+    "-c",
+    "--config",
+    "path",
+    type=Path,
+    metavar="FILE",
+    help="Take the source and the topics from here.",
+)
+@click.option(
+    "-t",
+    "--topic",
+    "topics",
+    multiple=True,
+    metavar="FILTER",
+    help="May be repeated.  [default: #]",
+)
+@click.option(
+    "--duration", type=Duration.parse, metavar="TIME", help="Stop after this long, such as 10m."
+)
+@click.option(
+    "--count", type=click.IntRange(min=1), metavar="N", help="Stop after this many messages."
+)
 @broker_options
 def command(
     output: Path | None,
@@ -46,16 +70,25 @@ def command(
         raise UserError(f"{output} exists, and is not overwritten; name another file with -o")
     config = load_config(path) if path else None
     broker = broker or (config.source if config else Broker())
-    configured = [Pattern(topic).filter for each in config.streams.values() for topic in each.topics] if config else []
+    configured = (
+        [Pattern(topic).filter for each in config.streams.values() for topic in each.topics]
+        if config
+        else []
+    )
     filters = list(topics) or configured or ["#"]
     prefix = config.prefix if config else OWN_PREFIX
     own_too = any(is_under(each, prefix) for each in topics)
 
     written = 0
-    with listening(broker, filters, math.inf if duration is None else duration) as batches, _created(output) as file:
+    with (
+        listening(broker, filters, math.inf if duration is None else duration) as batches,
+        _created(output) as file,
+    ):
         click.echo(f"Recording {', '.join(filters)} from {broker.address}; Ctrl-C stops.", err=True)
         for batch in batches:
-            wanted = [message for message in batch if own_too or not is_under(message.topic, prefix)]
+            wanted = [
+                message for message in batch if own_too or not is_under(message.topic, prefix)
+            ]
             if wanted := wanted[: count - written if count else None]:
                 file.writelines(capture_line(*message) for message in wanted)
                 file.flush()

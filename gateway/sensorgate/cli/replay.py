@@ -12,16 +12,16 @@ import click
 from sensorgate.cli._broker import broker_options
 from sensorgate.cli._recordings import gather, progress_bar, recording_argument, say, table_options
 from sensorgate.config import Broker, Config
-from sensorgate.config.loading import load_config
-from sensorgate.errors import UserError
+from sensorgate.contracts.capture import Captured, is_capture, read_capture
+from sensorgate.contracts.errors import UserError
+from sensorgate.loading.configuration import load_config
 from sensorgate.mqtt import Session
-from sensorgate.recordings.capture import Captured, is_capture, read_capture
-from sensorgate.recordings.layout import TableOptions
-from sensorgate.recordings.readings import Progress
-from sensorgate.recordings.recording import informed
-from sensorgate.recordings.replay import DEFAULT_TOPIC, publish, row_messages, topic_template
-from sensorgate.recordings.settings import Settings
-from sensorgate.recordings.table import open_table
+from sensorgate.tables.layout import TableOptions
+from sensorgate.tables.readings import Progress
+from sensorgate.tables.table import open_table
+from sensorgate.tools.recordings.recording import informed
+from sensorgate.tools.recordings.replay import DEFAULT_TOPIC, publish, row_messages, topic_template
+from sensorgate.tools.recordings.settings import Settings
 
 
 def _speed(written: str) -> float:
@@ -37,21 +37,40 @@ def _speed(written: str) -> float:
 @click.command("replay")
 @recording_argument
 @broker_options
-@click.option("-c", "--config", type=Path, metavar="FILE", help="Take the broker and the topic from a configuration.")
+@click.option(
+    "-c",
+    "--config",
+    type=Path,
+    metavar="FILE",
+    help="Take the broker and the topic from a configuration.",
+)
 @click.option("--stream", metavar="NAME", help="Which of its streams a table is for.")
-@click.option("--speed", type=_speed, default="1", metavar="N|max", help="How many times faster than recorded.")
+@click.option(
+    "--speed",
+    type=_speed,
+    default="1",
+    metavar="N|max",
+    help="How many times faster than recorded.",
+)
 @click.option("--topic", metavar="PATTERN", help=f"For a table's rows. Default: {DEFAULT_TOPIC}.")
 @click.option("--no-timestamps", is_flag=True, help="Leave the time out of a table's payloads.")
-@click.option("--no-retain", is_flag=True, help="Publish a capture's retained messages as ordinary ones.")
+@click.option(
+    "--no-retain", is_flag=True, help="Publish a capture's retained messages as ordinary ones."
+)
 @table_options
-def command(recording: Path, broker: Broker | None, speed: float, no_retain: bool, **given: Any) -> None:
+def command(
+    recording: Path, broker: Broker | None, speed: float, no_retain: bool, **given: Any
+) -> None:
     """Publish a table (.csv) or a capture (.jsonl), at QoS 1."""
     config = load_config(given["config"]) if given["config"] else None
     if broker is None:
         if config is None:  # old readings must not reach a live broker by default
             raise UserError("say where to publish, with --url URL or -c FILE")
         broker = config.source
-    with progress_bar() as progress, _messages(recording, config, given, progress) as (messages, first, last):
+    with (
+        progress_bar() as progress,
+        _messages(recording, config, given, progress) as (messages, first, last),
+    ):
         began, count = time.monotonic(), 0
         with Session(broker) as session:
             for message in publish(session, messages, speed, not no_retain):
@@ -72,7 +91,11 @@ def _messages(
             reserved += message.topic.startswith("$")
         if reserved:
             say("Warning: ", [f"messages on the broker's own $ topics, left out: {reserved:,}"])
-        yield (message for message in read_capture(path) if not message.topic.startswith("$")), first, last
+        yield (
+            (message for message in read_capture(path) if not message.topic.startswith("$")),
+            first,
+            last,
+        )
         return
     options, pattern = gather(TableOptions, given), DEFAULT_TOPIC
     if config:
@@ -81,7 +104,13 @@ def _messages(
     template = topic_template(given["topic"] or pattern)
     with open_table(path, options, progress) as table:
         if "{node}" not in template and len(table.nodes()) > 1:
-            raise UserError(f"the table has several nodes, so the topic needs {{node}}, as in --topic {DEFAULT_TOPIC}")
+            raise UserError(
+                f"the table has several nodes, so the topic needs {{node}}, as in --topic {DEFAULT_TOPIC}"
+            )
         say("Note: ", table.notes)
         say("Warning: ", table.warnings)
-        yield row_messages(table.rows(), template, not given["no_timestamps"]), table.first, table.last
+        yield (
+            row_messages(table.rows(), template, not given["no_timestamps"]),
+            table.first,
+            table.last,
+        )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
-from sensorgate.errors import UserError
+from sensorgate.contracts.errors import UserError
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 _OTHER_SPELLINGS = {"tcp": "mqtt", "ssl": "mqtts", "tls": "mqtts"}
@@ -31,16 +31,22 @@ class Address:
             host, port = parts.hostname or "", parts.port
             host.encode("idna")
         except ValueError:
-            raise ValueError("has a bad host or port; write one like mqtt://localhost:1883") from None
+            raise ValueError(
+                "has a bad host or port; write one like mqtt://localhost:1883"
+            ) from None
         scheme = _OTHER_SPELLINGS.get(parts.scheme, parts.scheme)
         if scheme not in _PORTS:
             raise ValueError("must start with mqtt://, mqtts://, ws:// or wss://")
         if "@" in parts.path + parts.fragment or ("@" in parts.query and not parts.path):
-            raise ValueError("has a password with / ? or # in it; use password_file, or percent-encode it")
+            raise ValueError(
+                "has a password with / ? or # in it; use password_file, or percent-encode it"
+            )
         if not host or port == 0 or " " in host or not host.isprintable():
             raise ValueError("needs a host; write one like mqtt://localhost:1883")
         path = (parts.path or "/mqtt") + (f"?{parts.query}" if parts.query else "")
-        username, password = (unquote(text) if text else None for text in (parts.username, parts.password))
+        username, password = (
+            unquote(text) if text else None for text in (parts.username, parts.password)
+        )
         return cls(scheme, host, port or _PORTS[scheme], path, username, password)
 
     @property

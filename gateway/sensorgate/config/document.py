@@ -11,8 +11,8 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from sensorgate.config.section import Invalid
 from sensorgate.config.syntax import Mistake
-from sensorgate.errors import suggest
-from sensorgate.units import decode_unit
+from sensorgate.contracts.errors import suggest
+from sensorgate.contracts.units import decode_unit
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 Entries = dict[str, tuple[Node, Node]]
@@ -25,8 +25,12 @@ def as_node(data: Any, place: Node | None = None) -> Node:
         pairs = [(as_node(key, place), as_node(value, place)) for key, value in data.items()]
         return MappingNode("tag:yaml.org,2002:map", pairs, start, end)
     if isinstance(data, list | tuple):
-        return SequenceNode("tag:yaml.org,2002:seq", [as_node(item, place) for item in data], start, end)
-    scalar = yaml.representer.SafeRepresenter().represent_data(data if type(data) in _SCALARS else str(data))
+        return SequenceNode(
+            "tag:yaml.org,2002:seq", [as_node(item, place) for item in data], start, end
+        )
+    scalar = yaml.representer.SafeRepresenter().represent_data(
+        data if type(data) in _SCALARS else str(data)
+    )
     return ScalarNode(scalar.tag, scalar.value, start, end)
 
 
@@ -42,7 +46,9 @@ def entries(node: Node, where: str) -> Entries:
     if is_null(node):
         return {}
     if not isinstance(node, MappingNode):
-        raise Mistake(node, f"{where or 'the file'}: expected lines of 'key: value', got {_describe(node)}")
+        raise Mistake(
+            node, f"{where or 'the file'}: expected lines of 'key: value', got {_describe(node)}"
+        )
     merged: Entries = {}
     found: Entries = {}
     for key, value in node.value:
@@ -50,7 +56,10 @@ def entries(node: Node, where: str) -> Entries:
             for base in reversed(value.value) if isinstance(value, SequenceNode) else [value]:
                 merged |= entries(base, where)
         elif not isinstance(key, ScalarNode):
-            raise Mistake(key, f"{where}: a key must be text; put quotes around anything that starts with {{ or [")
+            raise Mistake(
+                key,
+                f"{where}: a key must be text; put quotes around anything that starts with {{ or [",
+            )
         elif key.value in found:
             raise Mistake(key, f"{_join(where, key.value)}: given twice")
         else:
@@ -76,35 +85,61 @@ class Reader:
                 return self.section(node, entries(node, where), kind, where)
             case inspect.DictType():
                 pairs = entries(node, where).items()
-                return {key: self.read(value, kind.value_type, _join(where, key)) for key, (_, value) in pairs}
+                return {
+                    key: self.read(value, kind.value_type, _join(where, key))
+                    for key, (_, value) in pairs
+                }
             case inspect.CollectionType():
-                items = node.value if isinstance(node, SequenceNode) else [] if is_null(node) else [node]
+                items = (
+                    node.value
+                    if isinstance(node, SequenceNode)
+                    else []
+                    if is_null(node)
+                    else [node]
+                )
                 values = [self.read(item, kind.item_type, where) for item in items]
                 return values if isinstance(kind, inspect.ListType) else tuple(values)
             case inspect.TupleType():
                 if not isinstance(node, SequenceNode) or len(node.value) != len(kind.item_types):
                     count = len(kind.item_types)
                     example = ", ".join(str(10 * at) for at in range(count))
-                    raise Mistake(node, f"{where}: expected a list of {count} values, like [{example}]")
-                return tuple(self.read(*pair, where) for pair in zip(node.value, kind.item_types, strict=True))
+                    raise Mistake(
+                        node, f"{where}: expected a list of {count} values, like [{example}]"
+                    )
+                return tuple(
+                    self.read(*pair, where)
+                    for pair in zip(node.value, kind.item_types, strict=True)
+                )
             case inspect.AnyType():
                 return yaml.constructor.SafeConstructor().construct_document(node)
         if not isinstance(node, ScalarNode) or is_null(node):
-            hint = "; put quotes around text that starts with {" if isinstance(node, MappingNode) else ""
+            hint = (
+                "; put quotes around text that starts with {"
+                if isinstance(node, MappingNode)
+                else ""
+            )
             raise Mistake(node, f"{where}: expected one value, got {_describe(node)}{hint}")
         if not where.startswith("streams.") and re.search(r"\$\{\w+\}", node.value):
-            raise Mistake(node, f"{where}: variables are not expanded; only password_env and token_env name one")
+            raise Mistake(
+                node,
+                f"{where}: variables are not expanded; only password_env and token_env name one",
+            )
         try:
             return self._scalar(node.value, kind)
         except (ValueError, NotImplementedError) as error:
             raise Mistake(node, f"{where}: {error}") from None
 
-    def section(self, node: Node, given: Entries, kind: inspect.StructType, where: str, **known: Any) -> Any:
+    def section(
+        self, node: Node, given: Entries, kind: inspect.StructType, where: str, **known: Any
+    ) -> Any:
         """Build a struct from these entries, and from values that are `known` already."""
         fields = {field.encode_name: field for field in kind.fields}
         for name, (key, value) in given.items():
             if name not in fields:
-                raise Mistake(key, f"{_join(where, name)}: unknown setting; {self.instead_of(name, list(fields))}")
+                raise Mistake(
+                    key,
+                    f"{_join(where, name)}: unknown setting; {self.instead_of(name, list(fields))}",
+                )
             known[fields[name].name] = self.field(value, kind, fields[name], _join(where, name))
         for name, field in fields.items():
             if field.required and field.name not in known:
@@ -192,7 +227,9 @@ def _number(text: str, kind: inspect.IntType | inspect.FloatType) -> float:
         ("lt", "below", float.__lt__),
         ("le", "at most", float.__le__),
     ):
-        if limits[key] is not None and not holds(float(max(-1e308, min(number, 1e308))), limits[key]):
+        if limits[key] is not None and not holds(
+            float(max(-1e308, min(number, 1e308))), limits[key]
+        ):
             raise ValueError(f"must be {words} {limits[key]}, not {text}")
     return number
 

@@ -9,7 +9,7 @@ from msgspec import Meta, field
 from sensorgate.config.access import Address, is_loopback, parse_listen, read_secret
 from sensorgate.config.section import Invalid, Section
 from sensorgate.config.streams import StreamConfig
-from sensorgate.units import Duration, Size
+from sensorgate.contracts.units import Duration, Size
 
 Count = Annotated[int, Meta(ge=1)]
 Kind = Literal["clean", "revised", "aggregate", "batch", "health", "rejected", "homeassistant"]
@@ -29,7 +29,12 @@ def _check_between(key: str, value: Duration, low: str, high: str) -> None:
 
 
 def _check_prefix(prefix: str) -> None:
-    if not all(prefix.split("/")) or not prefix.isprintable() or set(prefix) & set("+#") or prefix[0] == "$":
+    if (
+        not all(prefix.split("/"))
+        or not prefix.isprintable()
+        or set(prefix) & set("+#")
+        or prefix[0] == "$"
+    ):
         raise Invalid("prefix", "must be a topic with no wildcard, no empty level and no leading $")
 
 
@@ -69,7 +74,9 @@ class Broker(Section, frozen=True):
         if self.password_file and self.password_env:
             raise Invalid("password_env", "give either password_file or password_env")
         if (self.password_file or self.password_env) and not (self.username or address.username):
-            raise Invalid("password_file" if self.password_file else "password_env", "needs a username")
+            raise Invalid(
+                "password_file" if self.password_file else "password_env", "needs a username"
+            )
         if self.client_id is not None and not (self.client_id and self.client_id.isprintable()):
             raise Invalid("client_id", "must be printable text")
         _check_between("keepalive", self.keepalive, "1s", "18h")
@@ -97,7 +104,9 @@ class Upstream(Broker, frozen=True):
             return super().__post_init__()
         for key in Broker.__struct_fields__:
             if key != "url" and getattr(self, key) != getattr(Broker(), key):
-                raise Invalid(key, "needs the upstream's url; with none, the settings of `source` are used")
+                raise Invalid(
+                    key, "needs the upstream's url; with none, the settings of `source` are used"
+                )
         return None
 
 
@@ -160,7 +169,9 @@ class Dashboard(Section, frozen=True):
         if self.token_file and self.token_env:
             raise Invalid("token_env", "give either token_file or token_env")
         if not is_loopback(host) and not (self.token_file or self.token_env):
-            raise Invalid("listen", "listening beyond this machine needs a token: set token_file or token_env")
+            raise Invalid(
+                "listen", "listening beyond this machine needs a token: set token_file or token_env"
+            )
 
     @property
     def address(self) -> tuple[str, int]:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import msgspec
 
-from sensorgate.units import decode_unit, encode_unit
+from sensorgate.contracts.units import decode_unit, encode_unit
 
 
 class Invalid(ValueError):

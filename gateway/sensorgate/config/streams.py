@@ -11,9 +11,9 @@ import msgspec
 from msgspec import Meta
 
 from sensorgate.config.section import Invalid, Section
-from sensorgate.errors import suggest
-from sensorgate.topics import Pattern
-from sensorgate.units import Duration
+from sensorgate.contracts.errors import suggest
+from sensorgate.contracts.topics import Pattern
+from sensorgate.contracts.units import Duration
 
 HOUR = 3600
 MAX_SLOTS = 200_000
@@ -45,7 +45,9 @@ class PluginRef(Section, frozen=True):
         check_timezone(self.timezone)
 
 
-DEFAULT_OUTLIERS = tuple(map(PluginRef, ("sentinel", "range", "counter", "spike", "stuck", "noise", "drift")))
+DEFAULT_OUTLIERS = tuple(
+    map(PluginRef, ("sentinel", "range", "counter", "spike", "stuck", "noise", "drift"))
+)
 
 
 class FieldConfig(Section, frozen=True):
@@ -97,14 +99,20 @@ class StreamConfig(Section, frozen=True):
 
     def __post_init__(self) -> None:
         if not self.topics:
-            raise Invalid("topics", 'at least one topic is needed; for all of them write "#", in quotation marks')
+            raise Invalid(
+                "topics",
+                'at least one topic is needed; for all of them write "#", in quotation marks',
+            )
         for topic in self.topics:
             try:
                 Pattern(topic)
             except ValueError as error:
                 raise Invalid("topics", str(error)) from None
             if "*" in topic.split("/"):
-                raise Invalid("topics", f"in '{topic}', * is no wildcard; write + for one level, or # for the rest")
+                raise Invalid(
+                    "topics",
+                    f"in '{topic}', * is no wildcard; write + for one level, or # for the rest",
+                )
         if not 0.01 <= self.period <= 31 * 24 * HOUR:
             raise Invalid("period", "must be between 10ms and 31d")
         if self.max_gap is not None and self.max_gap < self.period:
@@ -127,7 +135,11 @@ class StreamConfig(Section, frozen=True):
 
     def gap_slots(self, reporting: Reporting | None = None) -> int:
         """`max_gap` in slots."""
-        usual = 25 * HOUR if (reporting or self.reporting) == "on_change" else min(60 * self.period, 3 * HOUR)
+        usual = (
+            25 * HOUR
+            if (reporting or self.reporting) == "on_change"
+            else min(60 * self.period, 3 * HOUR)
+        )
         return math.floor((self.max_gap or max(usual, 3 * self.period)) / self.period + 1e-9)
 
     def field(self, node: str, name: str) -> FieldConfig:
@@ -135,17 +147,27 @@ class StreamConfig(Section, frozen=True):
         merged: dict[str, Any] = {}
         for entries in (self.fields, *(entry.fields for entry in _matching(self.nodes, node))):
             for entry in _matching(entries, name):
-                merged |= {key: value for key, value in msgspec.structs.asdict(entry).items() if value is not None}
+                merged |= {
+                    key: value
+                    for key, value in msgspec.structs.asdict(entry).items()
+                    if value is not None
+                }
         if "resets" in merged:
             merged.setdefault("kind", "counter")
         return FieldConfig(**merged)
 
     def ignores(self, node: str) -> bool:
-        if self.only and not any(node == pattern or fnmatchcase(node, pattern) for pattern in self.only):
+        if self.only and not any(
+            node == pattern or fnmatchcase(node, pattern) for pattern in self.only
+        ):
             return True
         return any(entry.ignore for entry in _matching(self.nodes, node))
 
 
 def _matching(entries: dict[str, Any], name: str) -> list[Any]:
-    by_pattern = [entry for pattern, entry in entries.items() if pattern != name and fnmatchcase(name, pattern)]
+    by_pattern = [
+        entry
+        for pattern, entry in entries.items()
+        if pattern != name and fnmatchcase(name, pattern)
+    ]
     return [*by_pattern, entries[name]] if name in entries else by_pattern

@@ -17,7 +17,10 @@ _ADVICE = (
     (r"^```", "remove the ``` lines"),
     (r"^---", "a file holds one configuration; remove this --- line"),
     (rf"[\s\[,][{_CURLY_QUOTES}]", _STRAIGHT_QUOTES),
-    (r"^[^\"']*(\{(node|field)\}|/#|[\s\[,{]\*)", "put quotation marks around a topic or a pattern"),
+    (
+        r"^[^\"']*(\{(node|field)\}|/#|[\s\[,{]\*)",
+        "put quotation marks around a topic or a pattern",
+    ),
     (r"^\s*\w+:[^\s]", "put a space after the colon"),
     (r"^\s*\w+\s*=", "write 'key: value', with a colon"),
 )
@@ -28,7 +31,13 @@ class Mistake(Exception):
 
     def __init__(self, place: Node | yaml.Event | int, cause: str) -> None:
         super().__init__(cause)
-        self.line = place if isinstance(place, int) else place.start_mark.line + 1 if place.start_mark else 1
+        self.line = (
+            place
+            if isinstance(place, int)
+            else place.start_mark.line + 1
+            if place.start_mark
+            else 1
+        )
 
 
 def compose(text: str | bytes) -> Node | None:
@@ -37,19 +46,28 @@ def compose(text: str | bytes) -> Node | None:
     except yaml.MarkedYAMLError as error:
         raise _explained(error) from None
     except yaml.reader.ReaderError as error:
-        line = (text if isinstance(text, bytes) else text.encode())[: error.position].count(b"\n") + 1
+        line = (text if isinstance(text, bytes) else text.encode())[: error.position].count(
+            b"\n"
+        ) + 1
         raise Mistake(line, f"not UTF-8 text: {error.reason}") from None
     return node
 
 
 def _explained(error: yaml.MarkedYAMLError) -> Mistake:
     # The parser notices a missing colon or quotation mark only further on.
-    noticed_late = error.context in ("while scanning a simple key", "while scanning a quoted scalar")
+    noticed_late = error.context in (
+        "while scanning a simple key",
+        "while scanning a quoted scalar",
+    )
     mark = error.context_mark if noticed_late else error.problem_mark
     assert mark
     written = (mark.buffer or "")[(mark.pointer or 0) - mark.column :].partition("\n")[0]
     advice = next((advice for pattern, advice in _ADVICE if re.search(pattern, written)), None)
-    if not advice and error.context_mark and re.search("flow (seq|map)|quoted", error.context or ""):
+    if (
+        not advice
+        and error.context_mark
+        and re.search("flow (seq|map)|quoted", error.context or "")
+    ):
         advice = f"is the bracket or quotation mark on line {error.context_mark.line + 1} closed?"
     if not advice and re.search("mapping values|block end", error.problem or ""):
         advice = "check the indentation, and the colons on this line and the one before"
@@ -77,14 +95,24 @@ class _Composer(yaml.SafeLoader):
         if node.end_mark is None:
             raise Mistake(event, "an alias refers to itself")
         if node.tag.startswith("!"):
-            raise Mistake(event, f"tags such as {node.tag} are not supported; a secret goes in password_file")
-        if isinstance(node, ScalarNode) and not node.style and node.value.startswith(tuple(_CURLY_QUOTES)):
+            raise Mistake(
+                event, f"tags such as {node.tag} are not supported; a secret goes in password_file"
+            )
+        if (
+            isinstance(node, ScalarNode)
+            and not node.style
+            and node.value.startswith(tuple(_CURLY_QUOTES))
+        ):
             raise Mistake(event, _STRAIGHT_QUOTES)
         if isinstance(node, ScalarNode):
             # JSON writes an emoji as two escapes, which YAML leaves apart.
             node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         children = [] if isinstance(node, ScalarNode) else node.value
-        children = [each for pair in children for each in pair] if isinstance(node, MappingNode) else children
+        children = (
+            [each for pair in children for each in pair]
+            if isinstance(node, MappingNode)
+            else children
+        )
         self._sizes[id(node)] = size = 1 + sum(self._sizes[id(child)] for child in children)
         if size > MAX_NODES:
             raise Mistake(event, f"more than {MAX_NODES} values")

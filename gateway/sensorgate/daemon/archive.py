@@ -6,8 +6,8 @@ from pathlib import Path
 
 import structlog
 
-from sensorgate.daemon.protocol import Incoming
-from sensorgate.recordings.capture import capture_line
+from sensorgate.contracts.capture import capture_line
+from sensorgate.daemon.worker.protocol import Incoming
 
 FILES = 10
 log = structlog.get_logger()
@@ -24,7 +24,9 @@ class Archive:
         self.error: str | None = None
 
     def write(self, messages: Iterable[Incoming]) -> None:
-        lines = [capture_line(m.arrival, m.topic, m.payload, m.retain) for m in messages if not m.refusal]
+        lines = [
+            capture_line(m.arrival, m.topic, m.payload, m.retain) for m in messages if not m.refusal
+        ]
         try:
             while lines:
                 lines = self._append(lines)
@@ -48,7 +50,9 @@ class Archive:
     def _begin(self) -> Path:
         """Make room for a whole new file."""
         self._folder.mkdir(exist_ok=True)
-        sizes = {file: file.stat().st_size for file in sorted(self._folder.glob("[0-9]" * 8 + ".jsonl"))}
+        sizes = {
+            file: file.stat().st_size for file in sorted(self._folder.glob("[0-9]" * 8 + ".jsonl"))
+        }
         number = max((int(file.stem) for file, size in sizes.items() if size), default=0) + 1
         total = sum(sizes.values()) + self._cap // FILES
         for file, size in sizes.items():

@@ -34,4 +34,8 @@ def settle() -> list[str]:
 def how_it_ended(code: int) -> str:
     if code >= 0:
         return f"exited with code {code}"
-    return "was killed" if code == -signal.SIGKILL else f"crashed ({(signal.strsignal(-code) or '').lower()})"
+    return (
+        "was killed"
+        if code == -signal.SIGKILL
+        else f"crashed ({(signal.strsignal(-code) or '').lower()})"
+    )

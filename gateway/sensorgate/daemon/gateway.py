@@ -7,14 +7,14 @@ import msgspec
 import structlog
 
 from sensorgate.config import Config
-from sensorgate.daemon.outbox import Entry
-from sensorgate.daemon.parcels import ASIDE, Latest
+from sensorgate.contracts.reports import BacklogReport, ConnectionReport
+from sensorgate.daemon.delivery.outbox import Entry
+from sensorgate.daemon.delivery.parcels import ASIDE, Latest
+from sensorgate.daemon.delivery.routes import NAMES, UPSTREAM, routes, target
+from sensorgate.daemon.delivery.uplink import Uplink
 from sensorgate.daemon.pipeline import Pipeline
-from sensorgate.daemon.report import BacklogReport, ConnectionReport
-from sensorgate.daemon.routes import NAMES, UPSTREAM, routes, target
-from sensorgate.daemon.source import Source
-from sensorgate.daemon.store import Store
-from sensorgate.daemon.uplink import Uplink
+from sensorgate.daemon.source.subscriber import Source
+from sensorgate.daemon.store.database import Store
 from sensorgate.daemon.waiting import until
 
 STALLED_AFTER = 4
@@ -60,8 +60,12 @@ class Gateway:
         pipeline.step()
         self._source.stop()
         if pipeline.crew.ready:
-            await until(lambda: not pipeline.crew.process or bool(pipeline.write_error), SAVE_PATIENCE)
-        await until(lambda: all(uplink.idle or not uplink.connection for uplink in uplinks), SEND_PATIENCE)
+            await until(
+                lambda: not pipeline.crew.process or bool(pipeline.write_error), SAVE_PATIENCE
+            )
+        await until(
+            lambda: all(uplink.idle or not uplink.connection for uplink in uplinks), SEND_PATIENCE
+        )
         for uplink in uplinks:
             uplink.say_goodbye()
         await until(lambda: all(uplink.quiet for uplink in uplinks), SEND_PATIENCE)
@@ -79,14 +83,24 @@ class Gateway:
         """There is work, the store would take its results, and yet none has been done for a long time."""
         crew = self.pipeline.crew
         waited = time.monotonic() - crew.advanced_at
-        return not self.pipeline.write_error and waited > STALLED_AFTER * crew.settings.timeout + 2 * self._interval
+        return (
+            not self.pipeline.write_error
+            and waited > STALLED_AFTER * crew.settings.timeout + 2 * self._interval
+        )
 
     def problems(self, of_uplinks: bool = True) -> list[str]:
         pipeline, worker = self.pipeline, self.pipeline.crew.report()
         links = self.connections() if of_uplinks else [self._source.report()]
-        found = [f"the {link.name} broker at {link.url}: {link.error}" for link in links if link.error]
-        found += [f"the source broker refused the subscription to {topic}" for topic in sorted(self._source.refused)]
-        found += [f"the plugin {label} is benched: {cause}" for label, cause in worker.benched.items()]
+        found = [
+            f"the {link.name} broker at {link.url}: {link.error}" for link in links if link.error
+        ]
+        found += [
+            f"the source broker refused the subscription to {topic}"
+            for topic in sorted(self._source.refused)
+        ]
+        found += [
+            f"the plugin {label} is benched: {cause}" for label, cause in worker.benched.items()
+        ]
         conditions = {
             f"the store cannot be written: {pipeline.write_error}": pipeline.write_error,
             "there is no room for more input, so it is left with the source broker": self._paused,
@@ -104,9 +118,20 @@ class Gateway:
     def backlog(self) -> BacklogReport:
         outbox, capacity = self.pipeline.outbox, self.pipeline.capacity
         times = [outbox.oldest(lane) for lane in outbox.every_lane() if lane.number != ASIDE]
-        age = max((max(0, time.time() - created) for created in times if created is not None), default=None)
+        age = max(
+            (max(0, time.time() - created) for created in times if created is not None),
+            default=None,
+        )
         waiting, inbox = sum(map(outbox.waiting, NAMES)), self.pipeline.inbox.waiting
-        return BacklogReport(waiting, outbox.bytes, capacity.cap, age, capacity.until_full(), self._set_aside(), inbox)
+        return BacklogReport(
+            waiting,
+            outbox.bytes,
+            capacity.cap,
+            age,
+            capacity.until_full(),
+            self._set_aside(),
+            inbox,
+        )
 
     @property
     def _interval(self) -> float:
@@ -117,16 +142,29 @@ class Gateway:
 
     def _start_source(self) -> Source:
         pipeline = self.pipeline
-        source = Source(self._config, self._identity, pipeline.store, pipeline.inbox, pipeline.receipts, self._counters)
+        source = Source(
+            self._config,
+            self._identity,
+            pipeline.store,
+            pipeline.inbox,
+            pipeline.receipts,
+            self._counters,
+        )
         pipeline.source, source.on_input, self._paused = source, self._after_input, False
         source.on_subscribed = self._publish_status
         source.start()
         return source
 
     def _connect_uplinks(self) -> None:
-        routed = {UPSTREAM, *(destination for each in routes(self._config).values() for destination in each)}
+        routed = {
+            UPSTREAM,
+            *(destination for each in routes(self._config).values() for destination in each),
+        }
         for destination in NAMES:
-            wanted, uplink = target(self._config, destination, self._identity), self._uplinks.pop(destination, None)
+            wanted, uplink = (
+                target(self._config, destination, self._identity),
+                self._uplinks.pop(destination, None),
+            )
             needed = destination in routed or self.pipeline.outbox.waiting(destination)
             if uplink and not (needed and uplink.serves(wanted, self._config.prefix)):
                 uplink.stop()
@@ -138,7 +176,9 @@ class Gateway:
 
     def _start_uplink(self, destination: int) -> Uplink:
         wanted = target(self._config, destination, self._identity)
-        uplink = Uplink(destination, wanted, self._config.prefix, self.pipeline.outbox, self._counters)
+        uplink = Uplink(
+            destination, wanted, self._config.prefix, self.pipeline.outbox, self._counters
+        )
         uplink.start()
         return uplink
 
@@ -158,12 +198,18 @@ class Gateway:
             if destination not in self._uplinks and self.pipeline.outbox.waiting(destination):
                 self._uplinks[destination] = self._start_uplink(destination)
         for destination, uplink in self._uplinks.items():
-            uplink.add_latest(Entry(each.topic, each.payload) for each in latest if each.destination == destination)
+            uplink.add_latest(
+                Entry(each.topic, each.payload)
+                for each in latest
+                if each.destination == destination
+            )
             uplink.pump()
 
     def _publish_status(self) -> None:
         if self._source.subscribed and not self.pipeline.stopping:
             problems = self.problems(of_uplinks=False)
-            payload = msgspec.json.encode({"state": "online", **({"problems": problems} if problems else {})})
+            payload = msgspec.json.encode(
+                {"state": "online", **({"problems": problems} if problems else {})}
+            )
             for uplink in self._uplinks.values():
                 uplink.set_status(payload)

@@ -9,9 +9,9 @@ from functools import partial
 import structlog
 
 from sensorgate.config import Broker
-from sensorgate.daemon.report import ConnectionReport
+from sensorgate.contracts.errors import UserError
+from sensorgate.contracts.reports import ConnectionReport
 from sensorgate.daemon.waiting import Backoff, Timer, in_thread
-from sensorgate.errors import UserError
 from sensorgate.mqtt.connection import Connection, Disconnected, Login, connect
 
 STEADY = 10.0
@@ -21,7 +21,9 @@ STEADY = 10.0
 class Link:
     """Subclasses fill in `opened`, `closed` and `read`."""
 
-    def __init__(self, name: str, broker: Broker, login: Login, counters: Counter[str], longest_wait: float) -> None:
+    def __init__(
+        self, name: str, broker: Broker, login: Login, counters: Counter[str], longest_wait: float
+    ) -> None:
         self.name, self.broker, self.login, self.counters = name, broker, login, counters
         self.connection: Connection | None = None
         self.error: str | None = None
@@ -93,7 +95,9 @@ class Link:
 
     def report(self) -> ConnectionReport:
         protocol = self.connection.protocol if self.connection else None
-        return ConnectionReport(self.name, str(self.broker.address), bool(protocol), self._since, protocol, self.error)
+        return ConnectionReport(
+            self.name, str(self.broker.address), bool(protocol), self._since, protocol, self.error
+        )
 
     def _connect(self) -> None:
         self._attempt = attempt = object()
@@ -118,7 +122,9 @@ class Link:
 
     def _unreachable(self, cause: str) -> None:
         if cause != self.error:
-            self.log.warning(f"cannot connect to the {self.name} broker; retrying until it works", cause=cause)
+            self.log.warning(
+                f"cannot connect to the {self.name} broker; retrying until it works", cause=cause
+            )
         self.error = cause
         self._retry.within(self._backoff.next())
         self.closed(False)

@@ -10,16 +10,16 @@ import structlog
 
 from sensorgate.config import Config
 from sensorgate.daemon.archive import Archive
-from sensorgate.daemon.capacity import Capacity
-from sensorgate.daemon.crew import Crew
-from sensorgate.daemon.inbox import WORK_BYTES, WORK_MESSAGES, Inbox, Unsaved
-from sensorgate.daemon.outbox import Outbox
-from sensorgate.daemon.parcels import Latest
-from sensorgate.daemon.protocol import Batch, Job, Result, decode_messages
-from sensorgate.daemon.receipts import Receipts
-from sensorgate.daemon.source import Source
-from sensorgate.daemon.store import Store, Unwritable
+from sensorgate.daemon.delivery.capacity import Capacity
+from sensorgate.daemon.delivery.outbox import Outbox
+from sensorgate.daemon.delivery.parcels import Latest
+from sensorgate.daemon.source.inbox import WORK_BYTES, WORK_MESSAGES, Inbox, Unsaved
+from sensorgate.daemon.source.receipts import Receipts
+from sensorgate.daemon.source.subscriber import Source
+from sensorgate.daemon.store.database import Store, Unwritable
 from sensorgate.daemon.waiting import Timer
+from sensorgate.daemon.worker.protocol import Batch, Job, Result, decode_messages
+from sensorgate.daemon.worker.supervisor import Crew
 
 SPILL_BYTES, MOST_UNSAVED_BYTES = 1_000_000, 8_000_000
 TIDY_AFTER = 5.0
@@ -31,7 +31,11 @@ log = structlog.get_logger()
 class Pipeline:
     def __init__(self, config: Config, store: Store, counters: Counter[str]) -> None:
         self.store, self._counters = store, counters
-        self.inbox, self.receipts, self.outbox = Inbox(store, counters), Receipts(store), Outbox(store, counters)
+        self.inbox, self.receipts, self.outbox = (
+            Inbox(store, counters),
+            Receipts(store),
+            Outbox(store, counters),
+        )
         self.inbox.receipts = self.receipts.count
         self.capacity = Capacity(self.outbox, counters)
         self.crew = Crew(config.worker, store, counters, self.step)
@@ -51,7 +55,10 @@ class Pipeline:
     @property
     def overloaded(self) -> bool:
         """There is no room for more input, so it is better left with the broker."""
-        return self.inbox.unsaved_bytes > MOST_UNSAVED_BYTES or self.inbox.stored_bytes > self.capacity.cap
+        return (
+            self.inbox.unsaved_bytes > MOST_UNSAVED_BYTES
+            or self.inbox.stored_bytes > self.capacity.cap
+        )
 
     def configure(self, config: Config) -> None:
         self._settle(config)
@@ -114,7 +121,9 @@ class Pipeline:
     def _write(self) -> None:
         try:
             if self.write_error and self.outbox.untidy:
-                self._commit(lambda: None)  # alone, because it may make the room that the rest needs
+                self._commit(
+                    lambda: None
+                )  # alone, because it may make the room that the rest needs
             if self.crew.result:
                 self._commit_result(self.crew.result, self.crew.in_hand or [])
             if time.monotonic() >= self._spill_at():
@@ -123,7 +132,11 @@ class Pipeline:
         except Unwritable as error:
             self._counters["store_errors"] += 1
             if self.write_error is None:
-                log.error("cannot write to the store; input waits unacknowledged", file=self.store.path, cause=error)
+                log.error(
+                    "cannot write to the store; input waits unacknowledged",
+                    file=self.store.path,
+                    cause=error,
+                )
             self.write_error, self._next_write = str(error), time.monotonic() + WRITE_AGAIN_AFTER
         else:
             if self.write_error:
@@ -153,7 +166,9 @@ class Pipeline:
 
     def _commit_result(self, result: Result, batches: list[Batch]) -> None:
         last = batches[-1].id if batches else 0
-        receipts = max((each.receipts for each in self.inbox.unsaved if each.batch.id <= last), default=0)
+        receipts = max(
+            (each.receipts for each in self.inbox.unsaved if each.batch.id <= last), default=0
+        )
 
         def write() -> None:
             self.store.apply(result.checkpoint)
@@ -161,8 +176,15 @@ class Pipeline:
             self.receipts.save(receipts)
             self.inbox.remove(batches)
 
-        changed = result.parcels or result.latest or result.checkpoint.records or result.checkpoint.drops
-        if changed or receipts > self.receipts.saved or self.inbox.stored_bytes or any(b.count for b in batches):
+        changed = (
+            result.parcels or result.latest or result.checkpoint.records or result.checkpoint.drops
+        )
+        if (
+            changed
+            or receipts > self.receipts.saved
+            or self.inbox.stored_bytes
+            or any(b.count for b in batches)
+        ):
             self._commit(write)
         self._due = result.due
         self.crew.committed()
@@ -177,7 +199,11 @@ class Pipeline:
         """When input must go to the store, because the broker or the sensors should wait no longer for the worker."""
         if (since := self.inbox.unsaved_since) is None:
             return math.inf
-        if self.stopping or self.inbox.unsaved_bytes >= SPILL_BYTES or (self.source and self.source.window_full):
+        if (
+            self.stopping
+            or self.inbox.unsaved_bytes >= SPILL_BYTES
+            or (self.source and self.source.window_full)
+        ):
             return 0
         return since + self._interval + min(self._interval, 1.0)
 
@@ -191,7 +217,9 @@ class Pipeline:
 
     def _release(self, batches: list[Unsaved]) -> None:
         if batches and self.archive:
-            self.archive.write(message for each in batches for message in decode_messages(each.batch.messages))
+            self.archive.write(
+                message for each in batches for message in decode_messages(each.batch.messages)
+            )
         if batches and self.source:
             self.source.acknowledge(batches[-1].receipts)
 
@@ -217,12 +245,20 @@ class Pipeline:
 
     def _work_at(self) -> float:
         inbox = self.inbox
-        if self.stopping or inbox.waiting >= WORK_MESSAGES or inbox.unsaved_bytes + inbox.stored_bytes >= WORK_BYTES:
+        if (
+            self.stopping
+            or inbox.waiting >= WORK_MESSAGES
+            or inbox.unsaved_bytes + inbox.stored_bytes >= WORK_BYTES
+        ):
             return 0
         if not inbox.empty:
             return self._next_work
         self.crew.advanced_at = time.monotonic()
-        return math.inf if self._due is None else max(self._next_work, time.monotonic() + self._due - inbox.now())
+        return (
+            math.inf
+            if self._due is None
+            else max(self._next_work, time.monotonic() + self._due - inbox.now())
+        )
 
     def _start_worker(self) -> None:
         while not self.inbox.empty and (job := (head := self.inbox.head())[0].job):

@@ -14,14 +14,15 @@ from typing import Any
 import structlog
 
 from sensorgate.config import Config
-from sensorgate.daemon import control, loader, salvage
-from sensorgate.daemon.folder import StateFolder
+from sensorgate.contracts.errors import UserError, printable
+from sensorgate.daemon.admin import control, loader
+from sensorgate.daemon.admin.probe import GatewayProbe
+from sensorgate.daemon.admin.systemd import Notifier
 from sensorgate.daemon.gateway import Gateway
-from sensorgate.daemon.notify import Notifier
-from sensorgate.daemon.probe import GatewayProbe
-from sensorgate.daemon.store import Corrupt, Store, TooNew, Unwritable, is_corruption
+from sensorgate.daemon.store import salvage
+from sensorgate.daemon.store.database import Corrupt, Store, TooNew, Unwritable, is_corruption
+from sensorgate.daemon.store.folder import StateFolder
 from sensorgate.daemon.waiting import Backoff, Timer, in_thread
-from sensorgate.errors import UserError, printable
 from sensorgate.mqtt.security import check_access
 
 log = structlog.get_logger()
@@ -70,7 +71,12 @@ class Service:
         for number in (signal.SIGTERM, signal.SIGINT):
             self._loop.add_signal_handler(number, self._stop)
         self._loop.add_signal_handler(signal.SIGHUP, self._reload)
-        log.info("starting", config=self._path, state=self._folder.path, streams=list(self._config.streams))
+        log.info(
+            "starting",
+            config=self._path,
+            state=self._folder.path,
+            streams=list(self._config.streams),
+        )
         self._serve_dashboard()
         self._ticker.within(0)
         try:
@@ -89,10 +95,16 @@ class Service:
         try:
             await self._run_gateway()
         except TooNew as error:
-            self._replace_store("newer", "the store is from a newer version, and is set aside untouched", error)
+            self._replace_store(
+                "newer", "the store is from a newer version, and is set aside untouched", error
+            )
         except (Corrupt, Unwritable, sqlite3.DatabaseError, OSError) as error:
-            if isinstance(error, Corrupt) or (isinstance(error, sqlite3.Error) and is_corruption(error)):
-                self._damaged = self._replace_store("corrupt", "the store is corrupt, and is set aside", error)
+            if isinstance(error, Corrupt) or (
+                isinstance(error, sqlite3.Error) and is_corruption(error)
+            ):
+                self._damaged = self._replace_store(
+                    "corrupt", "the store is corrupt, and is set aside", error
+                )
             else:
                 self._cannot_open(error)
             self._notifier.ready()
@@ -105,12 +117,17 @@ class Service:
         self._fault = None
         if not self._control:
             listening = control.listen(self._folder.path)
-            self._control = await asyncio.start_unix_server(self._probe.serve_control, sock=listening)
+            self._control = await asyncio.start_unix_server(
+                self._probe.serve_control, sock=listening
+            )
         identity = self._folder.identity()
         with contextlib.closing(Store(self._folder.path)) as store:
             if damaged := self._damaged:
                 self._damaged = None
-                log.warning("rescued what could be read of the old store", messages=salvage.rescue(damaged, store))
+                log.warning(
+                    "rescued what could be read of the old store",
+                    messages=salvage.rescue(damaged, store),
+                )
             self._probe.gateway = gateway = Gateway(self._config, identity, store, self._counters)
             try:
                 self._notifier.ready()
@@ -133,7 +150,11 @@ class Service:
             raise UserError(f"cannot use {self._folder.path} as state_dir: {error}")
         self._counters["store_errors"] += 1
         if (obstacle := f"the store cannot be used: {error}") != self._probe.obstacle:
-            log.error("cannot use the store; retrying until it works", folder=self._folder.path, cause=error)
+            log.error(
+                "cannot use the store; retrying until it works",
+                folder=self._folder.path,
+                cause=error,
+            )
         self._probe.obstacle = obstacle
 
     def _caught(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
@@ -148,7 +169,9 @@ class Service:
         # A restart cures no full disk, so waiting for one is not a stall.
         if not (gateway and gateway.stalled):
             self._notifier.feed_watchdog()
-        self._notifier.status(printable("; ".join(gateway.problems() if gateway else [self._probe.obstacle])) or "ok")
+        self._notifier.status(
+            printable("; ".join(gateway.problems() if gateway else [self._probe.obstacle])) or "ok"
+        )
         if gateway:
             gateway.tick()
 
@@ -176,7 +199,9 @@ class Service:
                 raise UserError("a new state_dir needs a restart")
         except (UserError, RuntimeError, OSError) as error:
             self._counters["reloads_refused"] += 1
-            log.error("the new configuration is refused, and the old one keeps running", cause=error)
+            log.error(
+                "the new configuration is refused, and the old one keeps running", cause=error
+            )
         else:
             self._adopt(config)
         self._notifier.ready()
@@ -189,7 +214,9 @@ class Service:
         former, self._config, self._probe.prefix = self._config, config, config.prefix
         if self._probe.gateway:
             self._probe.gateway.configure(config)
-        if config.dashboard != former.dashboard or (config.dashboard and config.dashboard.token_file):
+        if config.dashboard != former.dashboard or (
+            config.dashboard and config.dashboard.token_file
+        ):
             self._serve_dashboard()
         self._counters["reloads"] += 1
         log.info("reloaded the configuration", streams=list(config.streams))

@@ -37,7 +37,10 @@ class Access:
         """Under DNS rebinding a stranger's page shares our origin, but it cannot hide its name, nor know the token."""
         host = _hostname(headers.get("Host", "localhost"))
         if not (self._token or is_loopback(host) or host in self._hosts):
-            raise Refusal(HTTPStatus.FORBIDDEN, "Unknown host name. Use localhost, or list it in dashboard.hosts.")
+            raise Refusal(
+                HTTPStatus.FORBIDDEN,
+                "Unknown host name. Use localhost, or list it in dashboard.hosts.",
+            )
 
     def check_reader(self, headers: Message) -> None:
         followed_link = headers.get("Sec-Fetch-Dest") == "document"
@@ -46,9 +49,13 @@ class Access:
         if self._token:
             scheme, _, offered = str(headers.get("Authorization", "")).partition(" ")
             # Headers arrive decoded as Latin-1.
-            matches = hmac.compare_digest(offered.strip().encode("latin-1", "replace"), self._token.strip().encode())
+            matches = hmac.compare_digest(
+                offered.strip().encode("latin-1", "replace"), self._token.strip().encode()
+            )
             if scheme.lower() != "bearer" or not matches:
-                raise Refusal(HTTPStatus.UNAUTHORIZED, "Send the token as 'Authorization: Bearer TOKEN'.")
+                raise Refusal(
+                    HTTPStatus.UNAUTHORIZED, "Send the token as 'Authorization: Bearer TOKEN'."
+                )
 
 
 def _from_another_origin(headers: Message) -> bool:

@@ -7,8 +7,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.process_collector import ProcessCollector
 from prometheus_client.registry import Collector
 
-from sensorgate.daemon.report import COUNTERS, GatewayReport
-from sensorgate.exchange import StreamReport
+from sensorgate.contracts.exchange import StreamReport
+from sensorgate.contracts.reports import COUNTERS, GatewayReport
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 STATES = ("online", "offline", "faulty")
@@ -70,27 +70,56 @@ def _gateway(report: GatewayReport) -> Iterator[Metric]:
 
 def _delivery(report: GatewayReport) -> Iterator[Metric]:
     backlog, links = report.backlog, report.connections
-    yield _family("connected", "1 while connected.", ["connection"], (([c.name], c.connected) for c in links))
-    yield _family("waiting_messages", "Outbox messages for it.", ["connection"], (([c.name], c.waiting) for c in links))
+    yield _family(
+        "connected", "1 while connected.", ["connection"], (([c.name], c.connected) for c in links)
+    )
+    yield _family(
+        "waiting_messages",
+        "Outbox messages for it.",
+        ["connection"],
+        (([c.name], c.waiting) for c in links),
+    )
     yield _single("inbox_messages", "Messages received and not yet cleaned.", backlog.inbox)
     yield _single("outbox_messages", "Messages waiting in the outbox.", backlog.messages)
     yield _single("outbox_bytes", "Size of the outbox.", backlog.bytes)
     yield _single("outbox_capacity_bytes", "The most that the outbox may hold.", backlog.capacity)
     yield _single("outbox_age_seconds", "Age of the oldest waiting message.", backlog.age or 0)
-    yield _single("outbox_until_full_seconds", "Time until full; absent unless it is growing.", backlog.until_full)
-    yield _single("outbox_set_aside_messages", "Messages kept because a broker refuses them.", backlog.set_aside)
+    yield _single(
+        "outbox_until_full_seconds",
+        "Time until full; absent unless it is growing.",
+        backlog.until_full,
+    )
+    yield _single(
+        "outbox_set_aside_messages",
+        "Messages kept because a broker refuses them.",
+        backlog.set_aside,
+    )
 
 
 def _streams(streams: list[StreamReport]) -> Iterator[Metric]:
     nodes = (([s.name, state], s.health.get(state, 0)) for s in streams for state in STATES)
     yield _family("stream_nodes", "Nodes, by health.", ["stream", "state"], nodes)
     values = (([s.name, status], s.counts.get(status, 0)) for s in streams for status in STATUSES)
-    yield _family("stream_values_total", "Values published, by status.", ["stream", "status"], values)
-    yield _family("stream_series", "Series in the window.", ["stream"], (([s.name], s.series) for s in streams))
+    yield _family(
+        "stream_values_total", "Values published, by status.", ["stream", "status"], values
+    )
+    yield _family(
+        "stream_series",
+        "Series in the window.",
+        ["stream"],
+        (([s.name], s.series) for s in streams),
+    )
     newest = (([s.name], s.time) for s in streams)
-    yield _family("stream_slot_timestamp_seconds", "Time of the newest closed slot.", ["stream"], newest)
+    yield _family(
+        "stream_slot_timestamp_seconds", "Time of the newest closed slot.", ["stream"], newest
+    )
     for name, meaning in STREAM_COUNTERS.items():
-        yield _family(f"stream_{name}_total", meaning, ["stream"], (([s.name], s.counts.get(name, 0)) for s in streams))
+        yield _family(
+            f"stream_{name}_total",
+            meaning,
+            ["stream"],
+            (([s.name], s.counts.get(name, 0)) for s in streams),
+        )
 
 
 def _plugins(streams: list[StreamReport]) -> Iterator[Metric]:

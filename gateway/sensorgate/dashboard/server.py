@@ -14,10 +14,10 @@ from typing import Any
 import structlog
 
 from sensorgate.config import Dashboard
-from sensorgate.daemon.report import Probe
+from sensorgate.contracts.errors import UserError
+from sensorgate.contracts.reports import Probe
 from sensorgate.dashboard.access import SAFETY_HEADERS
 from sensorgate.dashboard.site import Response, Site
-from sensorgate.errors import UserError
 
 MAX_THREADS = 16
 MAX_REQUEST_BYTES = 32 * 1024
@@ -70,11 +70,17 @@ class Listener:
             try:
                 with self._lock:
                     if not self._closed.is_set():
-                        self._server = _Server(self._settings.address, Site(self._settings, self._probe))
+                        self._server = _Server(
+                            self._settings.address, Site(self._settings, self._probe)
+                        )
                     return self._server
             except (OSError, UserError) as error:
                 if (cause := getattr(error, "strerror", None) or str(error)) != logged:
-                    log.warning("dashboard cannot listen, and will keep trying", on=self._settings.listen, cause=cause)
+                    log.warning(
+                        "dashboard cannot listen, and will keep trying",
+                        on=self._settings.listen,
+                        cause=cause,
+                    )
                 logged = cause
             self._closed.wait(RETRY_SECONDS)
 
@@ -93,7 +99,9 @@ class _Server(socketserver.ThreadingTCPServer):
     def process_request(self, request: Any, client_address: Any) -> None:
         if not self._threads_left.acquire(timeout=0.1):
             with suppress(OSError):
-                request.sendall(b"HTTP/1.0 503 Too many connections\r\nRetry-After: 5\r\nContent-Length: 0\r\n\r\n")
+                request.sendall(
+                    b"HTTP/1.0 503 Too many connections\r\nRetry-After: 5\r\nContent-Length: 0\r\n\r\n"
+                )
             self.shutdown_request(request)
             return
         try:

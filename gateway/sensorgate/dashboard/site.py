@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl
 import msgspec
 
 from sensorgate.config import Dashboard
-from sensorgate.daemon.report import GatewayReport, Probe
+from sensorgate.contracts.reports import GatewayReport, Probe
 from sensorgate.dashboard import nodes
 from sensorgate.dashboard.access import Access, Refusal
 
@@ -55,7 +55,9 @@ class Site:
             if path == "/healthz":
                 return self._health()
             if file := self._static.get(path):
-                return Response(file.read_bytes(), STATIC_TYPES.get(file.name.rpartition(".")[2], TEXT))
+                return Response(
+                    file.read_bytes(), STATIC_TYPES.get(file.name.rpartition(".")[2], TEXT)
+                )
             if path not in self._data:
                 raise Refusal(HTTPStatus.NOT_FOUND, "There is no such page.")
             self._access.check_reader(headers)
@@ -71,21 +73,29 @@ class Site:
 
     def _nodes(self, query: Query) -> Response:
         name = query.get("stream")
-        stream = next((stream for stream in self._with_nodes.get().streams if stream.name == name), None)
+        stream = next(
+            (stream for stream in self._with_nodes.get().streams if stream.name == name), None
+        )
         if stream is None:
             raise Refusal(HTTPStatus.NOT_FOUND, "There is no such stream.")
         search, state = query.get("search", ""), query.get("state", "")
-        return _json(nodes.page(stream.nodes, search, state, _number(query, "page", 0), query.get("node")))
+        return _json(
+            nodes.page(stream.nodes, search, state, _number(query, "page", 0), query.get("node"))
+        )
 
     def _trace(self, query: Query) -> Response:
         stream, node, field = (query.get(key, "") for key in ("stream", "node", "field"))
-        trace = self._probe.trace(stream, node, field, min(max(_number(query, "slots", 120), 1), MAX_SLOTS))
+        trace = self._probe.trace(
+            stream, node, field, min(max(_number(query, "slots", 120), 1), MAX_SLOTS)
+        )
         if trace is None:
             raise Refusal(HTTPStatus.NOT_FOUND, "There is no such series, or the worker is busy.")
         return _json(trace)
 
     def _metrics(self, query: Query) -> Response:
-        from sensorgate.dashboard import metrics  # a gateway that nobody scrapes is spared the client's memory
+        from sensorgate.dashboard import (
+            metrics,  # a gateway that nobody scrapes is spared the client's memory
+        )
 
         return Response(metrics.exposition(self._probe.report(False)), metrics.CONTENT_TYPE)
 

@@ -8,11 +8,11 @@ import msgspec
 from sensorgate.api import Span, Status
 from sensorgate.api.window import read_only
 from sensorgate.config import PluginRef
-from sensorgate.engine.answers import aggregates_of
+from sensorgate.contracts.exchange import Outgoing
+from sensorgate.contracts.times import format_time
 from sensorgate.engine.hosting import Host
 from sensorgate.engine.schedule import Schedule
-from sensorgate.exchange import Outgoing
-from sensorgate.times import format_time
+from sensorgate.plugin_host.answers import aggregates_of
 
 Sent = dict[str, tuple[int, bytes]]
 """By node, "" for none: the latest revision, and a digest of its content."""
@@ -25,7 +25,9 @@ class Aggregation:
         self.name = self._hosted.name
         every = ref.every or state.period
         self._schedule = Schedule(
-            every, ref.over or every, ZoneInfo(ref.timezone) if ref.timezone else state.info.timezone
+            every,
+            ref.over or every,
+            ZoneInfo(ref.timezone) if ref.timezone else state.info.timezone,
         )
         self.sent: dict[float, bytes] = {}
         """By the span's end, packed."""
@@ -77,21 +79,39 @@ class Aggregation:
         if not results:
             return
         sent: Sent = msgspec.msgpack.decode(self.sent[end], type=Sent) if end in self.sent else {}
-        head = {"stream": state.name, "name": self.name, "start": format_time(start), "end": format_time(end)}
+        head = {
+            "stream": state.name,
+            "name": self.name,
+            "start": format_time(start),
+            "end": format_time(end),
+        }
         for node, (payload, digest) in results.items():
             revision, before = sent.get(node, (-1, b""))
             if digest != before:
                 sent[node] = revision + 1, digest
-                fixed = head | ({"node": node} if node else {}) | {"epoch": state.epoch, "revision": revision + 1}
-                topic = state.output.topic("aggregate", state.name, self.name, *filter(None, [node]))
-                state.output.emit(Outgoing("aggregate", topic, msgspec.json.encode(fixed | payload | fixed)))
-        if self._hosted.plugin.revisable and (packed := msgspec.msgpack.encode(sent)) != self.sent.get(end):
+                fixed = (
+                    head
+                    | ({"node": node} if node else {})
+                    | {"epoch": state.epoch, "revision": revision + 1}
+                )
+                topic = state.output.topic(
+                    "aggregate", state.name, self.name, *filter(None, [node])
+                )
+                state.output.emit(
+                    Outgoing("aggregate", topic, msgspec.json.encode(fixed | payload | fixed))
+                )
+        if self._hosted.plugin.revisable and (
+            packed := msgspec.msgpack.encode(sent)
+        ) != self.sent.get(end):
             self.sent[end] = packed
             self.unsaved.add(end)
 
     def _span(self, start: float, end: float, revised: bool) -> Span | None:
         state, history = self._state, self._state.history
-        first, last = ceil(round(start / state.period, 4)), min(ceil(round(end / state.period, 4)) - 1, history.newest)
+        first, last = (
+            ceil(round(start / state.period, 4)),
+            min(ceil(round(end / state.period, 4)) - 1, history.newest),
+        )
         if first < history.oldest or last < first:
             return None
         rows, width = slice(first - history.base, last - history.base + 1), len(state.roster.series)
@@ -99,7 +119,12 @@ class Aggregation:
         if not status.any():
             return None
         values = history.values[rows, :width].copy()
-        for row in ((status == Status.IMPUTED) | (status == Status.REPLACED)).any(axis=1).nonzero()[0].tolist():
+        for row in (
+            ((status == Status.IMPUTED) | (status == Status.REPLACED))
+            .any(axis=1)
+            .nonzero()[0]
+            .tolist()
+        ):
             for column, note in history.notes[first + row].items():
                 if isinstance(note.value, int | float):
                     values[row, column] = note.value

@@ -19,7 +19,9 @@ def estimate_angles(window: Window, gaps: Gaps, before: Floats, after: Floats) -
     distance = np.where(closed, np.minimum(since, gaps.after - gaps.rows), since)
     ends = gaps.before[:, None] - np.arange(_HISTORY)
     starts, columns = ends - distance[:, None], gaps.columns[:, None]
-    turns = np.abs(_turn(window.values[ends.clip(0), columns] - window.values[starts.clip(0), columns]))
+    turns = np.abs(
+        _turn(window.values[ends.clip(0), columns] - window.values[starts.clip(0), columns])
+    )
     turns = np.sort(np.where(starts >= 0, turns, np.nan), axis=1)
     count = (~np.isnan(turns)).sum(axis=1)
     half = np.where(count >= 8, turns[np.arange(len(gaps)), (0.9 * count).astype(int)], 180)

@@ -21,4 +21,6 @@ class Budget:
         self._streams[stream] = size
 
     def allowance(self, stream: str) -> float:
-        return SHARE * (self._memory - sum(size() for name, size in self._streams.items() if name != stream))
+        return SHARE * (
+            self._memory - sum(size() for name, size in self._streams.items() if name != stream)
+        )

@@ -85,7 +85,9 @@ class DataClock(Struct, array_like=True):
             # A node can bear itself out, but not while the others carry on in the old time.
             and (held.node != reading.node or (came == self.now and held.time != reading.time))
         ]
-        self.held = [entry for entry in self.held if entry[0] not in confirmed and entry[0] != reading]
+        self.held = [
+            entry for entry in self.held if entry[0] not in confirmed and entry[0] != reading
+        ]
         if confirmed and self.now is not None:
             self.left = self.now
         return sorted(confirmed, key=lambda held: held.time)
@@ -95,7 +97,9 @@ class DataClock(Struct, array_like=True):
         if self.now is None:
             keep = self.held[-MAX_HELD:]
         else:
-            waiting = [(held, self.now if came is None else came) for held, came in self.held[-MAX_HELD:]]
+            waiting = [
+                (held, self.now if came is None else came) for held, came in self.held[-MAX_HELD:]
+            ]
             keep = [(held, came) for held, came in waiting if self.now - came <= 2 * period]
         kept = [held for held, _ in keep]
         dropped = [held for held, _ in self.held if held not in kept]

@@ -8,13 +8,23 @@ from math import inf
 
 from sensorgate.api import Message, Value
 from sensorgate.config import Config, StreamConfig
+from sensorgate.contracts.exchange import (
+    Checkpoint,
+    Drop,
+    Notice,
+    Outgoing,
+    Record,
+    SourceState,
+    StreamReport,
+    Trace,
+    Watch,
+)
+from sensorgate.contracts.topics import Pattern, is_under
 from sensorgate.engine.budget import Budget
-from sensorgate.engine.homeassistant import HomeAssistant
 from sensorgate.engine.output import Output
 from sensorgate.engine.state import State
 from sensorgate.engine.stream import Pipeline
-from sensorgate.exchange import Checkpoint, Drop, Notice, Outgoing, Record, SourceState, StreamReport, Trace, Watch
-from sensorgate.topics import Pattern, is_under
+from sensorgate.homeassistant.bridge import HomeAssistant
 
 Route = tuple[Pipeline, str | None, str | None]
 _MAX_ROUTES = 50_000
@@ -44,11 +54,17 @@ class Engine:
         self._output, self._budget = Output(config), Budget(memory)
         self._epochs = 0
         self._drops: list[Drop] = []
-        self._streams = {name: self._pipeline(name, stream) for name, stream in config.streams.items()}
+        self._streams = {
+            name: self._pipeline(name, stream) for name, stream in config.streams.items()
+        }
         for name, pipeline in self._streams.items():
             self._budget.join(name, pipeline.state.roster.size)
-        self._by_wall = [each for each in self._streams.values() if each.state.config.clock == "wall"]
-        self._patterns = [(each, list(map(Pattern, each.state.config.topics))) for each in self._streams.values()]
+        self._by_wall = [
+            each for each in self._streams.values() if each.state.config.clock == "wall"
+        ]
+        self._patterns = [
+            (each, list(map(Pattern, each.state.config.topics))) for each in self._streams.values()
+        ]
         self._routes: dict[str, list[Route]] = {}
         self._unheard: dict[str, float | None] = dict.fromkeys(self._streams)
         """When to say that a stream's topics have matched nothing."""
@@ -69,12 +85,19 @@ class Engine:
 
     def _new_epoch(self) -> str:
         self._epochs += 1
-        return b32encode(blake2b(f"{self._seed}/{self._epochs}".encode(), digest_size=5).digest()).decode().lower()
+        return (
+            b32encode(blake2b(f"{self._seed}/{self._epochs}".encode(), digest_size=5).digest())
+            .decode()
+            .lower()
+        )
 
     def _restore(self, name: str, records: Iterator[Record]) -> None:
         stored, head = StreamConfig.from_bytes(next(records).value), next(records).value
         pipeline = self._streams.get(name)
-        if pipeline and (stored.period, stored.clock) == (pipeline.state.config.period, pipeline.state.config.clock):
+        if pipeline and (stored.period, stored.clock) == (
+            pipeline.state.config.period,
+            pipeline.state.config.clock,
+        ):
             pipeline.resume(stored, head, records)
             return
         retired = self._pipeline(name, stored)
@@ -86,7 +109,11 @@ class Engine:
         if not pipeline:
             retired.slots.evict(retired.state.roster.layout.used.nonzero()[0].tolist())
         self._drops.append(Drop(name))
-        self._output.notice("info", "stream changed its period or clock" if pipeline else "stream removed", stream=name)
+        self._output.notice(
+            "info",
+            "stream changed its period or clock" if pipeline else "stream removed",
+            stream=name,
+        )
 
     def receive(self, topic: str, payload: bytes, arrival: float, retain: bool = False) -> None:
         """Close the slots that were due by `arrival`, then take the message."""
@@ -100,7 +127,9 @@ class Engine:
         routes: list[Route] = []
         if not is_under(topic, self._config.prefix) and not (self._home and self._home.owns(topic)):
             for pipeline, patterns in self._patterns:
-                if found := next(filter(None, (pattern.match(topic) for pattern in patterns)), None):
+                if found := next(
+                    filter(None, (pattern.match(topic) for pattern in patterns)), None
+                ):
                     routes.append((pipeline, *found))
                     self._unheard.pop(pipeline.state.name, None)
         if len(self._routes) >= _MAX_ROUTES:
@@ -134,12 +163,19 @@ class Engine:
         state = self._streams[name].state
         if not state.counts["messages"]:
             topics = ", ".join(state.config.topics)
-            self._output.notice("warning", "no message has matched the stream's topics", stream=name, topics=topics)
+            self._output.notice(
+                "warning", "no message has matched the stream's topics", stream=name, topics=topics
+            )
 
     def due(self) -> float | None:
         """When `advance` next has work."""
-        times = [pipeline.slots.closes_at for pipeline in self._by_wall if not pipeline.slots.paused]
-        return min((max(0.0, time) for time in (*times, *filter(None, self._unheard.values()))), default=None)
+        times = [
+            pipeline.slots.closes_at for pipeline in self._by_wall if not pipeline.slots.paused
+        ]
+        return min(
+            (max(0.0, time) for time in (*times, *filter(None, self._unheard.values()))),
+            default=None,
+        )
 
     def source(self, state: SourceState, now: float) -> None:
         """While the source is down no node is blamed, and while its backlog is read no slot closes."""
@@ -157,7 +193,9 @@ class Engine:
 
     def benched(self) -> dict[str, str]:
         """The plugins that are out of use, by label, with the cause."""
-        reports = (hosted.report for pipeline in self._streams.values() for hosted in pipeline.host.plugins)
+        reports = (
+            hosted.report for pipeline in self._streams.values() for hosted in pipeline.host.plugins
+        )
         return {report.label: report.error or "it failed" for report in reports if report.benched}
 
     def release(self, label: str) -> None:

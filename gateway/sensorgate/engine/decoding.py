@@ -3,11 +3,11 @@
 from math import isfinite
 from numbers import Integral, Real
 
-from sensorgate import registry
 from sensorgate.api import Decoder, Message, Reading, Rejected, Value
 from sensorgate.config import PluginRef
-from sensorgate.engine.answers import readings_of
 from sensorgate.engine.hosting import Host, describe
+from sensorgate.plugin_host import registry
+from sensorgate.plugin_host.answers import readings_of
 
 _LEAST, _MOST = -(2**63), 2**64 - 1
 

@@ -21,7 +21,9 @@ def idle_columns(state: State, waiting: set[int]) -> list[int]:
     stray = roster.activity.slots[owner] < ESTABLISHED
     forgotten = age > layout.gap + 2 * history.length
     if len(roster) > CROWDED * state.limits.series or roster.refused:
-        idle = forgotten | (stray & (history.newest - np.maximum(roster.activity.heard[owner], 0) >= 2))
+        idle = forgotten | (
+            stray & (history.newest - np.maximum(roster.activity.heard[owner], 0) >= 2)
+        )
     else:
         idle = forgotten & (stray | (age * state.period > REMEMBERED))
     if (idle & ~forgotten & layout.used).any():

@@ -25,7 +25,9 @@ class Filling:
         status = history.status[history.newest - history.base, : len(layout.columns)]
         age = history.newest - state.traits.heard
         # A field that its node no longer sends is listed as missing for a window's length, and then left out.
-        listed = speaking[layout.columns.node_id] & layout.lasting & (age <= layout.gap + history.length)
+        listed = (
+            speaking[layout.columns.node_id] & layout.lasting & (age <= layout.gap + history.length)
+        )
         silent = (status == Status.ABSENT) & listed
         status[silent] = Status.MISSING
         held = silent & layout.held & (age <= layout.gap)
@@ -34,18 +36,30 @@ class Filling:
                 held &= ~np.isin(layout.columns.node_id, gone)
             hold_newest(state, carried or Row.of(history, history.newest - 1), held, reason)
 
-    def fill(self, window: Window, moved: list[Cell], backfilling: set[int], reason: str | None, closing: bool) -> None:
+    def fill(
+        self,
+        window: Window,
+        moved: list[Cell],
+        backfilling: set[int],
+        reason: str | None,
+        closing: bool,
+    ) -> None:
         """Fill the newest slot if it is `closing`, and redo what depends on the cells whose reading has `moved`."""
         layout = self._state.roster.layout
         if closing:
             self._imputation.learn(window)
         self._rehold(window, [cell for cell in moved if not layout.estimated[cell[1]]], closing)
-        seeds = self._seeds(window, [cell for cell in moved if layout.estimated[cell[1]]], backfilling)
+        seeds = self._seeds(
+            window, [cell for cell in moved if layout.estimated[cell[1]]], backfilling
+        )
         newest = len(window) - 1
         if closing and newest:
             lacking = np.isnan(window.values[-2:])
             ended = (lacking[0] & ~lacking[1] & layout.estimated).nonzero()[0]
-            seeds = Cells(np.append(seeds.rows, np.full(len(ended), newest - 1)), np.append(seeds.columns, ended))
+            seeds = Cells(
+                np.append(seeds.rows, np.full(len(ended), newest - 1)),
+                np.append(seeds.columns, ended),
+            )
         gaps = self._imputation.around(window, seeds)
         if closing:
             gaps = _joined(gaps[gaps.rows < newest], self._live(window))
@@ -54,7 +68,9 @@ class Filling:
     def _live(self, window: Window) -> Gaps:
         layout = self._state.roster.layout
         reachable = window.slot - self._state.traits.known <= layout.gap
-        columns = ((window.status[-1] >= Status.REPLACED) & layout.estimated & reachable).nonzero()[0]
+        columns = ((window.status[-1] >= Status.REPLACED) & layout.estimated & reachable).nonzero()[
+            0
+        ]
         gaps = window.gaps(Cells(np.full(len(columns), len(window) - 1), columns))
         return gaps[(gaps.before >= 0) & (gaps.rows - gaps.before <= layout.gap[columns])]
 
@@ -89,4 +105,9 @@ class Filling:
 
 
 def _joined(first: Gaps, second: Gaps) -> Gaps:
-    return Gaps(*(np.concatenate(pair) for pair in zip(vars(first).values(), vars(second).values(), strict=True)))
+    return Gaps(
+        *(
+            np.concatenate(pair)
+            for pair in zip(vars(first).values(), vars(second).values(), strict=True)
+        )
+    )

@@ -7,6 +7,7 @@ from math import nan
 import msgspec
 
 from sensorgate.api import Message, Reading, Rejected, Value
+from sensorgate.contracts.times import format_time, parse_time
 from sensorgate.engine.clocks import DataClock, NodeClock, Stamped, WallClock
 from sensorgate.engine.decoding import Decoding, checked
 from sensorgate.engine.intake import Intake
@@ -15,7 +16,6 @@ from sensorgate.engine.roster import Node
 from sensorgate.engine.samples import Sample
 from sensorgate.engine.slots import Slots
 from sensorgate.engine.state import State
-from sensorgate.times import format_time, parse_time
 
 TOO_OLD = "older than the window"
 
@@ -79,14 +79,27 @@ class Gate:
             raise Rejected("no usable timestamp, which a stream with 'clock: data' needs")
         else:
             self._take_by_wall(
-                Stamped(name, message.topic, nan if time is None else time, fields), reading, arrival, retain
+                Stamped(name, message.topic, nan if time is None else time, fields),
+                reading,
+                arrival,
+                retain,
             )
 
-    def _take_by_wall(self, stamped: Stamped, reading: Reading, arrival: float, retain: bool) -> None:
-        time, timed, live = stamped.time, stamped.time == stamped.time, self._slots.live and not retain
+    def _take_by_wall(
+        self, stamped: Stamped, reading: Reading, arrival: float, retain: bool
+    ) -> None:
+        time, timed, live = (
+            stamped.time,
+            stamped.time == stamped.time,
+            self._slots.live and not retain,
+        )
         known = self._state.roster.nodes.get(stamped.node)
-        if retain:  # decided before the node is admitted, so that leftovers on the broker make no nodes
-            believed = self._wall.believes(known.timing.clock if known else NodeClock(), time, arrival, live=False)
+        if (
+            retain
+        ):  # decided before the node is admitted, so that leftovers on the broker make no nodes
+            believed = self._wall.believes(
+                known.timing.clock if known else NodeClock(), time, arrival, live=False
+            )
             if not believed or self._intake.too_old(time):
                 self._state.counts["retained"] += 1
                 return
@@ -110,10 +123,16 @@ class Gate:
             raise Rejected(TOO_OLD)
         self._place(node, stamped.topic, sample, arrival, live)
 
-    def _repeats(self, node: Node, written: object, fields: dict[str, Value], arrival: float) -> bool:
+    def _repeats(
+        self, node: Node, written: object, fields: dict[str, Value], arrival: float
+    ) -> bool:
         """A timestamp that cannot place a reading still shows a repeat, unless it is a clock that stands still."""
         before = self._unbelieved.get(node.index)
-        if before and before[:2] == (written, fields) and arrival - before[2] < self._state.period / 2:
+        if (
+            before
+            and before[:2] == (written, fields)
+            and arrival - before[2] < self._state.period / 2
+        ):
             self._state.counts["repeats"] += 1
             return True
         self._unbelieved[node.index] = written, fields, arrival
@@ -124,13 +143,17 @@ class Gate:
         confirmed = clock.confirmed_by(reading, self._max_gap)
         for held in confirmed or ():
             self._accept_held(held)
-        if confirmed is not None and (clock.now is None or reading.time > clock.now + self._max_gap):
+        if confirmed is not None and (
+            clock.now is None or reading.time > clock.now + self._max_gap
+        ):
             clock.held.append((reading, clock.now))
         else:
             self._accept(reading)
         if clock.held:
             for held in clock.refuted(self._state.period):
-                self._reject(held, "its timestamp jumps ahead, and no other reading followed it there")
+                self._reject(
+                    held, "its timestamp jumps ahead, and no other reading followed it there"
+                )
 
     def _accept(self, reading: Stamped) -> None:
         clock = self.clock
@@ -144,7 +167,9 @@ class Gate:
             self._slots.rewind(reading.time)
         node, fields = self._intake.admit(reading.node, reading.fields)
         if node is not None and fields:
-            self._place(node, reading.topic, Sample(reading.time, True, nan, fields), clock.now, live=False)
+            self._place(
+                node, reading.topic, Sample(reading.time, True, nan, fields), clock.now, live=False
+            )
 
     def _accept_held(self, reading: Stamped) -> None:
         try:

@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 
 from sensorgate.api import Bools, Status
+from sensorgate.contracts.exchange import Outgoing
+from sensorgate.contracts.times import format_time
+from sensorgate.contracts.units import Duration
 from sensorgate.engine.roster import NEVER, Node
 from sensorgate.engine.state import State
-from sensorgate.exchange import Outgoing
-from sensorgate.times import format_time
-from sensorgate.units import Duration
 
 FAULTY, RECOVERED = 0.5, 0.15  # shares of a series' recent readings that were flagged
 _REVIEW = 16  # slots between looks at why a series is faulty
@@ -57,21 +57,33 @@ class Health:
 
     def pending(self) -> bool:
         """Whether a node that has gone quiet is yet to be called offline, because the silence was not its fault."""
-        return any(node.health and node.health[0] != "offline" for node in self._state.roster.nodes.values())
+        return any(
+            node.health and node.health[0] != "offline"
+            for node in self._state.roster.nodes.values()
+        )
 
     def _recall(self) -> None:
         """Rebuild the arrays from what each node last published."""
         roster = self._state.roster
-        self._offline, self._faulty = np.zeros(len(roster.by_index), bool), np.zeros(len(roster.series), bool)
+        self._offline, self._faulty = (
+            np.zeros(len(roster.by_index), bool),
+            np.zeros(len(roster.series), bool),
+        )
         for node in roster.nodes.values():
             if node.health:
                 self._offline[node.index] = node.health[0] == "offline" and not node.gone
-                self._faulty[[node.columns[name] for name in node.health[2] if name in node.columns]] = True
+                self._faulty[
+                    [node.columns[name] for name in node.health[2] if name in node.columns]
+                ] = True
 
     def _assess(self, node: Node, time: float) -> None:
         state, fault = self._state, node.timing.clock.fault
         before = node.health[2] if node.health else {}
-        doubted = (name for name, column in node.columns.items() if column < len(self._faulty) and self._faulty[column])
+        doubted = (
+            name
+            for name, column in node.columns.items()
+            if column < len(self._faulty) and self._faulty[column]
+        )
         faults = {name: self._reason(node.columns[name], before.get(name)) for name in doubted}
         if node.gone:
             verdict, reasons = "offline", ["it reported itself offline"]
@@ -79,14 +91,21 @@ class Health:
             silence = Duration(state.roster.layout.node_gap[node.index] * state.period)
             verdict, reasons = "offline", [f"silent for more than {silence}"]
         else:
-            verdict, reasons = "faulty" if faults else "online", [f"{name}: {why}" for name, why in faults.items()]
+            verdict, reasons = (
+                "faulty" if faults else "online",
+                [f"{name}: {why}" for name, why in faults.items()],
+            )
             reasons += [f"{fault}, so arrival time is used"] if fault else []
         health = verdict, "; ".join(reasons) or None, faults
         if health == node.health:
             return
         node.health = health
         state.roster.changed.add(node.index)
-        body: dict[str, Any] = {"time": format_time(round(time, 3)), "stream": state.name, "node": node.name}
+        body: dict[str, Any] = {
+            "time": format_time(round(time, 3)),
+            "stream": state.name,
+            "node": node.name,
+        }
         body |= {"state": verdict, "reason": health[1]}
         body |= {"fields": faults} if faults else {}
         body |= {"clock": "arrival"} if fault else {}
@@ -99,7 +118,9 @@ class Health:
         history = self._state.history
         first = max(history.oldest, history.newest - 500)
         status = history.status[first - history.base : history.newest + 1 - history.base, column]
-        flagged = first + ((status == Status.SUSPECT) | (status == Status.REPLACED)).nonzero()[0][::-1]
+        flagged = (
+            first + ((status == Status.SUSPECT) | (status == Status.REPLACED)).nonzero()[0][::-1]
+        )
         reasons = [history.notes[slot][column].reason for slot in flagged[:_REVIEW].tolist()]
         return (before if before in reasons or not reasons else reasons[0]) or "flagged"
 
@@ -112,4 +133,8 @@ class Health:
 
     def _publish(self, node: Node, payload: bytes) -> None:
         output = self._state.output
-        output.emit(Outgoing("health", output.topic("health", self._state.name, node.name), payload, latest=True))
+        output.emit(
+            Outgoing(
+                "health", output.topic("health", self._state.name, node.name), payload, latest=True
+            )
+        )

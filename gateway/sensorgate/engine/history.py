@@ -8,14 +8,21 @@ from numpy.typing import NDArray
 from sensorgate.api import Status, Value
 from sensorgate.engine.notes import Note, Notes
 
-FLOAT, INT, BOOL, TEXT, HUGE = range(5)  # HUGE: an integer that a float cannot hold to the last digit
+FLOAT, INT, BOOL, TEXT, HUGE = range(
+    5
+)  # HUGE: an integer that a float cannot hold to the last digit
 FORMS = {float: FLOAT, int: INT, bool: BOOL, str: TEXT}
 EXACT = 2**53
 KNOWN = (Status.MEASURED, Status.SUSPECT, Status.HELD)
 READ = (Status.MEASURED, Status.SUSPECT, Status.REPLACED)
 
 _BY_SERIES = {"values": np.float64("nan"), "status": np.uint8(0), "form": np.uint8(0)}
-_BY_NODE = {"observed": np.float64("nan"), "own": np.False_, "delays": np.float32("nan"), "versions": np.uint32(0)}
+_BY_NODE = {
+    "observed": np.float64("nan"),
+    "own": np.False_,
+    "delays": np.float32("nan"),
+    "versions": np.uint32(0),
+}
 
 
 class History:
@@ -95,7 +102,14 @@ class History:
     def clear(self, columns: list[int], nodes: list[int]) -> None:
         for name, blank in self._blanks().items():
             array = getattr(self, name)
-            array[:, [index for index in (nodes if name in _BY_NODE else columns) if index < array.shape[1]]] = blank
+            array[
+                :,
+                [
+                    index
+                    for index in (nodes if name in _BY_NODE else columns)
+                    if index < array.shape[1]
+                ],
+            ] = blank
         self.notes.forget(set(columns))
 
     def find(self, slot: int, column: int) -> Note | None:
@@ -107,7 +121,11 @@ class History:
         return notes.get(column) or notes.setdefault(column, Note())
 
     def status_at(self, slot: int, column: int) -> int:
-        return self.status.item(slot - self.base, column) if self.oldest <= slot <= self.newest else Status.ABSENT
+        return (
+            self.status.item(slot - self.base, column)
+            if self.oldest <= slot <= self.newest
+            else Status.ABSENT
+        )
 
     def known(self, row: int, column: int) -> Value:
         """A measured, suspect or held value, in its own type."""

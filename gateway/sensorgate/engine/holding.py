@@ -30,16 +30,29 @@ class Row:
         row = slot - history.base
         objects = None if history.objects is None else history.objects[row].copy()
         notes = history.notes[slot]
-        return cls(history.values[row].copy(), history.status[row].copy(), history.form[row].copy(), objects, notes)
+        return cls(
+            history.values[row].copy(),
+            history.status[row].copy(),
+            history.form[row].copy(),
+            objects,
+            notes,
+        )
 
 
 def hold_newest(state: State, previous: Row, wanted: Bools, reason: str | None) -> None:
     """Hold these series in the newest slot. Those with nothing to hold stay missing."""
     history = state.history
     wanted = wanted[: len(previous.status)]
-    slot, row, status = history.newest, history.newest - history.base, previous.status[: len(wanted)]
+    slot, row, status = (
+        history.newest,
+        history.newest - history.base,
+        previous.status[: len(wanted)],
+    )
     columns = (wanted & (status >= Status.MEASURED) & (status <= Status.HELD)).nonzero()[0]
-    history.values[row, columns], history.form[row, columns] = previous.values[columns], previous.form[columns]
+    history.values[row, columns], history.form[row, columns] = (
+        previous.values[columns],
+        previous.form[columns],
+    )
     history.status[row, columns] = Status.HELD
     if previous.objects is not None:
         worded = columns[previous.form[columns] >= TEXT]
@@ -57,7 +70,11 @@ def hold_newest(state: State, previous: Row, wanted: Bools, reason: str | None) 
 
 def _doubt(status: int, note: Note | None) -> str | None:
     """A doubt about a reading goes with it for as long as it is held."""
-    return note.reason if note and status in (Status.SUSPECT, Status.HELD) and note.reason != SOURCE_DOWN else None
+    return (
+        note.reason
+        if note and status in (Status.SUSPECT, Status.HELD) and note.reason != SOURCE_DOWN
+        else None
+    )
 
 
 def rehold(state: State, slot: int, column: int) -> None:
@@ -73,7 +90,12 @@ def rehold(state: State, slot: int, column: int) -> None:
             run.append(each)
             continue
         if run:
-            _fill(state, run, column, history.published(each, column) if counting and status in _USABLE else None)
+            _fill(
+                state,
+                run,
+                column,
+                history.published(each, column) if counting and status in _USABLE else None,
+            )
             run = []
         if status == Status.REPLACED:
             _stand_in(state, each, column)
@@ -94,11 +116,22 @@ def _fill(state: State, run: list[int], column: int, following: Value | None) ->
         if _is_number(last) and _is_number(following) and following > last:
             rise = (following - last) * step / (len(run) + 1)
             whole = isinstance(last, int) and isinstance(following, int)
-            value = last + round(rise) if whole else round(last + rise, int(state.traits.decimals[column]))
+            value = (
+                last + round(rise)
+                if whole
+                else round(last + rise, int(state.traits.decimals[column]))
+            )
             line = Note(min(max(value, last), following), "linear", last, following, reason)
             _replace(history, slot, column, Status.IMPUTED, None, line)
         else:
-            _replace(history, slot, column, Status.MISSING if last is None else Status.HELD, last, Note(reason=reason))
+            _replace(
+                history,
+                slot,
+                column,
+                Status.MISSING if last is None else Status.HELD,
+                last,
+                Note(reason=reason),
+            )
 
 
 def _is_number(value: Value | None) -> TypeGuard[int | float]:
@@ -119,10 +152,18 @@ def _stand_in(state: State, slot: int, column: int) -> None:
         history.changed.add((slot, column))
 
 
-def _replace(history: History, slot: int, column: int, status: int, known: Value | None, note: Note) -> None:
+def _replace(
+    history: History, slot: int, column: int, status: int, known: Value | None, note: Note
+) -> None:
     def content() -> Any:
         found = history.find(slot, column) or Note()
-        return history.status_at(slot, column), history.published(slot, column), found.low, found.high, found.reason
+        return (
+            history.status_at(slot, column),
+            history.published(slot, column),
+            found.low,
+            found.high,
+            found.reason,
+        )
 
     before = content()
     history.put(slot, column, known, status)

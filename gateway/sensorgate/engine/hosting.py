@@ -6,15 +6,14 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from sensorgate import registry
 from sensorgate.api import Plugin
 from sensorgate.config import PluginRef
-from sensorgate.engine import arrays
-from sensorgate.engine.alignment import Aligned
-from sensorgate.engine.intervals import Calibrated
+from sensorgate.contracts.errors import UserError
+from sensorgate.contracts.exchange import PluginReport, Watch
 from sensorgate.engine.state import State
-from sensorgate.errors import UserError
-from sensorgate.exchange import PluginReport, Watch
+from sensorgate.plugin_host import arrays, registry
+from sensorgate.plugin_host.alignment import Aligned
+from sensorgate.plugin_host.intervals import Calibrated
 
 Result = TypeVar("Result")
 MAX_BACK_OFF = 1024  # slots
@@ -30,7 +29,9 @@ class Host:
         self.state, self.watch, self.benched = state, watch, benched
         self.plugins: list[Hosted] = []
 
-    def add(self, ref: PluginRef, kind: str, wrap: Callable[[Any], Any] = lambda plugin: plugin) -> "Hosted":
+    def add(
+        self, ref: PluginRef, kind: str, wrap: Callable[[Any], Any] = lambda plugin: plugin
+    ) -> "Hosted":
         label = f"{self.state.name}/{kind}/{ref.name or ref.use}"
         if taken := sum(each.label.partition("#")[0] == label for each in self.plugins):
             label += f"#{taken + 1}"
@@ -55,7 +56,9 @@ class Host:
 class Hosted:
     """One plugin. While it is benched, calls to it give None, and the caller falls back."""
 
-    def __init__(self, host: Host, label: str, ref: PluginRef, kind: str, wrap: Callable[[Any], Any]) -> None:
+    def __init__(
+        self, host: Host, label: str, ref: PluginRef, kind: str, wrap: Callable[[Any], Any]
+    ) -> None:
         self.label, self.ref, self.name = label, ref, ref.name or ref.use
         self.report = PluginReport(label, kind, self.name)
         self.plugin: Any = None
@@ -65,7 +68,11 @@ class Hosted:
         self._resting: float = 0
         self._debt = 0.0
         if label in host.benched:
-            self.report.benched, self.report.error, self._resting = True, host.benched[label], float("inf")
+            self.report.benched, self.report.error, self._resting = (
+                True,
+                host.benched[label],
+                float("inf"),
+            )
             self.report.failures = 1
         else:
             self.create()
@@ -75,7 +82,9 @@ class Hosted:
         self.call(self._instantiate)
 
     def _instantiate(self) -> None:
-        self.plugin = layer = self._wrap(registry.create(self.ref, self.report.kind, self._state.info))
+        self.plugin = layer = self._wrap(
+            registry.create(self.ref, self.report.kind, self._state.info)
+        )
         while isinstance(layer, Plugin):
             self._layers.append(layer)
             layer = layer.inner if isinstance(layer, Calibrated | Aligned) else None
@@ -118,7 +127,9 @@ class Hosted:
         self._streak, self._calm, self._debt = self._streak + 1, 0, 0.0
         self.report.benched, self.report.error = True, cause
         self.report.failures += 1
-        self._state.output.notice("error", "plugin failed", plugin=self.label, cause=cause, retry_slots=self._resting)
+        self._state.output.notice(
+            "error", "plugin failed", plugin=self.label, cause=cause, retry_slots=self._resting
+        )
 
     def release(self) -> None:
         if self.plugin is None or self._streak > _KEPT_THROUGH:
@@ -131,7 +142,11 @@ class Hosted:
             self._resting -= 1
             if self._resting <= 0:
                 self.release()
-        elif self._debt > max(2 * period, 2) and self._state.config.clock == "wall" and self.report.kind != "decoder":
+        elif (
+            self._debt > max(2 * period, 2)
+            and self._state.config.clock == "wall"
+            and self.report.kind != "decoder"
+        ):
             self._streak = max(self._streak, 4)
             self.bench(f"too slow for a period of {self._state.config.period}")
         else:
@@ -150,7 +165,9 @@ class Hosted:
     @property
     def stripe_width(self) -> int:
         """How many series are stored together. Storing a large model in one piece would double its memory."""
-        return max(1, STRIPE_BYTES // max(1, sum(layer.memory.bytes_per_series for layer in self._layers)))
+        return max(
+            1, STRIPE_BYTES // max(1, sum(layer.memory.bytes_per_series for layer in self._layers))
+        )
 
     def save(self, stripe: int) -> bytes | None:
         """Part of the plugin's state, with the settings that it was learned under. Stripe 0 has what `save` gives."""
@@ -176,7 +193,9 @@ class Hosted:
         try:
             return self.timed(self._unpack, slot, first, layers)
         except (Exception, SystemExit) as error:
-            self._state.output.notice("warning", "plugin state discarded", plugin=self.label, cause=describe(error))
+            self._state.output.notice(
+                "warning", "plugin state discarded", plugin=self.label, cause=describe(error)
+            )
             self.create()
             return False
 

@@ -7,12 +7,12 @@ import numpy as np
 from sensorgate.api import Cells, Floats, Gaps, Imputer, Ints, Kind, Status, Window
 from sensorgate.api.window import read_only
 from sensorgate.config import PluginRef
-from sensorgate.engine.alignment import Aligned
 from sensorgate.engine.angles import estimate_angles
-from sensorgate.engine.answers import estimates_of
 from sensorgate.engine.hosting import Host, Hosted
-from sensorgate.engine.intervals import Calibrated
 from sensorgate.engine.notes import Note
+from sensorgate.plugin_host.alignment import Aligned
+from sensorgate.plugin_host.answers import estimates_of
+from sensorgate.plugin_host.intervals import Calibrated
 
 FALLBACKS = ("linear", "last")
 _PATIENCE = 100  # slots in a row with gaps and no answer, before that is reported
@@ -22,7 +22,9 @@ class Imputation:
     def __init__(self, host: Host) -> None:
         self._state = host.state
         refs = list(host.state.config.imputer)
-        refs += [PluginRef(name) for name in FALLBACKS if refs and name not in {ref.use for ref in refs}]
+        refs += [
+            PluginRef(name) for name in FALLBACKS if refs and name not in {ref.use for ref in refs}
+        ]
         self._chain = [host.add(ref, "imputer", partial(_wrapped, ref)) for ref in refs]
         self._declined = dict.fromkeys(self._chain, 0)
 
@@ -33,7 +35,9 @@ class Imputation:
     def around(self, window: Window, seeds: Cells) -> Gaps:
         """Every cell that has or may have an estimate, in the gaps that these cells lie in."""
         gaps = window.gaps(seeds[np.isnan(window.values[seeds.rows, seeds.columns])])
-        gaps = gaps[np.unique(gaps.columns * (len(window) + 1) + gaps.before + 1, return_index=True)[1]]
+        gaps = gaps[
+            np.unique(gaps.columns * (len(window) + 1) + gaps.before + 1, return_index=True)[1]
+        ]
         ends = np.where(gaps.after < 0, len(window), gaps.after)
         reach = self._state.roster.layout.gap[gaps.columns]
         # With no reading before it, a gap is within reach only of the one after it.
@@ -43,7 +47,9 @@ class Imputation:
         rows = np.arange(len(which)) + (starts - lengths.cumsum() + lengths)[which]
         cells = Gaps(rows, gaps.columns[which], gaps.before[which], gaps.after[which])
         status = window.status[cells.rows, cells.columns]
-        return cells[(status >= Status.REPLACED) & ((status != Status.MISSING) | (cells.before >= 0))]
+        return cells[
+            (status >= Status.REPLACED) & ((status != Status.MISSING) | (cells.before >= 0))
+        ]
 
     def estimate(self, window: Window, gaps: Gaps, reason: str | None) -> None:
         """Estimate these cells. `reason` goes on the new estimates of the newest slot."""
@@ -61,7 +67,9 @@ class Imputation:
                 left = left[np.isnan(answer[0])]
         found = self._restrained(window, gaps, found, before, after)
         if self._chain and angular.any():
-            found[:, angular] = estimate_angles(window, gaps[angular], before[angular], after[angular])
+            found[:, angular] = estimate_angles(
+                window, gaps[angular], before[angular], after[angular]
+            )
             methods[angular] = gaps.after[angular] < 0
         answered = ~np.isnan(found[0])
         if not answered.all():
@@ -73,15 +81,25 @@ class Imputation:
         answer = imputer.call(estimates_of, imputer.plugin, window, locked)
         if answer is not None and imputer.name not in FALLBACKS:
             # A gap that has ended is the easy case, so declining that weighs more.
-            weight = 10 if ((gaps.after >= 0) & (gaps.before >= 0)).any() else int((gaps.before >= 0).any())
+            weight = (
+                10
+                if ((gaps.after >= 0) & (gaps.before >= 0)).any()
+                else int((gaps.before >= 0).any())
+            )
             before = self._declined[imputer]
             self._declined[imputer] = count = before + weight if np.isnan(answer[0]).all() else 0
             if before < _PATIENCE <= count:
-                imputer.report.error = cause = "it has been returning only NaN, so the next imputer answers"
-                self._state.output.notice("warning", "plugin gives no estimates", plugin=imputer.label, cause=cause)
+                imputer.report.error = cause = (
+                    "it has been returning only NaN, so the next imputer answers"
+                )
+                self._state.output.notice(
+                    "warning", "plugin gives no estimates", plugin=imputer.label, cause=cause
+                )
         return answer
 
-    def _restrained(self, window: Window, gaps: Gaps, found: Floats, before: Floats, after: Floats) -> Floats:
+    def _restrained(
+        self, window: Window, gaps: Gaps, found: Floats, before: Floats, after: Floats
+    ) -> Floats:
         """Round to the series' precision, and keep within its range, its sign and its way of counting."""
         traits = self._state.traits
         scale = traits.scale[gaps.columns]
@@ -89,16 +107,24 @@ class Imputation:
         found = np.clip(found, *traits.bounds(window.columns, gaps, before, after))
         counting = traits.counts_up(gaps.columns) & (gaps.before >= 0) & ~(after < before)
         if counting.any():
-            found[:, counting] = _counting_up(gaps[counting], found[:, counting], before[counting], after[counting])
+            found[:, counting] = _counting_up(
+                gaps[counting], found[:, counting], before[counting], after[counting]
+            )
         found[1], found[2] = np.minimum(found[1], found[0]), np.maximum(found[2], found[0])
         return found + 0.0  # no negative zero
 
-    def _store(self, window: Window, cells: Gaps, found: Floats, methods: list[str], reason: str | None) -> None:
+    def _store(
+        self, window: Window, cells: Gaps, found: Floats, methods: list[str], reason: str | None
+    ) -> None:
         history, first, newest = self._state.history, window.first_slot, window.slot
         slots = cells.rows + first
         status = history.status[slots - history.base, cells.columns]
         history.status[slots - history.base, cells.columns] = np.minimum(status, Status.IMPUTED)
-        whole = ~self._state.traits.fractional[cells.columns] & (np.abs(found[0]) < 1e18) & (found[0] % 1 == 0)
+        whole = (
+            ~self._state.traits.fractional[cells.columns]
+            & (np.abs(found[0]) < 1e18)
+            & (found[0] % 1 == 0)
+        )
         values, lows, highs = found.tolist()
         for at in whole.nonzero()[0].tolist():
             values[at] = int(values[at])
@@ -112,7 +138,9 @@ class Imputation:
             note = notes.get(column)
             if note is None:
                 notes[column] = Note(value, method, low, high, reason if slot == newest else None)
-            elif note.value != value or note.low != low or note.high != high or note.method != method:
+            elif (
+                note.value != value or note.low != low or note.high != high or note.method != method
+            ):
                 note.value, note.method, note.low, note.high = value, method, low, high
             else:
                 continue
@@ -127,12 +155,16 @@ def _counting_up(gaps: Gaps, found: Floats, before: Floats, after: Floats) -> Fl
     starts: Ints = (np.diff(gaps.columns[order]) != 0).nonzero()[0] + 1
     for series in np.split(order, starts):
         for gap in np.split(series, np.diff(gaps.before[series]).nonzero()[0] + 1):
-            found[0, gap] = np.where(np.isnan(found[0, gap]), np.nan, np.fmax.accumulate(found[0, gap]))
+            found[0, gap] = np.where(
+                np.isnan(found[0, gap]), np.nan, np.fmax.accumulate(found[0, gap])
+            )
     return found
 
 
 def _wrapped(ref: PluginRef, imputer: Imputer) -> Imputer:
-    return Calibrated(imputer if ref.align == "false" else Aligned(imputer, automatic=ref.align == "auto"))
+    return Calibrated(
+        imputer if ref.align == "false" else Aligned(imputer, automatic=ref.align == "auto")
+    )
 
 
 def _learn(imputer: Imputer, window: Window) -> None:

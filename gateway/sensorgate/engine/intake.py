@@ -20,7 +20,9 @@ class Intake:
     def __init__(self, state: State) -> None:
         self._state = state
         self._periodic = state.config.reporting == "periodic"
-        self._aliases = {alias: name for name, node in state.config.nodes.items() for alias in node.aliases}
+        self._aliases = {
+            alias: name for name, node in state.config.nodes.items() for alias in node.aliases
+        }
         self._names: dict[str, str | None] = {}
         self.waiting: Waiting = {}
         self.size = 0
@@ -63,14 +65,22 @@ class Intake:
         if late and slot <= node.floor:
             raise Rejected("older than what is known of the node")
         if self.size >= state.limits.waiting:
-            raise Rejected(f"{state.limits.waiting} values are waiting for their slots already (limits.waiting)")
+            raise Rejected(
+                f"{state.limits.waiting} values are waiting for their slots already (limits.waiting)"
+            )
         samples = self.waiting.setdefault(slot, {}).setdefault(node.index, [])
         if samples:
-            if sample.own and samples[-1].time == sample.time and samples[-1].fields == sample.fields:
+            if (
+                sample.own
+                and samples[-1].time == sample.time
+                and samples[-1].fields == sample.fields
+            ):
                 state.counts["repeats"] += 1
                 return None
             if len(samples) >= state.limits.samples:
-                raise Rejected(f"more than {state.limits.samples} readings from the node in one slot (limits.samples)")
+                raise Rejected(
+                    f"more than {state.limits.samples} readings from the node in one slot (limits.samples)"
+                )
         self._keep(slot, samples, sample)
         if self.added is not None:
             self.added.append((slot, node.index, sample))
@@ -118,11 +128,16 @@ class Intake:
         closed = history.oldest <= slot <= history.newest and node.index < history.observed.shape[1]
         if (history.observed.item(slot - history.base, node.index) if closed else nan) == time:
             return True
-        return any(sample.time == time for sample in self.waiting.get(slot, {}).get(node.index, ())[-64:])
+        return any(
+            sample.time == time for sample in self.waiting.get(slot, {}).get(node.index, ())[-64:]
+        )
 
     def take(self, through: int) -> Waiting:
         """Remove the readings of all slots up to this one, oldest slot first."""
-        taken = {slot: self.waiting.pop(slot) for slot in sorted(slot for slot in self.waiting if slot <= through)}
+        taken = {
+            slot: self.waiting.pop(slot)
+            for slot in sorted(slot for slot in self.waiting if slot <= through)
+        }
         self.size -= sum(map(self._sizes.pop, taken))
         if self.added:
             self.added = [entry for entry in self.added if entry[0] > through]

@@ -17,7 +17,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sensorgate.engine import arrays, log
+from sensorgate.contracts.exchange import Checkpoint, Drop, Record
+from sensorgate.engine import log
 from sensorgate.engine.clocks import DataClock
 from sensorgate.engine.gate import Gate
 from sensorgate.engine.hosting import Host
@@ -25,7 +26,7 @@ from sensorgate.engine.intake import Intake
 from sensorgate.engine.roster import Node, Timing
 from sensorgate.engine.samples import Sample
 from sensorgate.engine.slots import Changes, Slots
-from sensorgate.exchange import Checkpoint, Drop, Record
+from sensorgate.plugin_host import arrays
 
 _STATE_BYTES = 5  # of each plugin's state written for each series and slot, on average
 _SAVE_EVERY = 8, 600  # slots, at least and at most
@@ -55,7 +56,13 @@ class Open(Struct, array_like=True):
 
 class Journal:
     def __init__(self, host: Host, intake: Intake, slots: Slots, gate: Gate) -> None:
-        self._state, self._host, self._intake, self._slots, self._gate = host.state, host, intake, slots, gate
+        self._state, self._host, self._intake, self._slots, self._gate = (
+            host.state,
+            host,
+            intake,
+            slots,
+            gate,
+        )
         self._sequence = 0
         self._logs: deque[tuple[int, int]] = deque()
         """The number and the newest slot of each."""
@@ -76,7 +83,9 @@ class Journal:
         if changes.rewound:
             self._start_over(changes)
         if changes.slots or changes.cleared[0]:
-            self._put("log", self._sequence, log.entry(history, changes, state.roster.layout.owners))
+            self._put(
+                "log", self._sequence, log.entry(history, changes, state.roster.layout.owners)
+            )
             self._logs.append((self._sequence, history.newest))
         while self._logs and self._logs[0][1] < history.oldest:
             self._drop("log", self._logs.popleft()[0])
@@ -100,7 +109,9 @@ class Journal:
         self._next.records.append(Record(self._state.name, part, number, value))
 
     def _drop(self, part: str, first: int, last: int | None = None) -> None:
-        self._next.drops.append(Drop(self._state.name, part, first, first if last is None else last))
+        self._next.drops.append(
+            Drop(self._state.name, part, first, first if last is None else last)
+        )
 
     def _start_over(self, changes: Changes) -> None:
         state, history = self._state, self._state.history
@@ -108,7 +119,10 @@ class Journal:
         self._put("config", 0, state.config.to_bytes())
         self._logs.clear()
         self._saves.clear()
-        changes.slots, changes.cells = set(range(max(history.first, history.oldest), history.newest + 1)), set()
+        changes.slots, changes.cells = (
+            set(range(max(history.first, history.oldest), history.newest + 1)),
+            set(),
+        )
         for aggregation in self._slots.aggregations:
             aggregation.unsaved = set(aggregation.sent)
 
@@ -138,9 +152,16 @@ class Journal:
             self._drop("open", self._opens[0], self._opens[-1])
             self._opens = []
             slots = intake.waiting.items()
-            samples = [(slot, index, each) for slot, nodes in slots for index, own in nodes.items() for each in own]
+            samples = [
+                (slot, index, each)
+                for slot, nodes in slots
+                for index, own in nodes.items()
+                for each in own
+            ]
         if samples or (clock != self._clock and not closed):
-            timings = {} if closed else {index: roster.node(index).timing for _, index, _ in samples}
+            timings = (
+                {} if closed else {index: roster.node(index).timing for _, index, _ in samples}
+            )
             self._put("open", self._sequence, arrays.pack(Open(self._gate.clock, timings, samples)))
             self._opens[1:] = [self._sequence]
         self._clock = clock
@@ -163,11 +184,18 @@ class Journal:
             every_slot = hosted.report.kind == "aggregator"
             for stripe in range(ceil(series / width)):
                 # Stripes take turns, so that no commit is large.
-                due = self._saves.setdefault((hosted.label, stripe), slot if every_slot else slot + _STAGGER * stripe)
+                due = self._saves.setdefault(
+                    (hosted.label, stripe), slot if every_slot else slot + _STAGGER * stripe
+                )
                 if final or slot >= due:
                     packed = hosted.save(stripe)
-                    wait = min(max(len(packed or b"") // (_STATE_BYTES * width), _SAVE_EVERY[0]), _SAVE_EVERY[1])
-                    self._saves[hosted.label, stripe] = slot + (1 if packed and every_slot else wait)
+                    wait = min(
+                        max(len(packed or b"") // (_STATE_BYTES * width), _SAVE_EVERY[0]),
+                        _SAVE_EVERY[1],
+                    )
+                    self._saves[hosted.label, stripe] = slot + (
+                        1 if packed and every_slot else wait
+                    )
                     if packed:
                         self._put(f"plugin/{hosted.label}", stripe, packed)
 

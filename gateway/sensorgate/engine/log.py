@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from sensorgate.engine import arrays
 from sensorgate.engine.history import TEXT, History
 from sensorgate.engine.notes import RECENT, Note
 from sensorgate.engine.slots import Changes
+from sensorgate.plugin_host import arrays
 
 
 class Row(Struct, array_like=True):
@@ -38,7 +38,9 @@ class Entry(Struct, array_like=True):
 
 def entry(history: History, changes: Changes, owners: list[int]) -> bytes:
     slots = sorted(slot for slot in changes.slots if slot >= history.oldest)
-    cells = [cell for cell in changes.cells if cell[0] >= history.oldest and cell[0] not in changes.slots]
+    cells = [
+        cell for cell in changes.cells if cell[0] >= history.oldest and cell[0] not in changes.slots
+    ]
     patch = _patch(history, history.by_series(), cells)
     texts = (history.form[patch.slots - history.base, patch.indexes] >= TEXT).nonzero()[0].tolist()
     return arrays.pack(
@@ -49,7 +51,9 @@ def entry(history: History, changes: Changes, owners: list[int]) -> bytes:
             patch,
             {at: history.known(cells[at][0] - history.base, cells[at][1]) for at in texts},
             [history.find(*cell) for cell in cells],
-            _patch(history, history.by_node(), list({(slot, owners[column]) for slot, column in cells})),
+            _patch(
+                history, history.by_node(), list({(slot, owners[column]) for slot, column in cells})
+            ),
         )
     )
 
@@ -58,12 +62,19 @@ def _row(history: History, slot: int) -> Row:
     row = slot - history.base
     texts = () if history.objects is None else (history.form[row] >= TEXT).nonzero()[0].tolist()
     content = [array[row].tobytes() for array in (*history.by_series(), *history.by_node())]
-    return Row(slot, content, {column: history.known(row, column) for column in texts}, history.notes.pack(slot))
+    return Row(
+        slot,
+        content,
+        {column: history.known(row, column) for column in texts},
+        history.notes.pack(slot),
+    )
 
 
 def _patch(history: History, sources: list[Any], places: list[tuple[int, int]]) -> Patch:
     slots, indexes = np.array(places, np.int64).reshape(-1, 2).T
-    return Patch(slots, indexes.astype(np.int32), [array[slots - history.base, indexes] for array in sources])
+    return Patch(
+        slots, indexes.astype(np.int32), [array[slots - history.base, indexes] for array in sources]
+    )
 
 
 def replay(history: History, packed: bytes) -> int:
@@ -73,17 +84,24 @@ def replay(history: History, packed: bytes) -> int:
         history.clear(*stored.cleared)
     for row in stored.rows:
         if row.slot >= history.oldest:
-            for array, content in zip((*history.by_series(), *history.by_node()), row.arrays, strict=True):
+            for array, content in zip(
+                (*history.by_series(), *history.by_node()), row.arrays, strict=True
+            ):
                 values = np.frombuffer(content, array.dtype)[: array.shape[1]]
                 array[row.slot - history.base, : len(values)] = values
             for column, value in row.objects.items():
                 history.keep_objects()[row.slot - history.base, column] = value
             history.notes.restore(row.slot, row.notes)
-    for patch, targets in ((stored.cells, history.by_series()), (stored.messages, history.by_node())):
+    for patch, targets in (
+        (stored.cells, history.by_series()),
+        (stored.messages, history.by_node()),
+    ):
         kept = patch.slots >= history.oldest
         for array, values in zip(targets, patch.arrays, strict=True):
             array[patch.slots[kept] - history.base, patch.indexes[kept]] = values[kept]
-    places = zip(stored.cells.slots.tolist(), stored.cells.indexes.tolist(), stored.notes, strict=True)
+    places = zip(
+        stored.cells.slots.tolist(), stored.cells.indexes.tolist(), stored.notes, strict=True
+    )
     for at, (slot, column, note) in enumerate(places):
         if slot < history.oldest:
             continue

@@ -50,11 +50,15 @@ class Notes(dict[int, dict[int, Note]]):
 
     def tidy(self, oldest: int, newest: int) -> None:
         """Keep only these slots, and pack all but the recent ones."""
-        for slot in [slot for slot in self if not newest - RECENT < slot <= newest or slot < oldest]:
+        for slot in [
+            slot for slot in self if not newest - RECENT < slot <= newest or slot < oldest
+        ]:
             if notes := self.pop(slot):
                 # The encoder's buffer has room to spare, which a copy leaves behind.
                 self._packed[slot] = bytes(memoryview(_encode(notes)))
-        self._packed = {slot: packed for slot, packed in self._packed.items() if oldest <= slot <= newest}
+        self._packed = {
+            slot: packed for slot, packed in self._packed.items() if oldest <= slot <= newest
+        }
 
     def forget(self, columns: set[int]) -> None:
         for notes in self.values():
@@ -62,4 +66,6 @@ class Notes(dict[int, dict[int, Note]]):
                 del notes[column]
         for slot, packed in self._packed.items():
             if not columns.isdisjoint(notes := _decode(packed)):
-                self._packed[slot] = _encode({column: notes[column] for column in notes.keys() - columns})
+                self._packed[slot] = _encode(
+                    {column: notes[column] for column in notes.keys() - columns}
+                )

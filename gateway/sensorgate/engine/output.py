@@ -3,8 +3,8 @@
 from typing import Any, Literal
 
 from sensorgate.config import Config
-from sensorgate.exchange import Notice, Outgoing
-from sensorgate.topics import level
+from sensorgate.contracts.exchange import Notice, Outgoing
+from sensorgate.contracts.topics import level
 
 _PACKET_OVERHEAD = 32
 MAX_NOTICES = 1000
@@ -41,8 +41,14 @@ class Output:
 
     def _emit_batch(self, topic: str, messages: list[Outgoing]) -> None:
         payload = b"[%b]" % b",".join([message.payload for message in messages])
-        self.emit(Outgoing("batch", topic, payload, estimated=all(message.estimated for message in messages)))
+        self.emit(
+            Outgoing(
+                "batch", topic, payload, estimated=all(message.estimated for message in messages)
+            )
+        )
 
-    def notice(self, level: Literal["info", "warning", "error"], event: str, **details: Any) -> None:
+    def notice(
+        self, level: Literal["info", "warning", "error"], event: str, **details: Any
+    ) -> None:
         if len(self.notices) < MAX_NOTICES:
             self.notices.append(Notice(level, event, details))

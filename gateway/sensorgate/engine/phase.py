@@ -38,7 +38,9 @@ class Phase(Struct, array_like=True, gc=False):
             if interval < BURST:
                 slot = self.slot
             elif interval >= 0.5 and abs(time - self.slot - 1 - self.offset) < 0.7:
-                slot = self.slot + 1  # about a period after the last is the next slot, wherever rounding puts it
+                slot = (
+                    self.slot + 1
+                )  # about a period after the last is the next slot, wherever rounding puts it
         slot = _within_reach(time, slot)
         self.latest = time
         if slot == self.slot and self.count:
@@ -58,7 +60,9 @@ class Phase(Struct, array_like=True, gc=False):
             self.offset = offset
             return
         if interval < 10:
-            self.jitter += (abs(interval - floor(interval + 0.5)) - self.jitter) / min(self.count, SETTLED)
+            self.jitter += (abs(interval - floor(interval + 0.5)) - self.jitter) / min(
+                self.count, SETTLED
+            )
         error = offset - self.offset
         if self.count > 4:  # one delayed message must not move the phase
             bound = 0.05 + 3 * self.jitter

@@ -8,12 +8,12 @@ import numpy as np
 from msgspec import Struct
 
 from sensorgate.api import Status, Value
+from sensorgate.contracts.exchange import Outgoing
+from sensorgate.contracts.times import format_time
 from sensorgate.engine import samples
 from sensorgate.engine.roster import Node
 from sensorgate.engine.samples import Sample
 from sensorgate.engine.state import State
-from sensorgate.exchange import Outgoing
-from sensorgate.times import format_time
 
 _NAMES = Status.NAMES
 _CLOCKS = ("arrival", "device")
@@ -71,7 +71,12 @@ class Publisher:
         history.versions[row, indexes] = 1
         for name, count in zip(_NAMES[1:], np.bincount(status).tolist()[1:], strict=False):
             state.counts[name] += count
-        time, stream, epoch, topics = format_time(slot * state.period), state.name, state.epoch, self._topics["clean"]
+        time, stream, epoch, topics = (
+            format_time(slot * state.period),
+            state.name,
+            state.epoch,
+            self._topics["clean"],
+        )
         nodes, messages, on_clean = state.roster.by_index, [], self.on_clean
         observed_at, observed = np.nan, None
         for index in indexes.tolist():
@@ -80,8 +85,15 @@ class Publisher:
             if sample is None or index in remarked:
                 body = self._body(slot, time, node, 0)
             else:
-                if sample.time != observed_at or observed is None or observed.clock != _CLOCKS[sample.own]:
-                    observed_at, observed = sample.time, Observed(format_time(sample.time), _CLOCKS[sample.own])
+                if (
+                    sample.time != observed_at
+                    or observed is None
+                    or observed.clock != _CLOCKS[sample.own]
+                ):
+                    observed_at, observed = (
+                        sample.time,
+                        Observed(format_time(sample.time), _CLOCKS[sample.own]),
+                    )
                 body = Body(time, stream, node.name, epoch, 0, observed, sample.fields, {})
             topic = topics.get(node.name) or self._topic("clean", node)
             messages.append(Outgoing("clean", topic, _encode(body), False, body.observed is None))
@@ -104,7 +116,9 @@ class Publisher:
         return messages
 
     def _topic(self, kind: str, node: Node) -> str:
-        self._topics[kind][node.name] = topic = self._state.output.topic(kind, self._state.name, node.name)
+        self._topics[kind][node.name] = topic = self._state.output.topic(
+            kind, self._state.name, node.name
+        )
         return topic
 
     def _body(self, slot: int, time: str, node: Node, revision: int) -> Body:
@@ -124,8 +138,18 @@ class Publisher:
             differing = note.samples and samples.unpack(note.samples).remark()
             if status != Status.MEASURED or differing or note.listed:
                 quality[name] = Quality(
-                    _NAMES[status], note.method, note.low, note.high, note.raw, note.reason, differing
+                    _NAMES[status],
+                    note.method,
+                    note.low,
+                    note.high,
+                    note.raw,
+                    note.reason,
+                    differing,
                 )
         when = history.observed.item(row, node.index)
-        observed = Observed(format_time(when), _CLOCKS[history.own.item(row, node.index)]) if when == when else None
+        observed = (
+            Observed(format_time(when), _CLOCKS[history.own.item(row, node.index)])
+            if when == when
+            else None
+        )
         return Body(time, state.name, node.name, state.epoch, revision, observed, fields, quality)

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
+from sensorgate.contracts.exchange import Outgoing, Rejection
+from sensorgate.contracts.times import format_time
 from sensorgate.engine.state import State
-from sensorgate.exchange import Outgoing, Rejection
-from sensorgate.times import format_time
 
 MAX_PAYLOAD = 16_384
 MAX_TOPIC = 1024
@@ -31,14 +31,24 @@ class Rejections:
             self._minute, self._published = minute, 0
         if self._published >= state.limits.rejections:
             if not self._skipped:
-                state.output.notice("warning", "too many rejections to publish; counting the rest", stream=state.name)
+                state.output.notice(
+                    "warning",
+                    "too many rejections to publish; counting the rest",
+                    stream=state.name,
+                )
             self._skipped += 1
             return
         topic, reason = topic[:MAX_TOPIC], reason[:_SHOWN].encode(errors="replace").decode()
         if not self._published:
-            state.output.notice("warning", "input rejected", stream=state.name, topic=topic[:_SHOWN], reason=reason)
+            state.output.notice(
+                "warning", "input rejected", stream=state.name, topic=topic[:_SHOWN], reason=reason
+            )
         self._published += 1
-        body: dict[str, Any] = {"time": format_time(round(time, 3)), "stream": state.name, "topic": topic}
+        body: dict[str, Any] = {
+            "time": format_time(round(time, 3)),
+            "stream": state.name,
+            "topic": topic,
+        }
         try:
             body["payload"] = payload[: 4 * MAX_PAYLOAD].decode()[:MAX_PAYLOAD]
         except UnicodeDecodeError:
@@ -49,4 +59,6 @@ class Rejections:
         if self._skipped:
             body["skipped"], self._skipped = self._skipped, 0
         state.output.emit(Outgoing("rejected", self._topic, msgspec.json.encode(body)))
-        self.recent.append(Rejection(time, topic[:_SHOWN], payload[:_SHOWN].decode(errors="replace"), reason))
+        self.recent.append(
+            Rejection(time, topic[:_SHOWN], payload[:_SHOWN].decode(errors="replace"), reason)
+        )

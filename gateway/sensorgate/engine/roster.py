@@ -50,7 +50,9 @@ class Series(Struct):
 
 
 class Roster:
-    def __init__(self, config: StreamConfig, limits: Limits, slots: int, allowance: Callable[[], float]) -> None:
+    def __init__(
+        self, config: StreamConfig, limits: Limits, slots: int, allowance: Callable[[], float]
+    ) -> None:
         self._config, self._limits, self._slots, self._allowance = config, limits, slots, allowance
         self.nodes: dict[str, Node] = {}
         self.by_index: list[Node | None] = []
@@ -77,7 +79,9 @@ class Roster:
     def gone(self) -> list[int]:
         return [node.index for node in self.nodes.values() if node.gone]
 
-    def admit(self, name: str, fields: dict[str, Value], slot: int) -> tuple[Node | None, dict[str, Value]]:
+    def admit(
+        self, name: str, fields: dict[str, Value], slot: int
+    ) -> tuple[Node | None, dict[str, Value]]:
         """Make series for new fields, within the limits. Returns the node, and the fields that are not ignored."""
         node = self.nodes.get(name)
         if len(fields) > self._limits.fields:
@@ -85,7 +89,11 @@ class Roster:
         if node is None:
             self._check_name(name, "node")
         columns = node.columns if node else {}
-        new = {key: settings for key in fields if key not in columns and (settings := self._wanted(name, key))}
+        new = {
+            key: settings
+            for key in fields
+            if key not in columns and (settings := self._wanted(name, key))
+        }
         if new:
             self._check_room(node, len(new))
             node = node or self._add_node(name)
@@ -113,7 +121,9 @@ class Roster:
         if not isinstance(name, str) or not name or name.encode(errors="replace").decode() != name:
             raise Rejected(f"a {what}'s name is empty or not text")
         if len(name) > self._limits.name:
-            raise Rejected(f"a {what}'s name is longer than {self._limits.name} characters (limits.name)")
+            raise Rejected(
+                f"a {what}'s name is longer than {self._limits.name} characters (limits.name)"
+            )
 
     def _check_room(self, node: Node | None, added: int) -> None:
         if node and len(node.columns) + added > self._limits.fields:
@@ -130,8 +140,12 @@ class Roster:
             return f"the stream has {limits.series} series already (limits.series)"
         if not node and len(self.nodes) - np.count_nonzero(heard >= ESTABLISHED) >= limits.strays:
             return f"the stream has {limits.strays} new nodes already (limits.strays)"
-        if (size := self.size(added, int(not node))) > self.size() and size > self._allowance() * room:
-            return f"there is no memory for more than the stream's {len(self)} series (worker.memory)"
+        if (
+            size := self.size(added, int(not node))
+        ) > self.size() and size > self._allowance() * room:
+            return (
+                f"there is no memory for more than the stream's {len(self)} series (worker.memory)"
+            )
         return None
 
     def size(self, new_series: int = 0, new_nodes: int = 0) -> int:
@@ -170,7 +184,9 @@ class Roster:
         """Take over stored nodes. `width` is how many columns there were, free ones included."""
         self.nodes = {node.name: node for node in nodes}
         self.by_index = [None] * (1 + max((node.index for node in nodes), default=-1))
-        self.series = [None] * max(width, 1 + max((max(node.columns.values()) for node in nodes), default=-1))
+        self.series = [None] * max(
+            width, 1 + max((max(node.columns.values()) for node in nodes), default=-1)
+        )
         for node in nodes:
             self.by_index[node.index] = node
             for name, column in node.columns.items():
@@ -189,13 +205,20 @@ class Roster:
         """Bring every mark that lies after this slot back to it."""
         self.floor, self._layout = NEVER, None
         for node in self.nodes.values():
-            node.floor, node.born = NEVER, {name: min(born, slot) for name, born in node.born.items()}
+            node.floor, node.born = (
+                NEVER,
+                {name: min(born, slot) for name, born in node.born.items()},
+            )
             self.changed.add(node.index)
 
     def unwanted(self) -> list[int]:
         """The columns of series that the configuration has come to ignore."""
         listed = ((column, series) for column, series in enumerate(self.series) if series)
-        return [column for column, each in listed if each.settings.ignore or self._config.ignores(each.node.name)]
+        return [
+            column
+            for column, each in listed
+            if each.settings.ignore or self._config.ignores(each.node.name)
+        ]
 
     @property
     def layout(self) -> "Layout":
@@ -212,7 +235,9 @@ class Layout:
         every = [each or vacant for each in series]
         settings = [each.settings for each in every]
         reporting = [each.reporting or config.reporting for each in settings]
-        ranges = np.array([each.range or (-np.inf, np.inf) for each in settings], float).reshape(-1, 2)
+        ranges = np.array([each.range or (-np.inf, np.inf) for each in settings], float).reshape(
+            -1, 2
+        )
         places = [config.places.get(each.node.name, (np.nan, np.nan)) for each in every]
         self.used: Bools = np.array([each is not None for each in series], bool)
         self.owners = [each.node.index for each in every]
@@ -228,7 +253,10 @@ class Layout:
             position=np.array(places, float).reshape(-1, 2),
             born=np.array([each.node.born[each.field] for each in every], np.int64),
         )
-        gaps = {"periodic": config.gap_slots("periodic"), "on_change": config.gap_slots("on_change")}
+        gaps = {
+            "periodic": config.gap_slots("periodic"),
+            "on_change": config.gap_slots("on_change"),
+        }
         self.gap: Ints = np.array([gaps[each] for each in reporting], np.int64)
         self.node_gap: Ints = np.zeros(nodes, np.int64)
         np.maximum.at(self.node_gap, self.columns.node_id[self.used], self.gap[self.used])

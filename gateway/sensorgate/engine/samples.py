@@ -40,19 +40,26 @@ class Samples(Struct, array_like=True):
         numeric = all(type(value) in (int, float) for _, value in listed)
         chosen = ranked[(len(ranked) - 1) // 2] if median and numeric else listed[-1]
         kept = listed if len(listed) <= MAX_LISTED else []
-        return cls(kept, chosen, len(listed), listed[0][0], listed[-1][0], ranked[0][1], ranked[-1][1])
+        return cls(
+            kept, chosen, len(listed), listed[0][0], listed[-1][0], ranked[0][1], ranked[-1][1]
+        )
 
     def adding(self, readings: Sequence[tuple[float, Value]], median: bool) -> "Samples":
         """With these late readings too, less those that are here already."""
         if self.listed:
-            return Samples.of([*self.listed, *(each for each in readings if each not in self.listed)], median)
+            return Samples.of(
+                [*self.listed, *(each for each in readings if each not in self.listed)], median
+            )
         merged = msgspec.structs.replace(self)
         for time, value in readings:
             least, most = min(self.least, value, key=_rank), max(self.most, value, key=_rank)
             if self.first <= time <= self.last and (least, most) == (self.least, self.most):
                 continue  # a summary cannot tell this from a repeat
             merged.count += 1
-            merged.least, merged.most = min(merged.least, value, key=_rank), max(merged.most, value, key=_rank)
+            merged.least, merged.most = (
+                min(merged.least, value, key=_rank),
+                max(merged.most, value, key=_rank),
+            )
             merged.first, merged.last = min(merged.first, time), max(merged.last, time)
             if time == merged.last and not median:
                 merged.chosen = time, value
@@ -62,7 +69,11 @@ class Samples(Struct, array_like=True):
         """What `quality` says of them: nothing if they agree."""
         if self.least == self.most:
             return None
-        return [value for _, value in self.listed] or {"count": self.count, "min": self.least, "max": self.most}
+        return [value for _, value in self.listed] or {
+            "count": self.count,
+            "min": self.least,
+            "max": self.most,
+        }
 
     def pack(self) -> bytes:
         return msgspec.msgpack.encode(self)

@@ -8,6 +8,8 @@ from statistics import median
 import numpy as np
 
 from sensorgate.api import Bools, Status
+from sensorgate.contracts.exchange import SourceState
+from sensorgate.contracts.units import Duration
 from sensorgate.engine.aggregation import Aggregation
 from sensorgate.engine.detection import Detection
 from sensorgate.engine.eviction import idle_columns
@@ -19,8 +21,6 @@ from sensorgate.engine.intake import Intake
 from sensorgate.engine.publishing import Publisher
 from sensorgate.engine.roster import NEVER, Node, Timing
 from sensorgate.engine.writing import Written, write
-from sensorgate.exchange import SourceState
-from sensorgate.units import Duration
 
 LEAP = 30 * 86400  # time that passes in one go by more than this was set, not waited
 _SETTLING, _HOUSEKEEPING = 5, 64  # slots
@@ -76,7 +76,9 @@ class Slots:
         """Close the slots that are due."""
         history = self._state.history
         if self._by_wall and history.started:
-            if now < self.closes_at - self._delay - self._state.period - max(2 * self._state.period, 5):
+            if now < self.closes_at - self._delay - self._state.period - max(
+                2 * self._state.period, 5
+            ):
                 self.rewind(now)
             elif now > self.closes_at + LEAP and now > self.now + LEAP:
                 self.leap(now)
@@ -114,7 +116,10 @@ class Slots:
         state = self._state
         if not state.roster.activity.quiet.all() or self.filling.deferred or state.roster.refused:
             return True
-        return self.health.pending() or min(self._intake.waiting, default=inf) <= state.history.newest + 1
+        return (
+            self.health.pending()
+            or min(self._intake.waiting, default=inf) <= state.history.newest + 1
+        )
 
     def leap(self, now: float) -> None:
         """The clock was set forward. The slots in between never happened, so nothing is made up for them."""
@@ -132,7 +137,9 @@ class Slots:
         shift = state.history.newest - slot
         self.move_to(slot)
         for marks in (state.traits.heard, state.traits.known, state.roster.activity.heard):
-            marks[marks > slot] = np.maximum(marks[marks > slot] - shift, slot - state.info.max_gap - 1)
+            marks[marks > slot] = np.maximum(
+                marks[marks > slot] - shift, slot - state.info.max_gap - 1
+            )
         state.roster.rewind(slot)
         state.epoch, self.health.blameless, self._outage_until = self._new_epoch(), slot, -inf
         self._restart_timing()
@@ -141,7 +148,9 @@ class Slots:
         self._host.restart()
         if self.changes:
             self.changes.rewound = True
-        state.output.notice("warning", "time went back; starting a new epoch", stream=state.name, epoch=state.epoch)
+        state.output.notice(
+            "warning", "time went back; starting a new epoch", stream=state.name, epoch=state.epoch
+        )
 
     def _restart_timing(self) -> None:
         for node in self._state.roster.nodes.values():
@@ -169,7 +178,10 @@ class Slots:
             for aggregation in self.aggregations:
                 aggregation.skip(through)
         if blameless:
-            self._previous, self.health.blameless = self._previous or Row.of(history, history.newest), through
+            self._previous, self.health.blameless = (
+                self._previous or Row.of(history, history.newest),
+                through,
+            )
         self.move_to(through)
 
     def _close(self, slot: int | None) -> None:
@@ -194,7 +206,11 @@ class Slots:
             if restored := [cell for cell in moved if history.status_at(*cell) != Status.REPLACED]:
                 state.traits.learn(history, *np.array(restored).T)
             state.traits.learn(history, written.slots, written.columns)
-            moved += zip(written.slots[: written.late].tolist(), written.columns[: written.late].tolist(), strict=True)
+            moved += zip(
+                written.slots[: written.late].tolist(),
+                written.columns[: written.late].tolist(),
+                strict=True,
+            )
             backfilling = set() if slot is None else self._backfilling(written)
             self.filling.fill(state.window(), moved, backfilling, reason, closing=slot is not None)
             self._publish(slot, before, written)
@@ -229,9 +245,15 @@ class Slots:
         if not written.late:
             return set()
         nodes = self._state.roster.layout.columns.node_id[written.columns[: written.late]]
-        slots = Counter(index for index, _ in set(zip(nodes.tolist(), written.slots.tolist(), strict=False)))
+        slots = Counter(
+            index for index, _ in set(zip(nodes.tolist(), written.slots.tolist(), strict=False))
+        )
         recent, node = self.closes_at - 1.5 * self._state.period, self._state.roster.node
-        return {index for index, count in slots.items() if count > 1 and (node(index).timing.late_at or -inf) > recent}
+        return {
+            index
+            for index, count in slots.items()
+            if count > 1 and (node(index).timing.late_at or -inf) > recent
+        }
 
     def _publish(self, slot: int | None, before: int, written: Written) -> None:
         state, history = self._state, self._state.history
@@ -261,10 +283,16 @@ class Slots:
         if len(self._intake.intervals) < 8 or self._period_credit < 0:
             return
         usual, self._intake.intervals = median(self._intake.intervals), []
-        self._period_credit = min(self._period_credit + (1 if 0.45 < usual < 2.2 else -1), _MOST_CREDIT)
+        self._period_credit = min(
+            self._period_credit + (1 if 0.45 < usual < 2.2 else -1), _MOST_CREDIT
+        )
         if self._period_credit < 0:
             measured = str(Duration(float(f"{usual * state.period:.2g}")))
-            details = {"stream": state.name, "period": str(state.config.period), "sensors_report_every": measured}
+            details = {
+                "stream": state.name,
+                "period": str(state.config.period),
+                "sensors_report_every": measured,
+            }
             state.output.notice("warning", "the period does not fit the sensors", **details)
 
     def evict(self, columns: list[int]) -> None:

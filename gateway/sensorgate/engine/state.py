@@ -18,7 +18,9 @@ from sensorgate.engine.traits import Traits
 
 
 class State:
-    def __init__(self, name: str, config: StreamConfig, limits: Limits, output: Output, budget: Budget) -> None:
+    def __init__(
+        self, name: str, config: StreamConfig, limits: Limits, output: Output, budget: Budget
+    ) -> None:
         self.name, self.config, self.limits, self.output = name, config, limits, output
         self.period = float(config.period)
         self.epoch = ""

@@ -7,9 +7,9 @@ import msgspec
 
 from sensorgate.api import Status
 from sensorgate.config import StreamConfig
+from sensorgate.contracts.exchange import NodeReport, Record, StreamReport, Trace, Watch
 from sensorgate.engine.decoding import Decoding
 from sensorgate.engine.gate import Gate
-from sensorgate.engine.homeassistant import HomeAssistant
 from sensorgate.engine.hosting import Host
 from sensorgate.engine.intake import Intake
 from sensorgate.engine.journal import Journal
@@ -19,12 +19,16 @@ from sensorgate.engine.roster import Node
 from sensorgate.engine.samples import Sample
 from sensorgate.engine.slots import Slots
 from sensorgate.engine.state import State
-from sensorgate.exchange import NodeReport, Record, StreamReport, Trace, Watch
+from sensorgate.homeassistant.bridge import HomeAssistant
 
 
 class Pipeline:
     def __init__(
-        self, state: State, watch: Watch | None, benched: Mapping[str, str], new_epoch: Callable[[], str]
+        self,
+        state: State,
+        watch: Watch | None,
+        benched: Mapping[str, str],
+        new_epoch: Callable[[], str],
     ) -> None:
         self.state, state.epoch = state, new_epoch()
         self.host = Host(state, watch, benched)
@@ -45,8 +49,16 @@ class Pipeline:
         self.journal.restore(head, records)
         waiting = self.intake.nodes_waiting()
         self.slots.health.reconsider |= waiting
-        self.slots.evict([each for each in state.roster.unwanted() if state.roster.layout.owners[each] not in waiting])
-        if stored.window < state.config.window:  # what was published before the old window is not known
+        self.slots.evict(
+            [
+                each
+                for each in state.roster.unwanted()
+                if state.roster.layout.owners[each] not in waiting
+            ]
+        )
+        if (
+            stored.window < state.config.window
+        ):  # what was published before the old window is not known
             state.roster.raise_floor(state.history.newest - stored.window)
 
     def finish(self) -> None:
@@ -59,7 +71,11 @@ class Pipeline:
         def on_live(node: Node, sample: Sample) -> None:
             state.fit()
             columns, ordinary = state.roster.layout.columns, state.traits.looks_ordinary
-            fields = {key: value for key, value in sample.fields.items() if ordinary(columns, node.columns[key], value)}
+            fields = {
+                key: value
+                for key, value in sample.fields.items()
+                if ordinary(columns, node.columns[key], value)
+            }
             home.reading(name, node.name, fields, sample.time)
 
         def on_clean(body: Body) -> None:
@@ -93,7 +109,10 @@ class Pipeline:
         history = self.state.history
         verdict, reason, _ = node.health or ("online", None, None)
         fields = {
-            name: (history.published(history.newest, column), Status.NAMES[history.status_at(history.newest, column)])
+            name: (
+                history.published(history.newest, column),
+                Status.NAMES[history.status_at(history.newest, column)],
+            )
             for name, column in node.columns.items()
         }
         return NodeReport(node.name, verdict, reason, node.timing.heard, fields)
@@ -105,7 +124,9 @@ class Pipeline:
             return None
         state.fit()
         column = node.columns[field]
-        slots = range(max(history.first, history.oldest, history.newest - length + 1), history.newest + 1)
+        slots = range(
+            max(history.first, history.oldest, history.newest - length + 1), history.newest + 1
+        )
         notes = [history.find(slot, column) or Note() for slot in slots]
         return Trace(
             [slot * state.period for slot in slots],

@@ -77,7 +77,9 @@ class Traits(Memory):
         while len(columns):
             decimals = self.decimals[columns]
             scaled = values * _SCALES[decimals]
-            more = (np.abs(np.rint(scaled) - scaled) > 1e-12 * np.abs(scaled)) & (decimals < MAX_DECIMALS)
+            more = (np.abs(np.rint(scaled) - scaled) > 1e-12 * np.abs(scaled)) & (
+                decimals < MAX_DECIMALS
+            )
             columns, values = columns[more], values[more]
             self.decimals[columns] += 1
 
@@ -87,13 +89,20 @@ class Traits(Memory):
         counting: Bools = (rises >= _COUNTER_RISES) & (self.falls[columns] * 50 <= rises)
         return counting
 
-    def bounds(self, layout: Columns, cells: Cells, before: Floats, after: Floats) -> tuple[Floats, Floats]:
+    def bounds(
+        self, layout: Columns, cells: Cells, before: Floats, after: Floats
+    ) -> tuple[Floats, Floats]:
         """The limits for estimates between these values: the range, the sign so far, and a flag's 1 or a full scale."""
         columns = cells.columns
         least, most = np.fmin(before, after), np.fmax(before, after)
-        negative, positive = self.negative[columns] | (least < 0), self.positive[columns] | (most > 0)
+        negative, positive = (
+            self.negative[columns] | (least < 0),
+            self.positive[columns] | (most > 0),
+        )
         low = np.where(negative, -np.inf, 0.0)
-        high = np.where(self.flag[columns], 1.0, np.where(negative & ~positive, 0.0, self._top(layout, columns)))
+        high = np.where(
+            self.flag[columns], 1.0, np.where(negative & ~positive, 0.0, self._top(layout, columns))
+        )
         lowest, highest = layout.low[columns], layout.high[columns]
         return np.clip(low, lowest, highest), np.clip(high, lowest, highest)
 
@@ -112,7 +121,10 @@ class Traits(Memory):
         """Whether a reading is so like those before it that it need not wait to be judged."""
         if isinstance(value, str | bool):
             return True
-        if not layout.low[column] <= value <= layout.high[column] or value in layout.sentinels[column]:
+        if (
+            not layout.low[column] <= value <= layout.high[column]
+            or value in layout.sentinels[column]
+        ):
             return False
         if layout.kind[column] in (Kind.STATE, Kind.EVENT):
             return True
@@ -123,4 +135,6 @@ class Traits(Memory):
             return False
         if value < 0 and not self.negative[column]:
             return False
-        return bool(abs(step) <= max(2 * self.step.item(column), 3 / _SCALES[self.decimals[column]]))
+        return bool(
+            abs(step) <= max(2 * self.step.item(column), 3 / _SCALES[self.decimals[column]])
+        )

@@ -80,7 +80,10 @@ def _merge(state: State, slot: int, node: Node, readings: list[Sample], late: bo
     for order, sample in enumerate(readings):
         for name, value in sample.fields.items():
             # Only a device's own time can show that two equal values are one reading.
-            by_field.setdefault(name, {})[(sample.time, value) if sample.own else order] = sample.time, value
+            by_field.setdefault(name, {})[(sample.time, value) if sample.own else order] = (
+                sample.time,
+                value,
+            )
     changed, newest = [], -np.inf
     for name, found in by_field.items():
         column = node.columns[name]
@@ -97,7 +100,12 @@ def _merge(state: State, slot: int, node: Node, readings: list[Sample], late: bo
 
 
 def _reduce(
-    state: State, slot: int, node: Node, column: int, readings: list[tuple[float, Value]], late: bool
+    state: State,
+    slot: int,
+    node: Node,
+    column: int,
+    readings: list[tuple[float, Value]],
+    late: bool,
 ) -> tuple[float, Value] | None:
     """The cell's time and value with these readings; None if it keeps the one it has."""
     history, median = state.history, bool(state.roster.layout.median[column])
@@ -111,7 +119,9 @@ def _reduce(
         if note and note.samples:
             before = samples.unpack(note.samples)
         else:
-            before = Samples.of([(history.observed.item(slot - history.base, node.index), present)], median)
+            before = Samples.of(
+                [(history.observed.item(slot - history.base, node.index), present)], median
+            )
             readings = [each for each in readings if each[1] != present]
         after = before.adding(readings, median)
         if after.count == before.count:

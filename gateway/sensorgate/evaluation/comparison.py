@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from sensorgate import registry
 from sensorgate.config import PluginRef
-from sensorgate.config.loading import plugin_ref
-from sensorgate.errors import UserError
+from sensorgate.contracts.errors import UserError
 from sensorgate.evaluation.contests import Chain, Contest, Entry, FaultContest, GapContest
 from sensorgate.evaluation.grid import Grid
 from sensorgate.evaluation.running import run
 from sensorgate.evaluation.workers import Abandoned, run_all
-from sensorgate.recordings.readings import Progress, quiet
+from sensorgate.loading.configuration import plugin_ref
+from sensorgate.plugin_host import registry
+from sensorgate.tables.readings import Progress, quiet
 
 GUARDS = ("sentinel", "range", "counter")
 """Detectors that follow the configuration rather than statistics, and so stay whichever other wins."""
@@ -74,20 +74,26 @@ def installed_chains(kind: str, configured: Chain, warn: Callable[[str], None]) 
 def compare(grid: Grid, plan: Plan, progress: Progress = quiet) -> Comparison:
     comparison = Comparison(grid, plan)
     if plan.length and plan.length[1] > (room := len(grid.values) // 3):
-        raise UserError(f"--length can be at most {room} here, a third of the slots; lower it, or use more slots")
+        raise UserError(
+            f"--length can be at most {room} here, a third of the slots; lower it, or use more slots"
+        )
     if plan.imputers:
         sound = _screened(grid, grid.stream.outliers, comparison.notes, "imputers", progress)
         longest = max(1, min(40, len(grid.values) // 15))
         length = plan.length or (min(4, longest), longest)
         gaps = GapContest(sound, plan.patterns, plan.share or 0.2, length, plan.seed)
         if gaps.max_gap > grid.stream.gap_slots():
-            comparison.notes.append(f"max_gap is raised to {gaps.max_gap} slots, so that the hidden blocks are filled")
+            comparison.notes.append(
+                f"max_gap is raised to {gaps.max_gap} slots, so that the hidden blocks are filled"
+            )
         comparison.imputers = _ranking(gaps, plan.imputers, plan, partial(progress, "Imputers"))
         comparison.notes += _doubts(comparison.imputers)
     if plan.detectors:
         sound = _screened(grid, guards_of(grid), comparison.notes, "detectors", progress)
         faults = FaultContest(sound, plan.faults, plan.share or 0.05, plan.seed)
-        comparison.detectors = _ranking(faults, plan.detectors, plan, partial(progress, "Detectors"))
+        comparison.detectors = _ranking(
+            faults, plan.detectors, plan, partial(progress, "Detectors")
+        )
     return comparison
 
 
@@ -113,14 +119,20 @@ def _doubts(imputers: Ranking) -> Iterator[str]:
             )
 
 
-def _screened(grid: Grid, detectors: Sequence[PluginRef], notes: list[str], purpose: str, progress: Progress) -> Grid:
+def _screened(
+    grid: Grid, detectors: Sequence[PluginRef], notes: list[str], purpose: str, progress: Progress
+) -> Grid:
     """A faulty reading is no answer to score against."""
     if not detectors:
         return grid
-    outcome = run(grid, "last", detectors, None, lambda slot: progress("Screening", slot, len(grid.values)))
+    outcome = run(
+        grid, "last", detectors, None, lambda slot: progress("Screening", slot, len(grid.values))
+    )
     notes += outcome.failures
     if count := int(outcome.final.flagged.sum()):
-        notes.append(f"readings that look faulty as they are, left out when scoring {purpose}: {count:,}")
+        notes.append(
+            f"readings that look faulty as they are, left out when scoring {purpose}: {count:,}"
+        )
     return grid.without(outcome.final.flagged)
 
 
@@ -131,7 +143,9 @@ def _ranking(
     jobs = plan.jobs or min(os.cpu_count() or 1, 4)
     results = dict(run_all(tasks, jobs, plan.time_limit, lambda done: progress(done, len(tasks))))
     entries = [
-        Entry(chain, problem=str(results[at])) if isinstance(results[at], Abandoned) else results[at]
+        Entry(chain, problem=str(results[at]))
+        if isinstance(results[at], Abandoned)
+        else results[at]
         for at, chain in enumerate(chains)
     ]
     return Ranking(contest, sorted(entries, key=contest.rank))

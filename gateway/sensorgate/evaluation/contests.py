@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sensorgate.api import Bools, Floats
 from sensorgate.config import PluginRef
 from sensorgate.config.streams import DEFAULT_OUTLIERS
-from sensorgate.errors import UserError
+from sensorgate.contracts.errors import UserError
 from sensorgate.evaluation.faults import inject
 from sensorgate.evaluation.grid import Grid
 from sensorgate.evaluation.masks import Lengths, hide_mixed
@@ -28,7 +28,7 @@ from sensorgate.evaluation.metrics import (
 )
 from sensorgate.evaluation.running import Outcome, View, run
 from sensorgate.evaluation.workers import Step
-from sensorgate.recordings.settings import plugin_label
+from sensorgate.tools.recordings.settings import plugin_label
 
 WARM_UP = 0.2
 """The share of the slots that is not scored, because methods that learn have had no time to."""
@@ -95,7 +95,12 @@ class Contest(ABC):
     """`truth` is the grid before the damage and `damaged` after; `labels` says which of `kinds` struck each cell."""
 
     def __init__(
-        self, truth: Grid, damaged: Grid, labels: NDArray[np.int8], kinds: Sequence[str], scored: Bools
+        self,
+        truth: Grid,
+        damaged: Grid,
+        labels: NDArray[np.int8],
+        kinds: Sequence[str],
+        scored: Bools,
     ) -> None:
         self.truth, self.damaged = truth, damaged
         self.scored = scored & (np.arange(len(scored)) >= WARM_UP * len(scored))[:, None, None]
@@ -103,7 +108,9 @@ class Contest(ABC):
         self.kinds = {kind: cells for kind, cells in struck.items() if cells.any()}
         self.struck: Bools = self.scored & (labels >= 0)
         if not self.kinds:
-            raise UserError("too few readings could be damaged to score anything; raise --share, or use more slots")
+            raise UserError(
+                "too few readings could be damaged to score anything; raise --share, or use more slots"
+            )
         self.examples = [_example(truth, kind, cells) for kind, cells in self.kinds.items()]
 
     @abstractmethod
@@ -114,17 +121,33 @@ class Contest(ABC):
     def rank(self, entry: Entry) -> tuple[float, ...]:
         """The sort key; the best comes first."""
 
-    def _entry(self, chain: Chain, outcome: Outcome, score: float, shown: Sequence[Sequence[Floats]]) -> Entry:
+    def _entry(
+        self, chain: Chain, outcome: Outcome, score: float, shown: Sequence[Sequence[Floats]]
+    ) -> Entry:
         examples = {
-            name: [np.array([array[example.where] for array in arrays]) for example in self.examples]
+            name: [
+                np.array([array[example.where] for array in arrays]) for example in self.examples
+            ]
             for name, arrays in zip(VIEWS, shown, strict=True)
         }
-        return Entry(chain, score, outcome.seconds, problem="; ".join(outcome.failures) or None, examples=examples)
+        return Entry(
+            chain,
+            score,
+            outcome.seconds,
+            problem="; ".join(outcome.failures) or None,
+            examples=examples,
+        )
 
 
 class GapContest(Contest):
     def __init__(
-        self, grid: Grid, patterns: Sequence[str], share: float, length: Lengths, seed: int, detectors: Chain = ()
+        self,
+        grid: Grid,
+        patterns: Sequence[str],
+        share: float,
+        length: Lengths,
+        seed: int,
+        detectors: Chain = (),
     ) -> None:
         self._detectors = detectors
         self._draws = np.random.default_rng(seed).dirichlet(np.ones(PARTS), RESAMPLES)
@@ -136,12 +159,20 @@ class GapContest(Contest):
         super().__init__(grid, damaged, labels, patterns, silence <= self.max_gap)
 
     def enter(self, chain: Chain, step: Step) -> Entry:
-        outcome = run(self.damaged, chain, self._detectors, self.max_gap, lambda slot: step(slot / len(self.scored)))
+        outcome = run(
+            self.damaged,
+            chain,
+            self._detectors,
+            self.max_gap,
+            lambda slot: step(slot / len(self.scored)),
+        )
         views, values = (outcome.live, outcome.final), self.damaged.values
         compared = list(zip(views, (last_value(values), straight_line(values)), strict=True))
         results = [self._imputation(view, baseline, chain[0].use) for view, baseline in compared]
         score = geometric_mean(result.relative_error for result in results)
-        entry = self._entry(chain, outcome, score, [(view.value, view.low, view.high) for view in views])
+        entry = self._entry(
+            chain, outcome, score, [(view.value, view.low, view.high) for view in views]
+        )
         entry.imputation = dict(zip(VIEWS, results, strict=True))
         errors = [
             resampled_errors(self.truth.values, view.value, baseline, cells, self._draws)
@@ -159,21 +190,28 @@ class GapContest(Contest):
 
     def _imputation(self, view: View, baseline: Floats, method: str) -> Imputation:
         truth, columns = self.truth.values, np.arange(len(self.truth.fields))
-        patterns = {kind: relative_error(truth, view.value, baseline, cells) for kind, cells in self.kinds.items()}
+        patterns = {
+            kind: relative_error(truth, view.value, baseline, cells)
+            for kind, cells in self.kinds.items()
+        }
         fields = {
             name: accuracy(truth, view, cells, method)
             for at, name in enumerate(self.truth.fields)
             if (cells := self.struck & (columns == at)).any()
         }
         overall = accuracy(truth, view, self.struck, method)
-        return Imputation(geometric_mean(patterns.values()), overall.own, overall.coverage, patterns, fields)
+        return Imputation(
+            geometric_mean(patterns.values()), overall.own, overall.coverage, patterns, fields
+        )
 
 
 class FaultContest(Contest):
     def __init__(self, grid: Grid, faults: Sequence[str], share: float, seed: int) -> None:
         slots = len(grid.values)
         length = min(40, slots // 10), min(120, slots // 5)
-        values, labels = inject(grid.values, faults, share, length, start=math.ceil(WARM_UP * slots), seed=seed)
+        values, labels = inject(
+            grid.values, faults, share, length, start=math.ceil(WARM_UP * slots), seed=seed
+        )
         super().__init__(grid, grid.having(values), labels, faults, grid.known)
 
     def enter(self, chain: Chain, step: Step) -> Entry:
@@ -187,13 +225,21 @@ class FaultContest(Contest):
             for view in views
         ]
         entry = self._entry(
-            chain, outcome, results[1].overall.f1, [(view.flagged.astype(np.float64),) for view in views]
+            chain,
+            outcome,
+            results[1].overall.f1,
+            [(view.flagged.astype(np.float64),) for view in views],
         )
         entry.flagging = dict(zip(VIEWS, results, strict=True))
         return entry
 
     def rank(self, entry: Entry) -> tuple[float, ...]:
-        return not entry.is_scored, bool(entry.problem), -np.nan_to_num(entry.score), len(entry.label)
+        return (
+            not entry.is_scored,
+            bool(entry.problem),
+            -np.nan_to_num(entry.score),
+            len(entry.label),
+        )
 
 
 def _example(grid: Grid, kind: str, cells: Bools) -> Example:

@@ -46,9 +46,16 @@ def inject(
         for first, column in places[rng.permutation(len(places))]:
             if wanted <= 0:
                 break
-            span = 1 if faults[label] == "spike" else int(rng.integers(np.min(length), np.max(length) + 1))
+            span = (
+                1
+                if faults[label] == "spike"
+                else int(rng.integers(np.min(length), np.max(length) + 1))
+            )
             rows = first + np.flatnonzero(known[first : first + span, column])
-            if first + span >= len(sound) or (labels[max(first - 2, 0) : first + span + 2, column] >= 0).any():
+            if (
+                first + span >= len(sound)
+                or (labels[max(first - 2, 0) : first + span + 2, column] >= 0).any()
+            ):
                 continue
             amount = spreads[column] * rng.uniform(*size) * rng.choice((-1, 1))
             changed = _corrupted(faults[label], sound[rows, column], amount, rng)

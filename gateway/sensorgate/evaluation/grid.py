@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from sensorgate.api import Bools, Floats
 from sensorgate.config import StreamConfig
-from sensorgate.units import Duration
+from sensorgate.contracts.units import Duration
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +24,18 @@ class Grid:
     """The period, the positions (`places`), and the other settings under which it is run."""
 
     @classmethod
-    def of(cls, values: ArrayLike, period: float = 60, places: Sequence[tuple[float, float]] = ()) -> Self:
+    def of(
+        cls, values: ArrayLike, period: float = 60, places: Sequence[tuple[float, float]] = ()
+    ) -> Self:
         """A grid of made-up data, [slot, node] or [slot, node, field], with nodes n0, n1... and fields f0, f1..."""
         cube = np.atleast_3d(np.array(values, np.float64))
-        nodes, fields = [f"n{at}" for at in range(cube.shape[1])], [f"f{at}" for at in range(cube.shape[2])]
-        stream = StreamConfig(("#",), Duration(period), places=dict(zip(nodes, places, strict=False)))
+        nodes, fields = (
+            [f"n{at}" for at in range(cube.shape[1])],
+            [f"f{at}" for at in range(cube.shape[2])],
+        )
+        stream = StreamConfig(
+            ("#",), Duration(period), places=dict(zip(nodes, places, strict=False))
+        )
         return cls(cube, nodes, fields, round(1_767_225_600 / period), stream)
 
     @property
@@ -38,7 +45,10 @@ class Grid:
     @property
     def times(self) -> Floats:
         """[slot]: epoch seconds."""
-        return np.arange(self.first_slot, self.first_slot + len(self.values), dtype=np.float64) * self.period
+        return (
+            np.arange(self.first_slot, self.first_slot + len(self.values), dtype=np.float64)
+            * self.period
+        )
 
     @property
     def known(self) -> Bools:
@@ -56,10 +66,20 @@ class Grid:
         return self.without((self.values < low) | (self.values > high))
 
     def select(
-        self, slots: slice = slice(None), nodes: Sequence[str] | None = None, fields: Sequence[str] | None = None
+        self,
+        slots: slice = slice(None),
+        nodes: Sequence[str] | None = None,
+        fields: Sequence[str] | None = None,
     ) -> Self:
         """Some consecutive slots, nodes and fields."""
-        nodes, fields = list(self.nodes if nodes is None else nodes), list(self.fields if fields is None else fields)
-        values = self.values[slots][:, list(map(self.nodes.index, nodes))][:, :, list(map(self.fields.index, fields))]
+        nodes, fields = (
+            list(self.nodes if nodes is None else nodes),
+            list(self.fields if fields is None else fields),
+        )
+        values = self.values[slots][:, list(map(self.nodes.index, nodes))][
+            :, :, list(map(self.fields.index, fields))
+        ]
         first = self.first_slot + slots.indices(len(self.values))[0]
-        return replace(self, values=np.ascontiguousarray(values), nodes=nodes, fields=fields, first_slot=first)
+        return replace(
+            self, values=np.ascontiguousarray(values), nodes=nodes, fields=fields, first_slot=first
+        )

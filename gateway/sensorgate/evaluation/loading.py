@@ -14,18 +14,18 @@ import numpy as np
 from msgspec.structs import replace
 
 from sensorgate.config import PluginRef, StreamConfig
+from sensorgate.contracts.errors import UserError, suggest
+from sensorgate.contracts.files import scratch_database
+from sensorgate.contracts.times import parse_time
+from sensorgate.contracts.units import Duration
 from sensorgate.engine import Engine
 from sensorgate.engine.phase import Phase
-from sensorgate.errors import UserError, suggest
 from sensorgate.evaluation.grid import Grid
-from sensorgate.recordings.files import scratch_database
-from sensorgate.recordings.forms import Slot
-from sensorgate.recordings.layout import TableOptions
-from sensorgate.recordings.readings import Fields, Progress, Readings, Row, quiet
-from sensorgate.recordings.recording import Recording, open_recording
-from sensorgate.recordings.settings import Settings
-from sensorgate.times import parse_time
-from sensorgate.units import Duration
+from sensorgate.tables.layout import TableOptions
+from sensorgate.tables.readings import Fields, Progress, Readings, Row, quiet
+from sensorgate.tools.recordings.forms import Slot
+from sensorgate.tools.recordings.recording import Recording, open_recording
+from sensorgate.tools.recordings.settings import Settings
 
 MAX_CELLS = 50_000_000
 
@@ -46,7 +46,9 @@ def load_grid(
         period=Duration(period) if period else None,
         positions=Path(positions) if positions else None,
     )
-    options = TableOptions(start=moment(start) if start else -math.inf, end=moment(end) if end else math.inf)
+    options = TableOptions(
+        start=moment(start) if start else -math.inf, end=moment(end) if end else math.inf
+    )
     with (
         open_recording(Path(path), settings, options, one_stream=True) as recording,
         readings_of(recording) as readings,
@@ -57,7 +59,9 @@ def load_grid(
 
 def moment(text: str) -> float:
     if (
-        seconds := parse_time(f"{text}T00:00" if len(text) == len("2026-03-04") and "-" in text else text, UTC)
+        seconds := parse_time(
+            f"{text}T00:00" if len(text) == len("2026-03-04") and "-" in text else text, UTC
+        )
     ) is None:
         raise UserError(f"'{text}' is not a time; write one like 2026-03-04 or 2026-03-04T10:15Z")
     return seconds
@@ -72,11 +76,15 @@ def readings_of(recording: Recording, progress: Progress = quiet) -> Iterator[Re
             yield Readings(database, _decoded(recording, progress))
 
 
-def to_grid(rows: Iterable[Row], stream: StreamConfig, fields: Sequence[str] = (), nodes: Sequence[str] = ()) -> Grid:
+def to_grid(
+    rows: Iterable[Row], stream: StreamConfig, fields: Sequence[str] = (), nodes: Sequence[str] = ()
+) -> Grid:
     """Each periodic gauge's last reading in each slot. `fields` and `nodes` may be patterns."""
     renamed = {alias: name for name, node in stream.nodes.items() for alias in node.aliases}
     phases: defaultdict[str, Phase] = defaultdict(Phase)
-    found: defaultdict[tuple[str, str], tuple[array[int], array[float]]] = defaultdict(lambda: (array("q"), array("d")))
+    found: defaultdict[tuple[str, str], tuple[array[int], array[float]]] = defaultdict(
+        lambda: (array("q"), array("d"))
+    )
     for time, written, readings in rows:
         node = renamed.get(written, written)
         slot = phases[node].place(time / stream.period)
@@ -91,12 +99,19 @@ def to_grid(rows: Iterable[Row], stream: StreamConfig, fields: Sequence[str] = (
             "the recording has no periodic gauges; states, counters and on-change series are never estimated"
         )
     nodes = _chosen("node", sorted({node for node, _ in gauges}), nodes)
-    fields = _chosen("field", list(dict.fromkeys(name for node, name in gauges if node in nodes)), fields)
+    fields = _chosen(
+        "field", list(dict.fromkeys(name for node, name in gauges if node in nodes)), fields
+    )
     gauges = [(node, name) for node, name in gauges if node in nodes and name in fields]
-    first, last = min(min(found[key][0]) for key in gauges), max(max(found[key][0]) for key in gauges)
+    first, last = (
+        min(min(found[key][0]) for key in gauges),
+        max(max(found[key][0]) for key in gauges),
+    )
     shape = last - first + 1, len(nodes), len(fields)
     if math.prod(shape) > MAX_CELLS:
-        raise UserError("{:,} slots of {:,} nodes and {:,} fields are too many; choose fewer".format(*shape))
+        raise UserError(
+            "{:,} slots of {:,} nodes and {:,} fields are too many; choose fewer".format(*shape)
+        )
     cube = np.full(shape, np.nan)
     for node, name in gauges:
         slots, values = found[node, name]
@@ -107,15 +122,21 @@ def to_grid(rows: Iterable[Row], stream: StreamConfig, fields: Sequence[str] = (
 def _is_gauge(stream: StreamConfig, node: str, name: str) -> bool:
     field = stream.field(node, name)
     periodic = (field.reporting or stream.reporting) == "periodic"
-    return periodic and field.kind in (None, "gauge") and not field.ignore and not stream.ignores(node)
+    return (
+        periodic and field.kind in (None, "gauge") and not field.ignore and not stream.ignores(node)
+    )
 
 
 def _chosen(what: str, present: list[str], patterns: Sequence[str]) -> list[str]:
     chosen: list[str] = []
     for pattern in patterns:
-        if not (matching := [name for name in present if name == pattern or fnmatchcase(name, pattern)]):
+        if not (
+            matching := [name for name in present if name == pattern or fnmatchcase(name, pattern)]
+        ):
             hint = suggest(pattern, filter(str.isprintable, present[:200]))
-            raise UserError(f"no {what} called '{pattern}' has readings that can be estimated; {hint}")
+            raise UserError(
+                f"no {what} called '{pattern}' has readings that can be estimated; {hint}"
+            )
         chosen += matching
     return list(dict.fromkeys(chosen)) or present
 
@@ -127,13 +148,22 @@ def _decoded(recording: Recording, progress: Progress) -> Iterator[tuple[float, 
         name: replace(stream, outliers=(), imputer=(PluginRef("last"),), aggregators=())
         for name, stream in config.streams.items()
     }
-    engine = Engine(replace(config, streams=plain, upstream=replace(config.upstream, batch=False), homeassistant=None))
+    engine = Engine(
+        replace(
+            config,
+            streams=plain,
+            upstream=replace(config.upstream, batch=False),
+            homeassistant=None,
+        )
+    )
     for messages in recording.run(engine, progress, "Decoding"):
         for message in messages:
             if message.kind in ("clean", "revised"):
                 slot = decode(message.payload)
                 measured = {
-                    name: value for name, value in slot.fields.items() if slot.quality_of(name).status == "measured"
+                    name: value
+                    for name, value in slot.fields.items()
+                    if slot.quality_of(name).status == "measured"
                 }
                 if measured:
                     yield moment(slot.time), slot.node, 0, measured

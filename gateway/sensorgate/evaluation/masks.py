@@ -20,7 +20,9 @@ Lengths = int | tuple[int, int]
 """Slots in a block: a number, or the shortest and the longest."""
 
 
-def hide(known: Bools, pattern: str, share: float = 0.1, length: Lengths = (4, 40), seed: int = 0) -> Bools:
+def hide(
+    known: Bools, pattern: str, share: float = 0.1, length: Lengths = (4, 40), seed: int = 0
+) -> Bools:
     """Choose about `share` of the `known` cells, though never in the first slot or the last.
 
     Disjoint blocks never share a slot, so with many series they cover less than `share`.
@@ -32,7 +34,9 @@ def hide(known: Bools, pattern: str, share: float = 0.1, length: Lengths = (4, 4
         hidden[1:-1] = rng.random((slots, nodes, fields if pattern == "cells" else 1))[1:-1] < share
         return hidden & known
     wanted, count = share * known.sum(), 0
-    for _ in range(4 * slots * {"disjoint": 1, "blackout": 1, "outage": nodes}.get(pattern, nodes * fields)):
+    for _ in range(
+        4 * slots * {"disjoint": 1, "blackout": 1, "outage": nodes}.get(pattern, nodes * fields)
+    ):
         if count >= wanted or slots < 3:
             break
         blocks = _blocks(pattern, known, _length(length, slots, rng), rng)
@@ -44,13 +48,19 @@ def hide(known: Bools, pattern: str, share: float = 0.1, length: Lengths = (4, 4
 
 
 def hide_mixed(
-    known: Bools, patterns: Sequence[str], share: float = 0.2, length: Lengths = (4, 40), seed: int = 0
+    known: Bools,
+    patterns: Sequence[str],
+    share: float = 0.2,
+    length: Lengths = (4, 40),
+    seed: int = 0,
 ) -> NDArray[np.int8]:
     """Several patterns at once, in equal parts: for each cell its pattern's index, or -1 if it stays."""
     labels = np.full(known.shape, -1, np.int8)
     for pattern in PATTERNS:  # a cell counts for the widest pattern that hides it
         if pattern in patterns:
-            labels[hide(known, pattern, share / len(patterns), length, seed)] = patterns.index(pattern)
+            labels[hide(known, pattern, share / len(patterns), length, seed)] = patterns.index(
+                pattern
+            )
     return labels
 
 
@@ -62,17 +72,28 @@ def _length(length: Lengths, slots: int, rng: np.random.Generator) -> int:
 
 def _blocks(pattern: str, known: Bools, length: int, rng: np.random.Generator) -> list[Block]:
     slots, nodes, fields = known.shape
-    first, node, field = (int(rng.integers(*span)) for span in ((1, slots - length), (nodes,), (fields,)))
+    first, node, field = (
+        int(rng.integers(*span)) for span in ((1, slots - length), (nodes,), (fields,))
+    )
     rows, every = slice(first, first + length), slice(None)
     if pattern != "overlapping":
         shapes: dict[str, Block] = {"disjoint": (rows, node, field), "outage": (rows, node, every)}
         return [shapes.get(pattern, (rows, every, every))]
     if nodes > 1:
-        series = [(int(each), field) for each in rng.choice(nodes, min(max(2, nodes // 4), 8), replace=False)]
+        series = [
+            (int(each), field)
+            for each in rng.choice(nodes, min(max(2, nodes // 4), 8), replace=False)
+        ]
     else:
         series = [(0, int(each)) for each in rng.choice(fields, min(2, fields), replace=False)]
-    starts = np.minimum(first + np.arange(len(series)) * (length // 2) // max(len(series) - 1, 1), slots - length - 1)
-    return [(slice(start, start + length), *where) for start, where in zip(starts.tolist(), series, strict=True)]
+    starts = np.minimum(
+        first + np.arange(len(series)) * (length // 2) // max(len(series) - 1, 1),
+        slots - length - 1,
+    )
+    return [
+        (slice(start, start + length), *where)
+        for start, where in zip(starts.tolist(), series, strict=True)
+    ]
 
 
 def _touches(hidden: Bools, block: Block, any_series: bool) -> bool:

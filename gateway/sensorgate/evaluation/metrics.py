@@ -89,7 +89,9 @@ def relative_error(truth: Floats, estimates: Floats, baseline: Floats, cells: Bo
     return geometric_mean(ratios)
 
 
-def resampled_errors(truth: Floats, estimates: Floats, baseline: Floats, cells: Bools, draws: Floats) -> Floats:
+def resampled_errors(
+    truth: Floats, estimates: Floats, baseline: Floats, cells: Bools, draws: Floats
+) -> Floats:
     """`relative_error` for each row of `draws`, which gives a weight to each equal part of the slots."""
     scored = cells & ~np.isnan(baseline)
     starts = np.linspace(0, len(truth), draws.shape[1], endpoint=False).astype(int)
@@ -110,7 +112,9 @@ def geometric_mean(figures: Iterable[float]) -> float:
 def last_value(values: Floats) -> Floats:
     """What most gateways publish in a gap."""
     rows = np.arange(len(values)).reshape(-1, *[1] * (values.ndim - 1))
-    return np.take_along_axis(values, np.maximum.accumulate(np.where(np.isnan(values), 0, rows)), axis=0)
+    return np.take_along_axis(
+        values, np.maximum.accumulate(np.where(np.isnan(values), 0, rows)), axis=0
+    )
 
 
 def straight_line(values: Floats) -> Floats:

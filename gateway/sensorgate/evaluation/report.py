@@ -24,7 +24,9 @@ def to_html(comparison: Comparison, recording: str, name: str) -> bytes:
         f"<style>{files(__package__).joinpath('report.css').read_text()}</style>",
         f"<h1>Methods compared on {escape(recording)}</h1>",
         f'<p class="faint">{escape(results.describe(comparison))}</p>',
-        '<ul class="faint">' + "".join(f"<li>{escape(remark)}</li>" for remark in remarks) + "</ul>",
+        '<ul class="faint">'
+        + "".join(f"<li>{escape(remark)}</li>" for remark in remarks)
+        + "</ul>",
         f"<h2>The winning configuration</h2><pre>{escape(lines)}</pre>" if lines else "",
         *(_imputers(comparison.imputers) if comparison.imputers else ()),
         *(_detectors(comparison.detectors) if comparison.detectors else ()),
@@ -37,15 +39,25 @@ def _imputers(ranking: Ranking) -> Iterator[str]:
     table = results.imputer_table(ranking)
     yield f"<h2>{escape(table.title)}</h2>"
     yield _key(live="■ live, against the last value", final="■ final, against a straight line")
-    errors = [(each.label, each.imputation["live"], each.imputation["final"]) for each in ranking.scored]
+    errors = [
+        (each.label, each.imputation["live"], each.imputation["final"]) for each in ranking.scored
+    ]
     rows = [(label, live.relative_error, final.relative_error) for label, live, final in errors]
     yield bars("Relative error of each imputer", rows, limit=2.5, reference=1)
     yield _table(table)
     if winner := ranking.winner:
         yield f"<h3>What {escape(winner.label)} made of each kind of gap</h3>"
-        yield _key(kept="— readings", truth="┄ hidden", live="— live", final="— final, with its 90% interval")
+        yield _key(
+            kept="— readings",
+            truth="┄ hidden",
+            live="— live",
+            final="— final, with its 90% interval",
+        )
         yield f'<div class="plots">{"".join(_gaps(ranking.contest, winner))}</div>'
-    for detail in (*(results.pattern_table(ranking, view) for view in VIEWS), *results.field_tables(ranking)):
+    for detail in (
+        *(results.pattern_table(ranking, view) for view in VIEWS),
+        *results.field_tables(ranking),
+    ):
         yield f"<details><summary>{escape(detail.title)}</summary>{_table(detail)}</details>"
 
 
@@ -58,15 +70,24 @@ def _detectors(ranking: Ranking) -> Iterator[str]:
     yield f"{_table(table)}<h3>{by_fault.title}</h3>{_table(by_fault)}"
     if winner := ranking.winner:
         yield f"<h3>What {escape(winner.label)} made of each kind of fault</h3>"
-        yield _key(kept="— readings", truth="┄ before the fault", live="● flagged live", final="○ flagged in the end")
+        yield _key(
+            kept="— readings",
+            truth="┄ before the fault",
+            live="● flagged live",
+            final="○ flagged in the end",
+        )
         yield f'<div class="plots">{"".join(_faults(ranking.contest, winner))}</div>'
 
 
 def _gaps(contest: Contest, entry: Entry) -> Iterator[str]:
     for example, live, final in zip(contest.examples, *entry.examples.values(), strict=True):
         truth, kept = contest.truth.values[example.where], contest.damaged.values[example.where]
-        near_gap = np.convolve(np.isnan(kept), [1, 1, 1], "same") > 0  # so that the lines meet the readings
-        plot = Series(example.title, contest.truth.times[example.where[0]], truth, live[0], final[0])
+        near_gap = (
+            np.convolve(np.isnan(kept), [1, 1, 1], "same") > 0
+        )  # so that the lines meet the readings
+        plot = Series(
+            example.title, contest.truth.times[example.where[0]], truth, live[0], final[0]
+        )
         plot.band(*np.where(near_gap, np.where(np.isnan(kept), final[1:], kept), np.nan))
         for values, style in ((truth, "truth"), (live[0], "live"), (final[0], "final")):
             plot.line(np.where(near_gap, values, np.nan), style)
@@ -86,7 +107,11 @@ def _faults(contest: Contest, entry: Entry) -> Iterator[str]:
 
 
 def _key(**meanings: str) -> str:
-    return "<p>" + " ".join(f'<span class="key {style}">{text}</span>' for style, text in meanings.items()) + "</p>"
+    return (
+        "<p>"
+        + " ".join(f'<span class="key {style}">{text}</span>' for style, text in meanings.items())
+        + "</p>"
+    )
 
 
 def _table(table: Table) -> str:

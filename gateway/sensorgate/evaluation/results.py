@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 
 from sensorgate.config import PluginRef
+from sensorgate.contracts.times import format_time
 from sensorgate.evaluation.comparison import Comparison, Ranking, guards_of
 from sensorgate.evaluation.contests import VIEWS
 from sensorgate.evaluation.metrics import Accuracy
-from sensorgate.recordings.replay import DEFAULT_TOPIC
-from sensorgate.recordings.settings import inline_yaml, plugin_mapping
-from sensorgate.times import format_time
+from sensorgate.tools.recordings.replay import DEFAULT_TOPIC
+from sensorgate.tools.recordings.settings import inline_yaml, plugin_mapping
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,10 @@ def imputer_table(ranking: Ranking) -> Table:
         rows.append(
             [
                 entry.label,
-                *(_fixed(figure) for figure in (entry.score, *(view.relative_error for view in views))),
+                *(
+                    _fixed(figure)
+                    for figure in (entry.score, *(view.relative_error for view in views))
+                ),
                 *(_percent(view.own) for view in views),
                 *(_percent(view.coverage) for view in views),
                 _fixed(entry.seconds, 1),
@@ -51,23 +54,37 @@ def imputer_table(ranking: Ranking) -> Table:
         "Error is mean absolute error over that of the last value (live) or a straight line (final), and the score is "
         "their geometric mean: lower is better. Own: estimated by the method itself, not its fallback. "
         "Covered: within the 90% interval.",
-        ["method", "score", *(f"{name} {view}" for name in ("error", "own", "covered") for view in VIEWS), "CPU s"],
+        [
+            "method",
+            "score",
+            *(f"{name} {view}" for name in ("error", "own", "covered") for view in VIEWS),
+            "CPU s",
+        ],
         rows,
     )
 
 
 def pattern_table(ranking: Ranking, view: str) -> Table:
     kinds = list(ranking.contest.kinds)
-    rows = [[entry.label, *map(_fixed, entry.imputation[view].patterns.values())] for entry in ranking.scored]
+    rows = [
+        [entry.label, *map(_fixed, entry.imputation[view].patterns.values())]
+        for entry in ranking.scored
+    ]
     return Table(f"Error by kind of gap, {view}", "", ["method", *kinds], rows)
 
 
 def field_tables(ranking: Ranking) -> Iterator[Table]:
-    header = ["method", *(f"{name} {view}" for view in VIEWS for name in ("MAE", "RMSE", "MAPE", "R²"))]
+    header = [
+        "method",
+        *(f"{name} {view}" for view in VIEWS for name in ("MAE", "RMSE", "MAPE", "R²")),
+    ]
     entries = ranking.scored
     for name in entries[0].imputation["live"].fields if entries else ():
         rows = [
-            [entry.label, *(cell for view in VIEWS for cell in _errors(entry.imputation[view].fields[name]))]
+            [
+                entry.label,
+                *(cell for view in VIEWS for cell in _errors(entry.imputation[view].fields[name])),
+            ]
             for entry in entries
         ]
         yield Table(f"Errors in {name}", "", header, rows)
@@ -77,33 +94,57 @@ def detector_table(ranking: Ranking) -> Table:
     rows = []
     for entry in ranking.scored:
         live, final = (entry.flagging[view].overall for view in VIEWS)
-        false = (_percent(share, 2) for share in (live.false_alarms, final.false_alarms, final.false_replacements))
+        false = (
+            _percent(share, 2)
+            for share in (live.false_alarms, final.false_alarms, final.false_replacements)
+        )
         found = _percent(live.detected), _percent(final.detected)
         rows.append([entry.label, _fixed(entry.score), *found, *false, _fixed(entry.seconds, 1)])
     return Table(
         f"Detectors, on {ranking.contest.struck.sum():,} corrupted readings",
         "F1 is of the final flags: higher is better. The false ones are shares of the untouched readings, "
         "among which may be real faults.",
-        ["method", "F1", "detected live", "detected final", "false live", "false final", "falsely replaced", "CPU s"],
+        [
+            "method",
+            "F1",
+            "detected live",
+            "detected final",
+            "false live",
+            "false final",
+            "falsely replaced",
+            "CPU s",
+        ],
         rows,
     )
 
 
 def fault_table(ranking: Ranking) -> Table:
-    rows = [[entry.label, *map(_percent, entry.flagging["final"].faults.values())] for entry in ranking.scored]
+    rows = [
+        [entry.label, *map(_percent, entry.flagging["final"].faults.values())]
+        for entry in ranking.scored
+    ]
     return Table("Detected by kind of fault, final", "", ["method", *ranking.contest.kinds], rows)
 
 
 def problems(comparison: Comparison) -> list[str]:
     rankings = filter(None, (comparison.imputers, comparison.detectors))
-    return [f"{entry.label}: {entry.problem}" for ranking in rankings for entry in ranking.entries if entry.problem]
+    return [
+        f"{entry.label}: {entry.problem}"
+        for ranking in rankings
+        for entry in ranking.entries
+        if entry.problem
+    ]
 
 
 def configuration(comparison: Comparison, name: str) -> str:
     """A whole, valid configuration of the stream `name` that uses the winners; empty if there are none."""
     stream, chosen = comparison.grid.stream, {}
     if comparison.imputers and (winner := comparison.imputers.winner):
-        chosen["imputer"] = _written(winner.chain[0]) if len(winner.chain) == 1 else list(map(_written, winner.chain))
+        chosen["imputer"] = (
+            _written(winner.chain[0])
+            if len(winner.chain) == 1
+            else list(map(_written, winner.chain))
+        )
     if comparison.detectors and (winner := comparison.detectors.winner):
         named = {ref.use for ref in winner.chain}
         guards = [ref for ref in guards_of(comparison.grid) if ref.use not in named]
@@ -112,7 +153,9 @@ def configuration(comparison: Comparison, name: str) -> str:
         return ""
     settings: dict[str, Any] = {"preset": stream.preset} if stream.preset else {}
     settings |= {
-        "topics": [DEFAULT_TOPIC] if stream.clock == "data" and stream.topics == ("#",) else list(stream.topics)
+        "topics": [DEFAULT_TOPIC]
+        if stream.clock == "data" and stream.topics == ("#",)
+        else list(stream.topics)
     }
     settings |= {"period": str(stream.period)} | (
         {"positions": str(stream.positions.absolute())} if stream.positions else {}
@@ -167,11 +210,22 @@ def _written(ref: PluginRef) -> Any:
 
 
 def _errors(figures: Accuracy) -> list[str]:
-    return [_digits(figures.mae), _digits(figures.rmse), _percent(figures.mape / 100, 2), _fixed(figures.r2, 3)]
+    return [
+        _digits(figures.mae),
+        _digits(figures.rmse),
+        _percent(figures.mape / 100, 2),
+        _fixed(figures.r2, 3),
+    ]
 
 
 def _digits(figure: float) -> str:
-    return "-" if math.isnan(figure) else f"{figure:.0f}" if 100 <= abs(figure) < 1e7 else f"{figure:#.3g}"
+    return (
+        "-"
+        if math.isnan(figure)
+        else f"{figure:.0f}"
+        if 100 <= abs(figure) < 1e7
+        else f"{figure:#.3g}"
+    )
 
 
 def _fixed(figure: float, places: int = 2) -> str:

@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from sensorgate.api import Bools, Floats, Status
 from sensorgate.config import Config, PluginRef
-from sensorgate.config.loading import plugin_ref
+from sensorgate.contracts.exchange import Outgoing, PluginReport
+from sensorgate.contracts.units import Duration
 from sensorgate.engine import Engine
 from sensorgate.evaluation.grid import Grid
 from sensorgate.evaluation.loading import moment
-from sensorgate.exchange import Outgoing, PluginReport
-from sensorgate.recordings.forms import Slot
-from sensorgate.recordings.settings import DEFAULT_STREAM, parse_plugins
-from sensorgate.units import Duration
+from sensorgate.loading.configuration import plugin_ref
+from sensorgate.tools.recordings.forms import Slot
+from sensorgate.tools.recordings.settings import DEFAULT_STREAM, parse_plugins
 
 Plugins = str | Mapping[str, Any] | PluginRef | Sequence[str | Mapping[str, Any] | PluginRef]
 """`"knn:k=5"`, `{"use": "knn", "k": 5}`, `"none"`, or a list of such."""
@@ -74,7 +74,11 @@ class Outcome:
 
     @property
     def failures(self) -> list[str]:
-        return [f"{each.name} failed {each.failures} times: {each.error}" for each in self.plugins if each.error]
+        return [
+            f"{each.name} failed {each.failures} times: {each.error}"
+            for each in self.plugins
+            if each.error
+        ]
 
 
 def run(
@@ -102,7 +106,14 @@ def run(
     for slot, when in enumerate(grid.times.tolist()):
         progress(slot)
         rows = [
-            (node, {name: value for name, value in zip(grid.fields, values, strict=True) if value == value})
+            (
+                node,
+                {
+                    name: value
+                    for name, value in zip(grid.fields, values, strict=True)
+                    if value == value
+                },
+            )
             for node, values in zip(grid.nodes, grid.values[slot].tolist(), strict=True)
         ]
         began = time.process_time()
@@ -129,7 +140,9 @@ def references(plugins: Plugins, kind: str) -> tuple[PluginRef, ...]:
 
 
 def _collector(grid: Grid, outcome: Outcome) -> Callable[[list[Outgoing]], None]:
-    nodes, columns = ({name: at for at, name in enumerate(names)} for names in (grid.nodes, grid.fields))
+    nodes, columns = (
+        {name: at for at, name in enumerate(names)} for names in (grid.nodes, grid.fields)
+    )
     decode = msgspec.json.Decoder(Slot).decode
     row_of = lru_cache(4096)(lambda written: round(moment(written) / grid.period) - grid.first_slot)
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from sensorgate.config import StreamConfig
-from sensorgate.errors import UserError
+from sensorgate.contracts.errors import UserError
 from sensorgate.evaluation.grid import Grid
 from sensorgate.evaluation.loading import to_grid
-from sensorgate.recordings.readings import Readings
+from sensorgate.tables.readings import Readings
 
 MIN_SLOTS = 20
 
@@ -32,7 +32,9 @@ def choose_stretch(
         raise UserError("the recording holds no readings in the chosen span")
     grid = to_grid(readings.rows(start, end), stream, fields, nodes).select(slice(slots))
     if len(grid.values) < MIN_SLOTS:
-        raise UserError(f"at least {MIN_SLOTS} slots of {stream.period} are needed, and there are {len(grid.values)}")
+        raise UserError(
+            f"at least {MIN_SLOTS} slots of {stream.period} are needed, and there are {len(grid.values)}"
+        )
     return _fewer_nodes(grid, series) if series and not nodes else grid
 
 
@@ -51,5 +53,7 @@ def _fewer_nodes(grid: Grid, series: int) -> Grid:
     order = np.argsort(-known.sum(axis=(0, 2)), kind="stable")
     places = np.array([grid.stream.places.get(node, (np.nan, np.nan)) for node in grid.nodes])
     order = order[np.argsort(np.hypot(*(places[order] - places[order[0]]).T), kind="stable")]
-    count = max(1, int(np.searchsorted(np.cumsum(known.any(axis=0).sum(axis=1)[order]), series, "right")))
+    count = max(
+        1, int(np.searchsorted(np.cumsum(known.any(axis=0).sum(axis=1)[order]), series, "right"))
+    )
     return grid.select(nodes=[grid.nodes[at] for at in sorted(order[:count])])

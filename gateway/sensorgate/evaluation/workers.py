@@ -8,7 +8,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from sensorgate.spawning import spawn, stop
+from sensorgate.tools.spawning import spawn, stop
 
 SILENCE = 120.0
 """Seconds on one slot after which a method counts as hung."""
@@ -30,7 +30,9 @@ class _Worker:
     heard: float = field(default_factory=time.monotonic)
 
 
-def run_all(tasks: Sequence[Task], jobs: int, limit: float | None, progress: Step) -> Iterator[tuple[int, Any]]:
+def run_all(
+    tasks: Sequence[Task], jobs: int, limit: float | None, progress: Step
+) -> Iterator[tuple[int, Any]]:
     """Each task's index and result, as they finish. `limit` is CPU seconds for each; `progress` counts tasks."""
     waiting, running, finished = list(enumerate(tasks))[::-1], dict[Connection, _Worker](), 0
     try:
@@ -60,7 +62,11 @@ def _listen(pipe: Connection, worker: _Worker) -> Any:
     except (EOFError, OSError):
         worker.process.join(5)
         return Abandoned(f"its process died with exit code {worker.process.exitcode}")
-    return Abandoned(f"it hung for {SILENCE:g} s") if time.monotonic() - worker.heard > SILENCE else None
+    return (
+        Abandoned(f"it hung for {SILENCE:g} s")
+        if time.monotonic() - worker.heard > SILENCE
+        else None
+    )
 
 
 def _work(pipe: Connection, task: Task, limit: float | None) -> None:
@@ -73,7 +79,9 @@ def _work(pipe: Connection, task: Task, limit: float | None) -> None:
             told = time.monotonic()
             pipe.send(float(done))
             if limit and (spent := time.process_time() - began) > limit * min(1, 1 / 3 + done):
-                raise Abandoned(f"too slow: {done:.0%} done after {spent:.0f} s of CPU; raise --time-limit")
+                raise Abandoned(
+                    f"too slow: {done:.0%} done after {spent:.0f} s of CPU; raise --time-limit"
+                )
 
     try:
         pipe.send(task(step))

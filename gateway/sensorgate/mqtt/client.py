@@ -34,7 +34,13 @@ class Delivery(Struct, gc=False):
 
     @classmethod
     def of(cls, message: MQTTMessage) -> "Delivery":
-        return cls(message._topic, bytes(message.payload), message.mid, bool(message.dup), bool(message.retain))
+        return cls(
+            message._topic,
+            bytes(message.payload),
+            message.mid,
+            bool(message.dup),
+            bool(message.retain),
+        )
 
 
 class WireClient(Client):
@@ -61,11 +67,16 @@ class WireClient(Client):
         if flags & _QOS_2 or start > len(packet) or any(packet[mid_end:start]):
             return super()._handle_publish()
         topic, mid = packet[2:topic_end], int.from_bytes(packet[topic_end:mid_end])
-        self.deliver(Delivery(topic, packet[start:], mid, bool(flags & _DUPLICATE), bool(flags & _RETAIN)))
+        self.deliver(
+            Delivery(topic, packet[start:], mid, bool(flags & _DUPLICATE), bool(flags & _RETAIN))
+        )
         return _DONE
 
     def _handle_pubackcomp(self, cmd: Literal["PUBACK", "PUBCOMP"]) -> MQTTErrorCode:
         packet = self._in_packet["packet"]
-        if packet[2:] in _PLAIN_SUCCESS and (mid := int.from_bytes(packet[:2])) in self._out_messages:
+        if (
+            packet[2:] in _PLAIN_SUCCESS
+            and (mid := int.from_bytes(packet[:2])) in self._out_messages
+        ):
             return self._do_on_publish(mid, _ACCEPTED, _NO_PROPERTIES)
         return super()._handle_pubackcomp(cmd)

@@ -15,7 +15,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from sensorgate.config import Broker
-from sensorgate.errors import UserError
+from sensorgate.contracts.errors import UserError
 from sensorgate.mqtt.client import Delivery, WireClient
 from sensorgate.mqtt.security import credentials, tls_context
 
@@ -152,7 +152,9 @@ class Connection:
         client.deliver = lambda message: self.on_message(message)
         client.on_publish = lambda _, __, mid, reason, ___: self.on_published(mid, reason)
         client.on_subscribe = lambda _, __, mid, reasons, ___: self.on_subscribed(mid, reasons)
-        client.on_socket_register_write = lambda *_: None  # with this set, paho leaves writing to `flush`
+        client.on_socket_register_write = lambda *_: (
+            None
+        )  # with this set, paho leaves writing to `flush`
         return client
 
     def _open(self, broker: Broker, login: Login) -> None:
@@ -164,12 +166,18 @@ class Connection:
                 properties.SessionExpiryInterval = int(broker.session_expiry)
             options = {"clean_start": not login.persistent, "properties": properties}
         try:
-            self._client.connect(broker.address.host, broker.address.port, int(broker.keepalive), **options)
+            self._client.connect(
+                broker.address.host, broker.address.port, int(broker.keepalive), **options
+            )
         except OSError as error:
             raise Disconnected(describe(error)) from None
         self._wire = self._client.wire
         try:
-            self._await_answer(TRIAL_TIMEOUT if (broker.protocol, self.protocol) == ("auto", "5") else CONNECT_TIMEOUT)
+            self._await_answer(
+                TRIAL_TIMEOUT
+                if (broker.protocol, self.protocol) == ("auto", "5")
+                else CONNECT_TIMEOUT
+            )
         except Disconnected:
             self.close()
             raise
@@ -183,7 +191,11 @@ class Connection:
                 self.wait(deadline - time.monotonic())
                 self._wire.fill()
             except (OSError, Disconnected) as error:
-                hint = "" if isinstance(error, ssl.SSLError) else "; check the port, and whether it needs TLS"
+                hint = (
+                    ""
+                    if isinstance(error, ssl.SSLError)
+                    else "; check the port, and whether it needs TLS"
+                )
                 raise _HungUp(describe(error) + hint) from None
             # This reads one packet, so a backlog that follows waits for the callbacks to be set.
             if self._client.loop_read() and self._answer is None:
@@ -191,16 +203,24 @@ class Connection:
         if self._answer.value == _UNSUPPORTED_VERSION:
             raise _WrongVersion(f"the broker does not speak MQTT {self.protocol}")
         if self._answer.is_failure:
-            hint = "; check the username and password" if self._answer.value in _LOGIN_REFUSED else ""
-            raise Disconnected(f"the broker refused the connection: {str(self._answer).lower()}{hint}")
+            hint = (
+                "; check the username and password" if self._answer.value in _LOGIN_REFUSED else ""
+            )
+            raise Disconnected(
+                f"the broker refused the connection: {str(self._answer).lower()}{hint}"
+            )
 
-    def _connected(self, _: Client, __: Any, flags: ConnectFlags, answer: ReasonCode, properties: Any) -> None:
+    def _connected(
+        self, _: Client, __: Any, flags: ConnectFlags, answer: ReasonCode, properties: Any
+    ) -> None:
         self._answer, self.session_present = answer, flags.session_present
         self.window = getattr(properties, "ReceiveMaximum", self.window)
         self.max_packet = getattr(properties, "MaximumPacketSize", self.max_packet)
         self._retains &= bool(getattr(properties, "RetainAvailable", True))
 
-    def _disconnected(self, _: Client, __: Any, flags: DisconnectFlags, reason: ReasonCode, ___: Any) -> None:
+    def _disconnected(
+        self, _: Client, __: Any, flags: DisconnectFlags, reason: ReasonCode, ___: Any
+    ) -> None:
         if flags.is_disconnect_packet_from_server:
             self._farewell = f": {str(reason).lower()}" if reason.is_failure else ""
 

@@ -17,7 +17,10 @@ def disjoint(filters: Iterable[str]) -> list[str]:
 
 def overlap(first: str, second: str) -> bool:
     """Whether some topic matches both. Either may be a plain topic."""
-    if any(one[:1] == "$" and other[:1] in ("+", "#") for one, other in ((first, second), (second, first))):
+    if any(
+        one[:1] == "$" and other[:1] in ("+", "#")
+        for one, other in ((first, second), (second, first))
+    ):
         return False
     for pair in zip_longest(first.split("/"), second.split("/")):
         if "#" in pair:

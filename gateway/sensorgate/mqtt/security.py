@@ -4,7 +4,7 @@ import ssl
 
 from sensorgate.config import Broker
 from sensorgate.config.access import read_secret
-from sensorgate.errors import UserError
+from sensorgate.contracts.errors import UserError
 
 
 def credentials(broker: Broker) -> tuple[str | None, str | None]:
@@ -20,14 +20,20 @@ def tls_context(broker: Broker) -> ssl.SSLContext | None:
     try:
         context = ssl.create_default_context(cafile=tls.ca)
     except OSError as error:
-        raise UserError(f"cannot use {tls.ca} as tls.ca: {_cause(error, 'it holds no PEM certificate')}") from None
+        raise UserError(
+            f"cannot use {tls.ca} as tls.ca: {_cause(error, 'it holds no PEM certificate')}"
+        ) from None
     if tls.cert:
         try:
             # With no password given, OpenSSL would prompt for one.
             context.load_cert_chain(tls.cert, tls.key, password="")
         except OSError as error:
-            cause = _cause(error, "they must be a PEM certificate and its own key, with no passphrase")
-            raise UserError(f"cannot use tls.cert {tls.cert} with the key in {tls.key or tls.cert}: {cause}") from None
+            cause = _cause(
+                error, "they must be a PEM certificate and its own key, with no passphrase"
+            )
+            raise UserError(
+                f"cannot use tls.cert {tls.cert} with the key in {tls.key or tls.cert}: {cause}"
+            ) from None
     if tls.alpn:
         context.set_alpn_protocols(tls.alpn)
     if not tls.verify:

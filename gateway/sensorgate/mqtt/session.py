@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from paho.mqtt.reasoncodes import ReasonCode
 
 from sensorgate.config import Broker
-from sensorgate.errors import UserError
+from sensorgate.contracts.errors import UserError
 from sensorgate.mqtt.client import Delivery
 from sensorgate.mqtt.connection import Disconnected, Login, connect
 from sensorgate.mqtt.filters import disjoint
@@ -40,7 +40,9 @@ class Session:
             raise UserError(f"cannot connect to {self.url}: {error}") from None
         self._connection.on_message = self._received
         self._connection.on_published = self._published
-        self._connection.on_subscribed = lambda mid, reasons: self._answers.update({mid: reasons[0]})
+        self._connection.on_subscribed = lambda mid, reasons: self._answers.update(
+            {mid: reasons[0]}
+        )
         self._inflight: dict[int, str] = {}
         self._answers: dict[int, ReasonCode] = {}
         self._inbox: deque[Message] = deque()
@@ -84,7 +86,9 @@ class Session:
                 raise UserError(f"{topic_filter!r} is not a topic filter") from None
             self._until(lambda: bool(self._answers))
             if (answer := self._answers.pop(mid)).is_failure:
-                raise UserError(f"{self.url} refused the subscription to {topic_filter}: {str(answer).lower()}")
+                raise UserError(
+                    f"{self.url} refused the subscription to {topic_filter}: {str(answer).lower()}"
+                )
 
     def receive(self, seconds: float) -> list[Message]:
         """The messages that have come, waiting up to `seconds` for the first."""
@@ -129,7 +133,9 @@ class Session:
 
     def _received(self, message: Delivery) -> None:
         with contextlib.suppress(UnicodeDecodeError):
-            self._inbox.append(Message(time.time(), message.topic.decode(), message.payload, message.retain))
+            self._inbox.append(
+                Message(time.time(), message.topic.decode(), message.payload, message.retain)
+            )
         if message.mid:
             self._connection.acknowledge([message.mid])
 

@@ -20,4 +20,6 @@ def check_plugin(plugin: type[Plugin] | str, **options: Any) -> None:
     """Raise AssertionError, naming each check that the plugin fails. Takes the class or its installed name."""
     failures = [outcome for outcome in run_checks(plugin, options) if outcome.problem]
     if failures:
-        raise AssertionError("\n".join(f"{each.check}: {each.problem}" for each in failures)) from failures[0].error
+        raise AssertionError(
+            "\n".join(f"{each.check}: {each.problem}" for each in failures)
+        ) from failures[0].error

@@ -11,16 +11,15 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from sensorgate import registry
 from sensorgate.api import Decoder, Message, Plugin, Rejected, Stream
 from sensorgate.config import Limits
-from sensorgate.engine import arrays
-from sensorgate.engine.answers import readings_of
+from sensorgate.contracts.units import decode_unit
 from sensorgate.engine.decoding import checked
 from sensorgate.engine.hosting import describe
+from sensorgate.plugin_host import arrays, registry
+from sensorgate.plugin_host.answers import readings_of
 from sensorgate.testing.driver import drive
 from sensorgate.testing.scenarios import PAYLOADS, SCENARIOS, WINDOW, Scenario, messages, weather
-from sensorgate.units import decode_unit
 
 Make = Callable[[int], Any]
 """Makes the plugin, for a window of this length."""
@@ -34,7 +33,9 @@ class Outcome(NamedTuple):
     error: Exception | None = None
 
 
-def run_checks(plugin: type[Plugin] | str, options: Mapping[str, Any] | None = None) -> Iterator[Outcome]:
+def run_checks(
+    plugin: type[Plugin] | str, options: Mapping[str, Any] | None = None
+) -> Iterator[Outcome]:
     """Run each check on a new instance of the plugin."""
     kind = registry.load(plugin) if isinstance(plugin, str) else plugin
 
@@ -77,7 +78,9 @@ def _decodes(make: Make, payloads: tuple[bytes, ...]) -> None:
         try:
             _decode(decoder, message)
         except Exception as error:
-            cause = f"for the payload {message.payload[:30]!r}, raise Rejected, not {describe(error)}"
+            cause = (
+                f"for the payload {message.payload[:30]!r}, raise Rejected, not {describe(error)}"
+            )
             raise AssertionError(cause) from error
 
 
@@ -118,13 +121,19 @@ def _stays_bounded(make: Make) -> None:
         if done and size - before < until - done:
             return
         done, until = until, 2 * until
-    raise AssertionError(f"it keeps growing: {before} bytes after {done // 2} calls, and {size} after {done}")
+    raise AssertionError(
+        f"it keeps growing: {before} bytes after {done // 2} calls, and {size} after {done}"
+    )
 
 
 def _size(plugin: Plugin) -> int:
     """Bytes that the plugin, its class and its module keep alive."""
     module = sys.modules.get(type(plugin).__module__)
-    shared = [value for name, value in vars(module).items() if not name.startswith("__")] if module else []
+    shared = (
+        [value for name, value in vars(module).items() if not name.startswith("__")]
+        if module
+        else []
+    )
     waiting: list[Any] = [
         vars(plugin),
         *vars(type(plugin)).values(),
@@ -133,7 +142,9 @@ def _size(plugin: Plugin) -> int:
     seen, total = set(), 0
     while waiting:
         each = waiting.pop()
-        if id(each) not in seen and not isinstance(each, type | ModuleType | FunctionType | BuiltinFunctionType):
+        if id(each) not in seen and not isinstance(
+            each, type | ModuleType | FunctionType | BuiltinFunctionType
+        ):
             seen.add(id(each))
             total += sys.getsizeof(each)
             waiting += [each.base] if isinstance(each, np.ndarray) else gc.get_referents(each)

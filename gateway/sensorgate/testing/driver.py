@@ -4,9 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from sensorgate.api import Aggregator, Cells, Estimates, Gaps, Imputer, Kind, Outlier, Plugin, Span, Status, Window
+from sensorgate.api import (
+    Aggregator,
+    Cells,
+    Estimates,
+    Gaps,
+    Imputer,
+    Kind,
+    Outlier,
+    Plugin,
+    Span,
+    Status,
+    Window,
+)
 from sensorgate.api.window import read_only
-from sensorgate.engine.answers import aggregates_of, verdicts_of
+from sensorgate.plugin_host.answers import aggregates_of, verdicts_of
 from sensorgate.testing.scenarios import Scenario
 
 FIRST_SLOT = 29_500_000
@@ -16,7 +28,11 @@ _SPAN = 5
 def drive(plugin: Plugin, scenario: Scenario, slots: range) -> None:
     columns = None
     for slot in slots:
-        width = min(scenario.values.shape[1], 1 + slot // 4) if scenario.joining else scenario.values.shape[1]
+        width = (
+            min(scenario.values.shape[1], 1 + slot // 4)
+            if scenario.joining
+            else scenario.values.shape[1]
+        )
         if columns is None or len(columns) != width:
             columns = scenario.columns(width)
             plugin.memory.resize(width)
@@ -24,14 +40,20 @@ def drive(plugin: Plugin, scenario: Scenario, slots: range) -> None:
         window = Window.of(values, columns, slot=FIRST_SLOT + slot)
         status = window.status.copy()
         _call(plugin, replace(window, resolution=read_only(np.full(width, 0.01))))
-        if not np.array_equal(window.values, values, equal_nan=True) or not np.array_equal(window.status, status):
+        if not np.array_equal(window.values, values, equal_nan=True) or not np.array_equal(
+            window.status, status
+        ):
             raise AssertionError("it changed the window that it was given")
 
 
 def _call(plugin: Plugin, window: Window) -> None:
     if isinstance(plugin, Outlier):
         columns = np.flatnonzero(window.status[-1] == Status.MEASURED)
-        verdicts_of(plugin, window, Cells(read_only(np.full(len(columns), len(window) - 1)), read_only(columns)))
+        verdicts_of(
+            plugin,
+            window,
+            Cells(read_only(np.full(len(columns), len(window) - 1)), read_only(columns)),
+        )
     elif isinstance(plugin, Imputer):
         plugin.learn(window)
         if len(gaps := _due(window)):
@@ -43,7 +65,9 @@ def _call(plugin: Plugin, window: Window) -> None:
             return None if row < 0 or np.isnan(values[row, column]) else float(values[row, column])
 
         start = end - len(values) * window.period
-        aggregates_of(plugin, Span(start, end, values, window.status[-_SPAN:], window, False, published))
+        aggregates_of(
+            plugin, Span(start, end, values, window.status[-_SPAN:], window, False, published)
+        )
 
 
 def _due(window: Window) -> Gaps:
@@ -55,7 +79,9 @@ def _due(window: Window) -> Gaps:
 
 
 def _check_estimates(answer: object, count: int) -> None:
-    parts = [np.asarray(part, float) for part in (answer if isinstance(answer, Estimates) else [answer])]
+    parts = [
+        np.asarray(part, float) for part in (answer if isinstance(answer, Estimates) else [answer])
+    ]
     for part in parts:
         if part.shape != (count,):
             raise AssertionError(f"impute() gave the shape {part.shape} for {count} cells")

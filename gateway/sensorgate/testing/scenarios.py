@@ -67,9 +67,30 @@ SCENARIOS: dict[str, Callable[[], Scenario]] = {
 
 PAYLOADS: dict[str, tuple[bytes, ...]] = {
     "empty payloads": (b"", b" ", b"{}", b"[]", b'""', b"null", b"[{}]", b"[null]"),
-    "broken payloads": (b"{", b'{"a": ', b"\xff\xfe\x00", b"\x00", b"a=,b==;", b"=", b'"\\ud800"', b"1,2;3 4"),
-    "unexpected payloads": (b"21.5", b"nan", b"ON", b'{"a": 1, "b": {"c": [1, "x", null]}}', b"[[1], 2]", b"a=1e999"),
-    "large payloads": (b"[" * 100_000, b"9" * 100_000, b'{"a":' * 5000 + b"1" + b"}" * 5000, b"a=1," * 20_000),
+    "broken payloads": (
+        b"{",
+        b'{"a": ',
+        b"\xff\xfe\x00",
+        b"\x00",
+        b"a=,b==;",
+        b"=",
+        b'"\\ud800"',
+        b"1,2;3 4",
+    ),
+    "unexpected payloads": (
+        b"21.5",
+        b"nan",
+        b"ON",
+        b'{"a": 1, "b": {"c": [1, "x", null]}}',
+        b"[[1], 2]",
+        b"a=1e999",
+    ),
+    "large payloads": (
+        b"[" * 100_000,
+        b"9" * 100_000,
+        b'{"a":' * 5000 + b"1" + b"}" * 5000,
+        b"a=1," * 20_000,
+    ),
 }
 
 

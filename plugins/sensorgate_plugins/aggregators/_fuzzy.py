@@ -28,7 +28,11 @@ class Partition(NamedTuple):
 def clusters_for_coverage(side: float, radio_range: float, coverage: float) -> int:
     """Eq. 1: how many hexagonal cells, dropped at random, cover that share of a square."""
     cell_share = 3 * math.sqrt(3) / 2 * min(radio_range / side, 1) ** 2
-    return 1 if cell_share >= 1 else math.ceil(math.log1p(-coverage) / math.log1p(-max(cell_share, 1e-12)))
+    return (
+        1
+        if cell_share >= 1
+        else math.ceil(math.log1p(-coverage) / math.log1p(-max(cell_share, 1e-12)))
+    )
 
 
 def slot_weights(readings: Floats) -> Floats:
@@ -42,7 +46,9 @@ def slot_weights(readings: Floats) -> Floats:
 
 def c_means(readings: Floats, count: int, trust: Floats) -> Partition:
     """Eq. 4 to 10, from centres that are spread evenly over the nodes in order of level."""
-    points = (readings - readings.mean(axis=0)) * np.sqrt(slot_weights(readings))  # eq. 4 is now Euclidean
+    points = (readings - readings.mean(axis=0)) * np.sqrt(
+        slot_weights(readings)
+    )  # eq. 4 is now Euclidean
     by_level = np.argsort(readings.mean(axis=1), kind="stable")
     centres = np.array([points[some].mean(axis=0) for some in np.array_split(by_level, count)])
     membership = np.zeros((count, len(points)))
@@ -69,7 +75,10 @@ def best_partition(readings: Floats, trust: Floats, fewest_members: int) -> Part
     best, to_beat = Partition(np.ones((1, len(readings))), np.nan), WELL_SEPARATED
     for count in range(2, min(math.isqrt(len(readings)), len(readings) // fewest_members) + 1):
         tried = c_means(readings, count, trust)
-        if tried.xie_beni < to_beat and np.bincount(tried.cluster_of, minlength=count).min() >= fewest_members:
+        if (
+            tried.xie_beni < to_beat
+            and np.bincount(tried.cluster_of, minlength=count).min() >= fewest_members
+        ):
             best, to_beat = tried, tried.xie_beni
     return best
 

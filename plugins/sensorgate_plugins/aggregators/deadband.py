@@ -39,9 +39,15 @@ class Deadband(Aggregator):
 
     class Options(api.Options, frozen=True):
         band: Annotated[float, option("The change that is not worth sending", ge=0)] = 0.0
-        bands: Annotated[dict[str, Band], option("Bands for single fields, by name or pattern")] = {}  # noqa: RUF012
-        percent: Annotated[float, option("Widens the band to this share of the value last sent", ge=0)] = 0.0
-        heartbeat: Annotated[Duration, option("The longest time for which a value is not sent")] = Duration(3600)
+        bands: Annotated[
+            dict[str, Band], option("Bands for single fields, by name or pattern")
+        ] = {}  # noqa: RUF012
+        percent: Annotated[
+            float, option("Widens the band to this share of the value last sent", ge=0)
+        ] = 0.0
+        heartbeat: Annotated[Duration, option("The longest time for which a value is not sent")] = (
+            Duration(3600)
+        )
         estimates: Annotated[bool, option("Whether to send estimates too")] = False
 
     options: Options
@@ -71,12 +77,17 @@ class Deadband(Aggregator):
         overdue = present & ~is_event & ~np.isnan(values)
         overdue &= np.abs(span.end - memory.sent_at[everyone]) >= self.options.heartbeat
         heartbeat = np.isin(columns.node_id, columns.node_id[overdue]) & ~np.isnan(values)
-        sending = np.flatnonzero(present & (self._moved(values, is_text, columns) | is_event | heartbeat))
+        sending = np.flatnonzero(
+            present & (self._moved(values, is_text, columns) | is_event | heartbeat)
+        )
         memory.sent[sending], memory.sent_at[sending] = values[sending], span.end
 
         payloads: dict[str, dict[str, Any]] = {}
         for column in sending.tolist():
-            payload, field = payloads.setdefault(columns.node[column], {"fields": {}}), columns.field[column]
+            payload, field = (
+                payloads.setdefault(columns.node[column], {"fields": {}}),
+                columns.field[column],
+            )
             payload["fields"][field] = span.published(int(rows[column]), column)
             if status[column] != Status.MEASURED:
                 payload.setdefault("quality", {})[field] = {"status": Status.NAMES[status[column]]}
@@ -86,17 +97,30 @@ class Deadband(Aggregator):
         sent = self.memory.sent[: len(values)]
         with np.errstate(over="ignore", invalid="ignore"):
             change = np.abs(values - sent)
-            change = np.where(columns.kind == Kind.ANGLE, np.abs((change + 180) % 360 - 180), change)
-            share = np.where(columns.kind == Kind.GAUGE, np.abs(sent) * (self.options.percent / 100), 0)
-            band = np.maximum(self._band(columns), share) * (1 + 1e-9)  # 20.3 - 20.1 is a hair over 0.2
+            change = np.where(
+                columns.kind == Kind.ANGLE, np.abs((change + 180) % 360 - 180), change
+            )
+            share = np.where(
+                columns.kind == Kind.GAUGE, np.abs(sent) * (self.options.percent / 100), 0
+            )
+            band = np.maximum(self._band(columns), share) * (
+                1 + 1e-9
+            )  # 20.3 - 20.1 is a hair over 0.2
         # A 0/1 flag that nobody configured is a gauge, and a band meant for temperatures must not hide a leak.
-        exact = is_text | (columns.kind == Kind.STATE) | ((np.fmin(values, sent) == 0) & (np.fmax(values, sent) == 1))
+        exact = (
+            is_text
+            | (columns.kind == Kind.STATE)
+            | ((np.fmin(values, sent) == 0) & (np.fmax(values, sent) == 1))
+        )
         moved: Bools = (change > np.where(exact, 0, band)) | (np.isnan(values) != np.isnan(sent))
         return moved
 
     def _band(self, columns: Columns) -> Floats:
         if self._bands is None or self._bands[0] is not columns:
-            self._bands = columns, np.array([self._band_of(field) for field in columns.field], np.float64)
+            self._bands = (
+                columns,
+                np.array([self._band_of(field) for field in columns.field], np.float64),
+            )
         return self._bands[1]
 
     def _band_of(self, field: str) -> float:

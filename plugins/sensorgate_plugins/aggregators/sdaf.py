@@ -5,8 +5,24 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from sensorgate.api import Aggregate, Aggregator, Bools, Floats, Ints, Memory, Span, Status, Window, option
-from sensorgate_plugins.aggregators._fuzzy import Partition, best_partition, c_means, clusters_for_coverage
+from sensorgate.api import (
+    Aggregate,
+    Aggregator,
+    Bools,
+    Floats,
+    Ints,
+    Memory,
+    Span,
+    Status,
+    Window,
+    option,
+)
+from sensorgate_plugins.aggregators._fuzzy import (
+    Partition,
+    best_partition,
+    c_means,
+    clusters_for_coverage,
+)
 from sensorgate_plugins.imputers._masked import mean, ratio
 from sensorgate_plugins.outliers._support import (
     MAJORITY,
@@ -28,11 +44,21 @@ class Sdaf(Aggregator):
     """
 
     class Options(SupportOptions, frozen=True):
-        clusters: Annotated[int, option("Clusters of each field; 0 for as many as stand apart", ge=0)] = 0
-        side: Annotated[float, option("Side of the square area, to get the clusters from coverage", ge=0)] = 0
-        radio_range: Annotated[float, option("A node's radio range, in the unit of `side`", ge=0)] = 0
-        coverage: Annotated[float, option("Share of the area to cover: the paper's δ", gt=0, lt=1)] = 0.9
-        half_life: Annotated[float, option("Slots after which a reading counts half towards trust", ge=1)] = 240
+        clusters: Annotated[
+            int, option("Clusters of each field; 0 for as many as stand apart", ge=0)
+        ] = 0
+        side: Annotated[
+            float, option("Side of the square area, to get the clusters from coverage", ge=0)
+        ] = 0
+        radio_range: Annotated[
+            float, option("A node's radio range, in the unit of `side`", ge=0)
+        ] = 0
+        coverage: Annotated[
+            float, option("Share of the area to cover: the paper's δ", gt=0, lt=1)
+        ] = 0.9
+        half_life: Annotated[
+            float, option("Slots after which a reading counts half towards trust", ge=1)
+        ] = 240
 
         def __post_init__(self) -> None:
             if bool(self.side) != bool(self.radio_range):
@@ -43,7 +69,9 @@ class Sdaf(Aggregator):
     options: Options
 
     def start(self) -> None:
-        self.memory = Memory(normal=0.0, outliers=0.0, counted=-np.inf)  # the paper's a and b, up to a slot
+        self.memory = Memory(
+            normal=0.0, outliers=0.0, counted=-np.inf
+        )  # the paper's a and b, up to a slot
 
     def aggregate(self, span: Span) -> Iterator[Aggregate]:
         fields = {}
@@ -70,11 +98,17 @@ class Sdaf(Aggregator):
             members = columns[inside]
             support = support_degree(support_matrix(block[:, inside], flat))
             # If no member is supported there is no consensus to depart from, and all count.
-            rejected = (support < self.options.threshold) & (support >= self.options.threshold).any()
+            rejected = (support < self.options.threshold) & (
+                support >= self.options.threshold
+            ).any()
             if not span.revised:
                 self._count(span, members, rejected)
             trust = self._trust(members, _attenuation(window, rows, members))
-            details = {"trust": trust, "support": support, "membership": partition.membership[cluster, inside]}
+            details = {
+                "trust": trust,
+                "support": support,
+                "membership": partition.membership[cluster, inside],
+            }
             yield _describe(span, members, rejected, details)
 
     def _partition(self, readings: Floats, trust: Floats) -> Partition:
@@ -89,7 +123,9 @@ class Sdaf(Aggregator):
         """Section 5.2: add the span's readings to a and b, once each even if spans overlap. Both counts fade."""
         memory, slot = self.memory, span.window.slot
         passed = np.abs(slot - memory.counted[members])
-        status = np.where(np.arange(len(span.status))[::-1, None] < passed, span.status[:, members], Status.ABSENT)
+        status = np.where(
+            np.arange(len(span.status))[::-1, None] < passed, span.status[:, members], Status.ABSENT
+        )
         sound = np.isin(status, (Status.MEASURED, Status.HELD)).sum(axis=0)
         flagged = np.isin(status, (Status.SUSPECT, Status.REPLACED)).sum(axis=0)
         kept = 0.5 ** np.minimum(passed / self.options.half_life, 100)
@@ -106,30 +142,48 @@ class Sdaf(Aggregator):
 
 def _attenuation(window: Window, rows: slice, members: Ints) -> Floats:
     """Eq. 21: each member's delay over the cluster's mean; 1 where it is unknown."""
-    delays = np.maximum(mean(window.delays[rows, window.columns.node_id[members]].astype(np.float64)), 0)
+    delays = np.maximum(
+        mean(window.delays[rows, window.columns.node_id[members]].astype(np.float64)), 0
+    )
     return np.nan_to_num(ratio(delays, mean(delays)), nan=1)
 
 
 def _without_gaps(block: Floats) -> Floats:
     """[node, slot], with straight lines across the gaps."""
     slots = np.arange(len(block))
-    return np.array([np.interp(slots, slots[~np.isnan(series)], series[~np.isnan(series)]) for series in block.T])
+    return np.array(
+        [
+            np.interp(slots, slots[~np.isnan(series)], series[~np.isnan(series)])
+            for series in block.T
+        ]
+    )
 
 
-def _describe(span: Span, members: Ints, rejected: Bools, details: dict[str, Floats]) -> dict[str, Any]:
+def _describe(
+    span: Span, members: Ints, rejected: Bools, details: dict[str, Floats]
+) -> dict[str, Any]:
     """Eq. 23, with weights that sum to 1, and what went into it."""
     values, status = span.values[:, members], span.status[:, members]
     sound = np.where(rejected, np.nan, mean(np.where(status == Status.SUSPECT, np.nan, values)))
     weights = np.where(np.isnan(sound), 0, details["trust"])
     details = {"weight": ratio(weights, weights.sum(), 0), **details}
-    value, with_suspect = _number(mean(sound, weights)), _number(mean(mean(values), details["trust"]))
+    value, with_suspect = (
+        _number(mean(sound, weights)),
+        _number(mean(mean(values), details["trust"])),
+    )
     counts = np.bincount(status.ravel(), minlength=len(Status.NAMES))
     return {
         "value": value,
         **({} if with_suspect == value else {"with_suspect": with_suspect}),
-        "statuses": {name: int(counts[code]) for code, name in enumerate(Status.NAMES) if code and counts[code]},
+        "statuses": {
+            name: int(counts[code])
+            for code, name in enumerate(Status.NAMES)
+            if code and counts[code]
+        },
         "members": {
-            span.window.columns.node[column]: {name: _number(each[at], 4) for name, each in details.items()}
+            span.window.columns.node[column]: {
+                name: _number(each[at], 4) for name, each in details.items()
+            }
             for at, column in enumerate(members)
         },
     }

@@ -22,17 +22,23 @@ class Summary(Aggregator):
 
     def aggregate(self, span: Span) -> Iterator[Aggregate]:
         columns = span.window.columns
-        tallies = np.array([(span.status == status).sum(axis=0) for status in range(len(Status.NAMES))]).T.tolist()
+        tallies = np.array(
+            [(span.status == status).sum(axis=0) for status in range(len(Status.NAMES))]
+        ).T.tolist()
         suspect = span.status == Status.SUSPECT
         figures = _figures(span, span.values)
-        trusted = _figures(span, np.where(suspect, np.nan, span.values)) if suspect.any() else figures
+        trusted = (
+            _figures(span, np.where(suspect, np.nan, span.values)) if suspect.any() else figures
+        )
         guessed = (span.status == Status.IMPUTED) | (span.status == Status.REPLACED)
         estimated = (guessed & ~np.isnan(span.values)).sum(axis=0).tolist()
         nodes: dict[str, dict[str, Any]] = {}
         for column in np.flatnonzero(span.status.any(axis=0)).tolist():
             summary = dict(figures[column] or _states(span, column))
             summary["estimated"] = round(estimated[column] / max(summary["count"], 1), 4)
-            summary["statuses"] = {name: n for name, n in zip(Status.NAMES[1:], tallies[column][1:], strict=True) if n}
+            summary["statuses"] = {
+                name: n for name, n in zip(Status.NAMES[1:], tallies[column][1:], strict=True) if n
+            }
             if trusted[column] != figures[column]:
                 summary["without_suspect"] = trusted[column]
             nodes.setdefault(columns.node[column], {})[columns.field[column]] = summary
@@ -50,7 +56,11 @@ def _figures(span: Span, values: Floats) -> list[dict[str, Any] | None]:
     deviation = np.sqrt((np.where(known, values - mean, 0) ** 2 * share).sum(axis=0))
     least, most = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
     table = zip(
-        *(each.tolist() for each in (span.window.columns.kind, count, mean, least, most, deviation)), strict=True
+        *(
+            each.tolist()
+            for each in (span.window.columns.kind, count, mean, least, most, deviation)
+        ),
+        strict=True,
     )
     figures: list[dict[str, Any] | None] = []
     for column, (kind, n, centre, low, high, spread) in enumerate(table):
@@ -62,9 +72,17 @@ def _figures(span: Span, values: Floats) -> list[dict[str, Any] | None]:
             figures.append({"count": n, **_circular(values[known[:, column], column])})
         else:
             spread = _tidy(spread) if low < high else 0.0
-            plain = {"count": n, "mean": _tidy(centre), "min": low, "max": high, "deviation": spread}
+            plain = {
+                "count": n,
+                "mean": _tidy(centre),
+                "min": low,
+                "max": high,
+                "deviation": spread,
+            }
             figures.append(
-                plain | _totals(span, values[known[:, column], column], column) if kind == Kind.COUNTER else plain
+                plain | _totals(span, values[known[:, column], column], column)
+                if kind == Kind.COUNTER
+                else plain
             )
     return figures
 
@@ -87,14 +105,26 @@ def _totals(span: Span, totals: Floats, column: int) -> dict[str, float]:
         earlier = next(iter(history[~np.isnan(history)][-1:]), np.nan)
     series = totals if np.isnan(earlier) else np.append(earlier, totals)
     steps = np.diff(series)
-    increase = np.where(steps < 0, series[1:], steps).sum()  # after a reset it has counted up from zero
+    increase = np.where(
+        steps < 0, series[1:], steps
+    ).sum()  # after a reset it has counted up from zero
     noise = 12 - int(np.log10(max(np.abs(series).max(), 1e-9)))
-    return {"first": float(totals[0]), "last": float(totals[-1]), "increase": round(float(increase), noise)}
+    return {
+        "first": float(totals[0]),
+        "last": float(totals[-1]),
+        "increase": round(float(increase), noise),
+    }
 
 
 def _states(span: Span, column: int) -> dict[str, Any]:
-    values = [value for row in range(len(span.values)) if (value := span.published(row, column)) is not None]
-    names = Counter(str(value).lower() if isinstance(value, bool) else str(value) for value in values)
+    values = [
+        value
+        for row in range(len(span.values))
+        if (value := span.published(row, column)) is not None
+    ]
+    names = Counter(
+        str(value).lower() if isinstance(value, bool) else str(value) for value in values
+    )
     commonest = names.most_common(MAX_STATES)
     if span.window.columns.kind[column] == Kind.EVENT:
         return {"count": len(values), "events": dict(commonest)}

@@ -25,7 +25,11 @@ def unit(symbol: str) -> dict[str, Any]:
 
 
 def counter(symbol: str | None = None, resets: str | None = None) -> dict[str, Any]:
-    return {key: value for key, value in {"kind": "counter", "unit": symbol, "resets": resets}.items() if value}
+    return {
+        key: value
+        for key, value in {"kind": "counter", "unit": symbol, "resets": resets}.items()
+        if value
+    }
 
 
 def text_of(payload: bytes) -> str:
@@ -65,7 +69,9 @@ def reading(document: dict[str, Any], node: str | None, time: Any = None) -> lis
 
 def availability(word: object, node: str | None) -> list[Reading]:
     """What a last will or birth message says. Other software uses such topics too, so other words are passed over."""
-    online = {"online": True, "true": True, "offline": False, "false": False}.get(str(word).strip().lower())
+    online = {"online": True, "true": True, "offline": False, "false": False}.get(
+        str(word).strip().lower()
+    )
     return [] if online is None else [Reading({}, node, online=online)]
 
 

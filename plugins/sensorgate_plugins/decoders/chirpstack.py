@@ -13,7 +13,10 @@ class Chirpstack(Decoder):
     The node is the device's EUI, since its name can be edited. The fields are what its codec decoded.
     """
 
-    preset: ClassVar[Mapping[str, Any]] = {"topics": ["application/+/device/{node}/event/up"], "period": "10m"}
+    preset: ClassVar[Mapping[str, Any]] = {
+        "topics": ["application/+/device/{node}/event/up"],
+        "period": "10m",
+    }
 
     def decode(self, message: Message) -> list[Reading]:
         if not message.topic.endswith("/event/up"):
@@ -21,4 +24,8 @@ class Chirpstack(Decoder):
         document = object_of(message.payload)
         if document.get("object") is None and document.get("data") and document.get("fPort"):
             raise Rejected("the uplink has no decoded object; give the device profile a codec")
-        return reading(part(document, "object"), name_in(part(document, "deviceInfo"), "devEui"), document.get("time"))
+        return reading(
+            part(document, "object"),
+            name_in(part(document, "deviceInfo"), "devEui"),
+            document.get("time"),
+        )

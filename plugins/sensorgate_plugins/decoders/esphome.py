@@ -4,7 +4,16 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from sensorgate.api import Message, Reading
-from sensorgate_plugins.decoders._devices import EVENT, SWITCH, SleepWatcher, counter, each, object_of, reading, text_of
+from sensorgate_plugins.decoders._devices import (
+    EVENT,
+    SWITCH,
+    SleepWatcher,
+    counter,
+    each,
+    object_of,
+    reading,
+    text_of,
+)
 
 _COMPONENTS = ("sensor", "binary_sensor", "switch", "event")
 
@@ -18,7 +27,10 @@ class Esphome(SleepWatcher):
     """
 
     preset: ClassVar[Mapping[str, Any]] = {
-        "topics": [*(f"{{node}}/{component}/{{field}}/state" for component in _COMPONENTS), "{node}/status"],
+        "topics": [
+            *(f"{{node}}/{component}/{{field}}/state" for component in _COMPONENTS),
+            "{node}/status",
+        ],
         "period": "1m",
         "fields": {
             **each(counter(resets="any"), "uptime *_uptime uptime_sensor"),

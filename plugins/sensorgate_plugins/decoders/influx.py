@@ -17,7 +17,9 @@ _LINE = re.compile(
 )
 _BLANK = re.compile(r"(?:\s|#.*)*+")
 _INTEGER = re.compile(r"-?[0-9]{1,20}i|[0-9]{1,20}u")
-_FLOAT = re.compile(r"[+-]?(?:(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:e[+-]?[0-9]++)?|nan|inf)", re.IGNORECASE | re.ASCII)
+_FLOAT = re.compile(
+    r"[+-]?(?:(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:e[+-]?[0-9]++)?|nan|inf)", re.IGNORECASE | re.ASCII
+)
 _BOOLEANS = dict.fromkeys(("t", "T", "true", "True", "TRUE"), True)
 _BOOLEANS |= dict.fromkeys(("f", "F", "false", "False", "FALSE"), False)
 
@@ -30,9 +32,10 @@ class Influx(Decoder):
     """
 
     class Options(api.Options, frozen=True):
-        node: Annotated[str | None, option("The tag that names the node; other tags then go in the fields' names")] = (
-            None
-        )
+        node: Annotated[
+            str | None,
+            option("The tag that names the node; other tags then go in the fields' names"),
+        ] = None
 
     options: Options
 
@@ -48,7 +51,9 @@ class Influx(Decoder):
         return [reading for reading in found if reading.fields]
 
     def _reading(self, line: re.Match[str], in_topic: str | None) -> Reading:
-        tags = {_unescaped(key): _unescaped(value) for key, value in sorted(_TAG.findall(line["tags"]))}
+        tags = {
+            _unescaped(key): _unescaped(value) for key, value in sorted(_TAG.findall(line["tags"]))
+        }
         prefix = measurement = _unescaped(line["measurement"])
         if self.options.node:
             if self.options.node not in tags:
@@ -57,7 +62,10 @@ class Influx(Decoder):
             prefix = ".".join([measurement, *tags.values()])
         else:
             names = [in_topic] if in_topic else []
-            node = "/".join(names + [value for value in tags.values() if value != in_topic]) or measurement
+            node = (
+                "/".join(names + [value for value in tags.values() if value != in_topic])
+                or measurement
+            )
         fields = {
             prefix if key == "value" else f"{prefix}.{_unescaped(key)}": value
             for key, written in _FIELD.findall(line["fields"])

@@ -3,7 +3,16 @@
 from typing import Annotated, Any
 
 from sensorgate import api
-from sensorgate.api import Decoder, Message, Reading, Rejected, flatten, option, parse_json, parse_value
+from sensorgate.api import (
+    Decoder,
+    Message,
+    Reading,
+    Rejected,
+    flatten,
+    option,
+    parse_json,
+    parse_value,
+)
 
 TIME_KEYS = ("time", "ts", "timestamp", "Time", "Timestamp", "TS", "TIME", "TIMESTAMP")
 
@@ -16,9 +25,15 @@ class Json(Decoder):
     """
 
     class Options(api.Options, frozen=True):
-        node: Annotated[str | None, option("Path of the node's name; by default it comes from the topic")] = None
-        time: Annotated[str | None, option("Path of the timestamp; by default time, ts or timestamp")] = None
-        fields: Annotated[str | None, option("Path of the object that holds the readings; by default the top")] = None
+        node: Annotated[
+            str | None, option("Path of the node's name; by default it comes from the topic")
+        ] = None
+        time: Annotated[
+            str | None, option("Path of the timestamp; by default time, ts or timestamp")
+        ] = None
+        fields: Annotated[
+            str | None, option("Path of the object that holds the readings; by default the top")
+        ] = None
 
     options: Options
 
@@ -58,8 +73,15 @@ class Json(Decoder):
                 raise Rejected(f"no object at '{options.fields}'")
         fields = flatten(document)
         if field := message.field:
-            fields = {field if key in ("value", field) else f"{field}.{key}": value for key, value in fields.items()}
-        return Reading(fields, None if node is None else str(node), time if type(time) in (str, int, float) else None)
+            fields = {
+                field if key in ("value", field) else f"{field}.{key}": value
+                for key, value in fields.items()
+            }
+        return Reading(
+            fields,
+            None if node is None else str(node),
+            time if type(time) in (str, int, float) else None,
+        )
 
 
 def _word(payload: bytes) -> str:

@@ -21,7 +21,18 @@ from sensorgate_plugins.decoders._devices import (
 REPEAT_SECONDS = 2
 _IDENTITY = ("model", "channel", "id")
 _ABOUT_THE_TRANSMISSION = frozenset(
-    {"time", "type", "subtype", "protocol", "description", "message_type", "sequence_num", "repeat", "mic", "mod"}
+    {
+        "time",
+        "type",
+        "subtype",
+        "protocol",
+        "description",
+        "message_type",
+        "sequence_num",
+        "repeat",
+        "mic",
+        "mod",
+    }
     | {"freq", "freq1", "freq2", "rssi", "snr", "noise", *_IDENTITY}
 )
 
@@ -70,7 +81,9 @@ class Rtl433(Decoder):
         if not name_in(document, "model"):
             raise Rejected("no model in the event")
         node = "-".join(name for key in _IDENTITY if (name := name_in(document, key)))
-        values = {key: value for key, value in document.items() if key not in _ABOUT_THE_TRANSMISSION}
+        values = {
+            key: value for key, value in document.items() if key not in _ABOUT_THE_TRANSMISSION
+        }
         fields = flatten(values or {"heard": True})
         time = stamp(document.get("time"))
         if not fields or self._repeats(hash((node, repr(fields))), _seconds(time)):

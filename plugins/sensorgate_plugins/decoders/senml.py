@@ -30,7 +30,8 @@ class Senml(Decoder):
 
     class Options(api.Options, frozen=True):
         node: Annotated[
-            Literal["name", "topic"], option("With topic, the node always comes from the topic, and names are fields")
+            Literal["name", "topic"],
+            option("With topic, the node always comes from the topic, and names are fields"),
         ] = "name"
 
     options: Options
@@ -47,11 +48,15 @@ class Senml(Decoder):
             node, field = self._names(base.get("bn", ""), record.get("n", ""))
             field = field or record.get("u") or base.get("bu") or "value"
             if values := _values(field, base, record):
-                found.setdefault((node, _sum(base.get("bt"), record.get("t", 0))), {}).update(values)
+                found.setdefault((node, _sum(base.get("bt"), record.get("t", 0))), {}).update(
+                    values
+                )
         # A positive relative time cannot be a measurement's: the device counts from its boot, so the newest is now.
         now = max([0, *(time for _, time in found if time < ABSOLUTE)])
         return [
-            Reading(fields, node, time) if time >= ABSOLUTE else Reading(fields, node, age=float(now - time))
+            Reading(fields, node, time)
+            if time >= ABSOLUTE
+            else Reading(fields, node, age=float(now - time))
             for (node, time), fields in sorted(found.items(), key=lambda entry: entry[0][1])
         ]
 
@@ -63,7 +68,11 @@ class Senml(Decoder):
             return base.rstrip(":/._-") or None, name.lstrip(":/")
         if split := _URN.fullmatch(whole):
             return split[1], split[2]
-        return (whole.rstrip(":/._-") or None, "") if base or whole.startswith("urn:") else (None, name)
+        return (
+            (whole.rstrip(":/._-") or None, "")
+            if base or whole.startswith("urn:")
+            else (None, name)
+        )
 
 
 def _checked(record: Any) -> dict[str, Any]:
@@ -79,7 +88,9 @@ def _checked(record: Any) -> dict[str, Any]:
             raise Rejected(f"the SenML time '{label}' is out of range")
     if (record.get("bver") or VERSION) > VERSION:
         raise Rejected(f"SenML version {record['bver']} is newer than {VERSION}")
-    return {label: value for label, value in record.items() if label in _TYPES and value is not None}
+    return {
+        label: value for label, value in record.items() if label in _TYPES and value is not None
+    }
 
 
 def _values(field: str, base: dict[str, Any], record: dict[str, Any]) -> dict[str, Value]:

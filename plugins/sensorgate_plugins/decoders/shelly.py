@@ -22,7 +22,9 @@ from sensorgate_plugins.decoders._devices import (
 )
 
 _NOT_READINGS = frozenset({"command", "set", "rpc", "announce", "info", "settings", "debug"})
-_HOUSEKEEPING = frozenset({"ts", "sys", "wifi", "eth", "ble", "cloud", "mqtt", "ws", "knx", "matter", "bthome"})
+_HOUSEKEEPING = frozenset(
+    {"ts", "sys", "wifi", "eth", "ble", "cloud", "mqtt", "ws", "knx", "matter", "bthome"}
+)
 
 
 class Shelly(NodeKeeper):
@@ -45,11 +47,19 @@ class Shelly(NodeKeeper):
             **each(unit("%"), "*.rh sensor.humidity sensor.battery *.battery.percent"),
             "ext_temperature*": {"sentinels": [999]},
             **each(counter("Wmin"), "relay.*energy roller.*.energy light.*.energy"),
-            **each(counter("Wh"), "*aenergy.total emeter.*.total emeter.*.total_returned em*data:*total_act*"),
+            **each(
+                counter("Wh"),
+                "*aenergy.total emeter.*.total emeter.*.total_returned em*data:*total_act*",
+            ),
             **each(counter(resets="any"), "*.event_cnt"),
-            **each(STATE, "input.? longpush.? overtemperature *.pos *_pos *.brightness sensor.error"),
+            **each(
+                STATE, "input.? longpush.? overtemperature *.pos *_pos *.brightness sensor.error"
+            ),
             "*:*.event": EVENT,
-            **each(IGNORE, "*:*.id *.by_minute.* *.minute_ts *.timer_started_at *.errors.* sensor.act_reasons.*"),
+            **each(
+                IGNORE,
+                "*:*.id *.by_minute.* *.minute_ts *.timer_started_at *.errors.* sensor.act_reasons.*",
+            ),
         },
     }
 
@@ -58,7 +68,11 @@ class Shelly(NodeKeeper):
         if not path or not message.payload:
             return []
         if path == ["online"]:
-            return [] if node in self.nodes else availability(message.payload.decode(errors="replace"), node)
+            return (
+                []
+                if node in self.nodes
+                else availability(message.payload.decode(errors="replace"), node)
+            )
         if path == ["events", "rpc"]:
             found = _notification(object_of(message.payload), node)
         elif _NOT_READINGS.intersection(path):
@@ -68,8 +82,14 @@ class Shelly(NodeKeeper):
             found = reading({path[1]: object_of(message.payload)}, node) if ":" in path[1] else []
         else:
             structured = message.payload.startswith((b"{", b"["))
-            found = reading({".".join(path): (parse_json if structured else text_of)(message.payload)}, node)
-        if any(name.startswith(("sensor.battery", "devicepower:")) for one in found for name in one.fields):
+            found = reading(
+                {".".join(path): (parse_json if structured else text_of)(message.payload)}, node
+            )
+        if any(
+            name.startswith(("sensor.battery", "devicepower:"))
+            for one in found
+            for name in one.fields
+        ):
             remember(self.nodes, node, "sleeps")
         return found
 
@@ -86,13 +106,17 @@ def _notification(document: dict[str, Any], node: str) -> list[Reading]:
     method, params = document.get("method"), part(document, "params")
     if method in ("NotifyStatus", "NotifyFullStatus"):
         return reading(
-            {key: value for key, value in params.items() if key not in _HOUSEKEEPING}, node, params.get("ts")
+            {key: value for key, value in params.items() if key not in _HOUSEKEEPING},
+            node,
+            params.get("ts"),
         )
     events = params.get("events")
     if method != "NotifyEvent" or not isinstance(events, list):
         return []
     found = []
     for event in events:
-        if isinstance(event, dict) and (component := name_in(event, "component") or "").startswith("input:"):
+        if isinstance(event, dict) and (component := name_in(event, "component") or "").startswith(
+            "input:"
+        ):
             found += reading({f"{component}.event": name_in(event, "event")}, node, event.get("ts"))
     return found

@@ -19,7 +19,10 @@ from sensorgate_plugins.decoders._devices import (
 )
 
 # (the key that states a unit, the usual unit, the quantities in that unit)
-_UNITS = (("TempUnit", "C", ("Temperature", "DewPoint")), ("PressureUnit", "hPa", ("Pressure", "SeaPressure")))
+_UNITS = (
+    ("TempUnit", "C", ("Temperature", "DewPoint")),
+    ("PressureUnit", "hPa", ("Pressure", "SeaPressure")),
+)
 
 
 class Tasmota(SleepWatcher):
@@ -44,7 +47,10 @@ class Tasmota(SleepWatcher):
             **each(unit("W"), "ENERGY.Power ENERGY.Power.*"),
             **each(unit("V"), "ENERGY.Voltage ENERGY.Voltage.*"),
             **each(unit("A"), "ENERGY.Current ENERGY.Current.*"),
-            **each(counter("kWh"), "ENERGY.Total ENERGY.Total.* ENERGY.TotalTariff.* ENERGY.??portActive*"),
+            **each(
+                counter("kWh"),
+                "ENERGY.Total ENERGY.Total.* ENERGY.TotalTariff.* ENERGY.??portActive*",
+            ),
             **each(counter("kWh", "daily"), "ENERGY.Today*"),
             **each(STATE | unit("kWh"), "ENERGY.Yesterday*"),
             "COUNTER.C*": counter(),
@@ -82,5 +88,8 @@ def _sensor(name: str, values: Any, document: dict[str, Any]) -> tuple[str, Any]
         name = f"{re.sub(r'[-_][0-9]{1,3}$', '', name)}-{identity}"
     for key, usual, quantities in _UNITS:
         if (symbol := name_in(document, key) or usual) != usual:
-            values = {f"{field}_{symbol}" if field in quantities else field: value for field, value in values.items()}
+            values = {
+                f"{field}_{symbol}" if field in quantities else field: value
+                for field, value in values.items()
+            }
     return name, values

@@ -23,4 +23,8 @@ class Ttn(Decoder):
         if "decoded_payload" not in uplink and uplink.get("frm_payload") and uplink.get("f_port"):
             raise Rejected("the uplink has no decoded_payload; give the device a payload formatter")
         node = name_in(part(document, "end_device_ids"), "device_id")
-        return reading(part(uplink, "decoded_payload"), node, document.get("received_at") or uplink.get("received_at"))
+        return reading(
+            part(uplink, "decoded_payload"),
+            node,
+            document.get("received_at") or uplink.get("received_at"),
+        )

@@ -40,7 +40,10 @@ class Zigbee2Mqtt(NodeKeeper):
             **each(unit("W"), "power power_l[0-9]"),
             **each(unit("A"), "current current_l[0-9]"),
             **each(counter("kWh"), "energy energy_l[0-9] produced_energy"),
-            **each(STATE, "linkquality brightness color_temp color.* position tilt *_setpoint *_calibration"),
+            **each(
+                STATE,
+                "linkquality brightness color_temp color.* position tilt *_setpoint *_calibration",
+            ),
             **each(EVENT, "action action_* click"),
             **each(IGNORE, "device.* update.* update_available elapsed"),
         },
@@ -67,7 +70,11 @@ class Zigbee2Mqtt(NodeKeeper):
         if not topic.endswith("/bridge/state") or _state(payload) != "offline":
             return []
         base = topic.removesuffix("bridge/state")
-        return [Reading({}, node, online=False) for node, heard_on in self.nodes.items() if heard_on.startswith(base)]
+        return [
+            Reading({}, node, online=False)
+            for node, heard_on in self.nodes.items()
+            if heard_on.startswith(base)
+        ]
 
 
 def _state(payload: bytes) -> object:

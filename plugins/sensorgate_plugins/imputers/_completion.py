@@ -11,7 +11,9 @@ import numpy as np
 from sensorgate import api
 from sensorgate.api import Bools, Columns, Floats, Gaps, Imputer, Ints, Kind, Window, option
 
-MOST_SERIES = 128  # places in one tensor; a larger stream is split, so the cost grows in step with its size
+MOST_SERIES = (
+    128  # places in one tensor; a larger stream is split, so the cost grows in step with its size
+)
 HUGE = 1e150  # a reading whose square might overflow is left out
 
 
@@ -34,9 +36,18 @@ class Block:
         array = self.kept[name] = initial.copy()
         if old := self.earlier:
             start = max(self.first_slot, old.first_slot)
-            count = max(min(self.first_slot + len(self.data), old.first_slot + len(old.data)) - start, 0)
-            now, then = (slice(start - each.first_slot, start - each.first_slot + count) for each in (self, old))
-            np.copyto(array[..., now, :, :], old.kept[name][..., then, :, :], where=self.known[now] == old.known[then])
+            count = max(
+                min(self.first_slot + len(self.data), old.first_slot + len(old.data)) - start, 0
+            )
+            now, then = (
+                slice(start - each.first_slot, start - each.first_slot + count)
+                for each in (self, old)
+            )
+            np.copyto(
+                array[..., now, :, :],
+                old.kept[name][..., then, :, :],
+                where=self.known[now] == old.known[then],
+            )
         return array
 
     def factor(self, name: str, shape: tuple[int, int]) -> Floats:
@@ -71,10 +82,18 @@ class Completion(Imputer):
     """
 
     class Options(api.Options, frozen=True):
-        history: Annotated[int, option("Slots that are completed together; more where a gap is longer", ge=8)] = 288
-        refit: Annotated[int, option("Slots between the refits from which each answer starts", ge=1)] = 6
-        tolerance: Annotated[float, option("Stop when estimates move less, in units of the scaled data", gt=0)] = 0.01
-        iterations: Annotated[int, option("The most iterations for one answer", ge=1, le=100_000)] = 60
+        history: Annotated[
+            int, option("Slots that are completed together; more where a gap is longer", ge=8)
+        ] = 288
+        refit: Annotated[
+            int, option("Slots between the refits from which each answer starts", ge=1)
+        ] = 6
+        tolerance: Annotated[
+            float, option("Stop when estimates move less, in units of the scaled data", gt=0)
+        ] = 0.01
+        iterations: Annotated[
+            int, option("The most iterations for one answer", ge=1, le=100_000)
+        ] = 60
 
     options: Options
     knows_time = False
@@ -121,7 +140,9 @@ class Completion(Imputer):
             place[layout[layout >= 0]] = np.flatnonzero(layout >= 0)
             ours = np.flatnonzero(place[gaps.columns] >= 0)
             if len(ours):
-                estimates[ours] = self._estimate(window, layout, gaps[ours], place[gaps.columns[ours]])
+                estimates[ours] = self._estimate(
+                    window, layout, gaps[ours], place[gaps.columns[ours]]
+                )
         return estimates
 
     def _estimate(self, window: Window, layout: Ints, gaps: Gaps, places: Ints) -> Floats:
@@ -159,9 +180,17 @@ class Completion(Imputer):
         wanted = min(len(window), max(self.options.history, len(window) - reaching))
         values = np.full((wanted + -wanted % self.fold, *layout.shape), np.nan)
         start = len(window) - len(values)
-        np.copyto(values[max(-start, 0) :], window.trusted(slice(max(start, 0), None), layout), where=layout >= 0)
+        np.copyto(
+            values[max(-start, 0) :],
+            window.trusted(slice(max(start, 0), None), layout),
+            where=layout >= 0,
+        )
         data, known, level, spread = scaled(values, self.non_negative)
-        return Block(data, known, window.first_slot + start, self._fits.get(_key(layout))), level, spread
+        return (
+            Block(data, known, window.first_slot + start, self._fits.get(_key(layout))),
+            level,
+            spread,
+        )
 
 
 def scaled(values: Floats, non_negative: bool = False) -> tuple[Floats, Bools, Floats, Floats]:
@@ -203,5 +232,7 @@ def _layouts(columns: Columns, series: Ints) -> Iterator[Ints]:
 
 
 def _tables(members: list[dict[int, int]], fields: set[int]) -> list[Ints]:
-    table = np.array([[node.get(name, -1) for name in sorted(fields)] for node in members], np.int64)
+    table = np.array(
+        [[node.get(name, -1) for name in sorted(fields)] for node in members], np.int64
+    )
     return np.array_split(table, -(-len(fields) // MOST_SERIES), axis=1)

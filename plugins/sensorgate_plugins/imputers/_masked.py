@@ -34,7 +34,9 @@ def mean(values: Floats, weights: ArrayLike = 1.0) -> Floats:
 
 def median(values: Floats) -> Floats:
     ordered, count = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0, keepdims=True)
-    middle: Floats = np.take_along_axis(ordered, np.concatenate([(count - 1) // 2, count // 2]), axis=0).mean(axis=0)
+    middle: Floats = np.take_along_axis(
+        ordered, np.concatenate([(count - 1) // 2, count // 2]), axis=0
+    ).mean(axis=0)
     return middle
 
 
@@ -49,7 +51,9 @@ def regress(x: Floats, y: Floats) -> Line:
     (x_mean, dx), (y_mean, dy) = (_centred(np.where(paired, each, np.nan)) for each in (x, y))
     sxx, sxy, syy = (dx * dx).sum(axis=0), (dx * dy).sum(axis=0), (dy * dy).sum(axis=0)
     beta = np.where(count >= FEWEST_PAIRS, ratio(sxy, sxx, 0), np.nan)
-    return Line(y_mean - beta * x_mean, beta, np.where(np.isnan(beta), np.nan, ratio(beta * sxy, syy, 1)))
+    return Line(
+        y_mean - beta * x_mean, beta, np.where(np.isnan(beta), np.nan, ratio(beta * sxy, syy, 1))
+    )
 
 
 def pearson(x: Floats, y: Floats) -> Floats:
@@ -76,7 +80,10 @@ def _centred(values: Floats) -> tuple[Floats, Floats]:
 def _ranks(table: Floats) -> Floats:
     """Ranks within each column. Ties share their mean rank."""
     order = np.argsort(table, axis=0)
-    steps = np.diff(np.take_along_axis(table, order, axis=0), axis=0, prepend=np.nan, append=np.nan) != 0
+    steps = (
+        np.diff(np.take_along_axis(table, order, axis=0), axis=0, prepend=np.nan, append=np.nan)
+        != 0
+    )
     place = np.arange(len(table))[:, None]
     first = np.maximum.accumulate(np.where(steps[:-1], place, 0))
     last = np.minimum.accumulate(np.where(steps[1:], place, len(table))[::-1])[::-1]

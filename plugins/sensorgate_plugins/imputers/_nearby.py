@@ -20,13 +20,19 @@ MOST_CELLS = 256
 
 
 class NearbyOptions(api.Options, frozen=True):
-    neighbours: Annotated[int, option("The most neighbours; the best number is chosen up to it", ge=1, le=100)] = 10
-    history: Annotated[int, option("Latest readings of a series to fit on", ge=FEWEST_PAIRS, le=2000)] = 120
+    neighbours: Annotated[
+        int, option("The most neighbours; the best number is chosen up to it", ge=1, le=100)
+    ] = 10
+    history: Annotated[
+        int, option("Latest readings of a series to fit on", ge=FEWEST_PAIRS, le=2000)
+    ] = 120
     refit: Annotated[int, option("Slots between fits of a series", ge=1)] = 60
 
 
 class TemporalOptions(NearbyOptions, frozen=True):
-    reach: Annotated[int, option("Slots on each side of a gap in which to seek neighbours", ge=2, le=500)] = 30
+    reach: Annotated[
+        int, option("Slots on each side of a gap in which to seek neighbours", ge=2, le=500)
+    ] = 30
 
 
 class Layout:
@@ -34,12 +40,18 @@ class Layout:
 
     def __init__(self, window: Window) -> None:
         self.columns: Columns = window.columns
-        node, field, gauge = self.columns.node_id, self.columns.field_id, np.flatnonzero(gauges(window))
+        node, field, gauge = (
+            self.columns.node_id,
+            self.columns.field_id,
+            np.flatnonzero(gauges(window)),
+        )
         self.column_of = np.full((node.max(initial=0) + 1, field.max(initial=0) + 1), -1)
         self.column_of[node[gauge], field[gauge]] = gauge
         most = (self.column_of >= 0).sum(axis=1).max()
         own = np.sort(self.column_of, axis=1)[:, ::-1][node, :most]
-        self.siblings = np.sort(np.where(own == np.arange(len(node))[:, None], -1, own), axis=1)[:, 1:]
+        self.siblings = np.sort(np.where(own == np.arange(len(node))[:, None], -1, own), axis=1)[
+            :, 1:
+        ]
         """[column, n]: the node's other gauges."""
 
     def counterparts(self, columns: Ints, on: Ints) -> Ints:
@@ -56,7 +68,9 @@ class Nearby(Imputer):
 
     def remember(self, **model: Any) -> None:
         """Declare what `fit` keeps for each series."""
-        self.memory = Memory(fitted=NEVER, scale=np.nan, peers=np.full(self.options.neighbours, -1), **model)
+        self.memory = Memory(
+            fitted=NEVER, scale=np.nan, peers=np.full(self.options.neighbours, -1), **model
+        )
 
     @abstractmethod
     def fit(self, window: Window, column: int, sample: Cells, readings: Floats) -> None:
@@ -94,7 +108,9 @@ class Nearby(Imputer):
 
     def peers(self, window: Window, cells: Cells) -> Ints:
         """[neighbour, cell]: the same field on other nodes, nearest first."""
-        return still_there(window, self.memory.peers[cells.columns].T, self.memory.fitted[cells.columns])
+        return still_there(
+            window, self.memory.peers[cells.columns].T, self.memory.fitted[cells.columns]
+        )
 
     def sgnn(self, window: Window, cells: Cells) -> Floats:
         """Eq. 10 and 12: the reading of the nearest neighbour that has one."""
@@ -113,15 +129,24 @@ class Nearby(Imputer):
         then = read(window, rows, self.layout(window).siblings[gaps.columns].T[:, None])
         return self._by_data_distance(window, gaps, then, read(window, rows, gaps.columns))
 
-    def _by_data_distance(self, window: Window, cells: Cells, others: Floats, values: Floats) -> Floats:
+    def _by_data_distance(
+        self, window: Window, cells: Cells, others: Floats, values: Floats
+    ) -> Floats:
         """Eq. 16 and 23, from the neighbours' other fields [field, neighbour, cell] and values [neighbour, cell]."""
         siblings = self.layout(window).siblings[cells.columns].T[:, None]
-        differences = (others - read(window, cells.rows, siblings)) * ratio(1, self.memory.scale[siblings])
+        differences = (others - read(window, cells.rows, siblings)) * ratio(
+            1, self.memory.scale[siblings]
+        )
         distance = np.where(np.isnan(values), np.nan, np.sqrt(mean(differences**2)))
-        nearest = np.argsort(distance, axis=0, kind="stable")[: self.options.neighbours], np.arange(len(cells))
+        nearest = (
+            np.argsort(distance, axis=0, kind="stable")[: self.options.neighbours],
+            np.arange(len(cells)),
+        )
         distance = distance[nearest]
         # The paper gives the Gaussian no width. The neighbours' mean distance makes it free of units.
-        kernel = np.where(np.isnan(distance), np.nan, np.exp(-0.5 * ratio(distance, mean(distance), 0) ** 2))
+        kernel = np.where(
+            np.isnan(distance), np.nan, np.exp(-0.5 * ratio(distance, mean(distance), 0) ** 2)
+        )
         return running_means(values[nearest], kernel)
 
     def _rank_peers(self, window: Window, column: int, rows: Ints) -> Ints:
@@ -129,7 +154,9 @@ class Nearby(Imputer):
         columns = window.columns
         others = self.layout(window).column_of[:, columns.field_id[column]]
         others = others[(others >= 0) & (others != column)]
-        correlation = pearson(window.trusted(rows[:, None], others), window.values[rows, column, None])
+        correlation = pearson(
+            window.trusted(rows[:, None], others), window.values[rows, column, None]
+        )
         distance = np.hypot(*(columns.position[others] - columns.position[column]).T)
         order = np.lexsort((-correlation, distance))
         best = others[order[~np.isnan(correlation[order])]][: self.options.neighbours]
@@ -164,7 +191,9 @@ def around(gaps: Gaps, reach: int) -> Ints:
     """[n, cell]: `reach` rows outwards from each end of the gap, nearest first. Those of an open end are negative."""
     outwards = np.arange(reach)[:, None]
     rows = np.vstack([gaps.before - outwards, np.where(gaps.after >= 0, gaps.after + outwards, -1)])
-    return np.take_along_axis(rows, np.argsort(np.abs(rows - gaps.rows), axis=0, kind="stable"), axis=0)
+    return np.take_along_axis(
+        rows, np.argsort(np.abs(rows - gaps.rows), axis=0, kind="stable"), axis=0
+    )
 
 
 def predict(lines: Line, values: Floats) -> Floats:
@@ -182,7 +211,9 @@ def running_means(values: Floats, weights: Floats) -> Floats:
     """[k - 1, cell]: the weighted mean of the first k values. Those that are NaN, or weigh NaN, add nothing."""
     weighted = values * weights
     known = ~np.isnan(weighted)
-    return ratio(np.where(known, weighted, 0).cumsum(axis=0), np.where(known, weights, 0).cumsum(axis=0))
+    return ratio(
+        np.where(known, weighted, 0).cumsum(axis=0), np.where(known, weights, 0).cumsum(axis=0)
+    )
 
 
 def best_k(merit: Floats) -> int:

@@ -14,7 +14,9 @@ MOST_DISTANCES = 250_000
 
 class SearchOptions(api.Options, frozen=True):
     k: Annotated[int, option("Similar slots to average", ge=1, le=1000)] = 9
-    weights: Annotated[Literal["uniform", "distance"], option("uniform, or distance for its inverse")] = "uniform"
+    weights: Annotated[
+        Literal["uniform", "distance"], option("uniform, or distance for its inverse")
+    ] = "uniform"
 
 
 def scaled(table: Floats) -> Floats:
@@ -34,7 +36,11 @@ def distances(some: Floats, others: Floats) -> Floats:
     This is the NaN-aware Euclidean distance, but for a constant factor.
     """
     has, others_have = ~np.isnan(some), ~np.isnan(others)
-    a, b, shared = np.where(has, some, 0), np.where(others_have, others, 0), others_have.T.astype(np.float64)
+    a, b, shared = (
+        np.where(has, some, 0),
+        np.where(others_have, others, 0),
+        others_have.T.astype(np.float64),
+    )
     squares = (a * a) @ shared - 2 * a @ b.T + has.astype(np.float64) @ (b * b).T
     # Rounded, so that rows that are equally far tie whatever the order of the sums.
     return np.sqrt(np.abs(ratio(squares, has.astype(np.float64) @ shared).round(12)))

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from sensorgate.api import Floats
 
 Shrink = Callable[[Floats], Floats]
-RELAXATION = 1.6  # on a convex problem ADMM may overstep by this much: the same limit, in fewer iterations
+RELAXATION = (
+    1.6  # on a convex problem ADMM may overstep by this much: the same limit, in fewer iterations
+)
 
 
 def shrunk(matrices: NDArray[Any], shrink: Shrink) -> NDArray[Any]:
@@ -32,7 +34,11 @@ def soft(values: Floats, threshold: float | Floats) -> Floats:
 
 
 def unfoldings_admm(
-    tensor: Floats, duals: Floats, shrink: Shrink, restore: Callable[[Floats], Floats], relaxation: float = 1
+    tensor: Floats,
+    duals: Floats,
+    shrink: Shrink,
+    restore: Callable[[Floats], Floats],
+    relaxation: float = 1,
 ) -> Iterator[Floats]:
     """Minimise a spectral penalty summed over the unfoldings, updating `tensor` and the scaled `duals` in place.
 
@@ -44,7 +50,11 @@ def unfoldings_admm(
     while True:
         for copy, dual, mode in zip(copies, duals, modes, strict=True):
             turned = (tensor + dual).swapaxes(0, mode)
-            copy[...] = shrunk(turned.reshape(len(turned), -1), shrink).reshape(turned.shape).swapaxes(0, mode)
+            copy[...] = (
+                shrunk(turned.reshape(len(turned), -1), shrink)
+                .reshape(turned.shape)
+                .swapaxes(0, mode)
+            )
         duals -= copies if relaxation == 1 else relaxation * copies + (1 - relaxation) * tensor
         tensor[...] = restored = restore(duals.sum(axis=0) / -len(modes))
         duals += restored

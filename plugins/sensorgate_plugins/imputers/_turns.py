@@ -20,7 +20,9 @@ def due(window: Window, fitted: Ints, every: int) -> Ints:
     """The periodic gauges to fit in this slot, given when each last was. Young series are fitted more often."""
     age = np.minimum(len(window), window.slot - window.columns.born)
     waited = np.abs(window.slot - fitted)  # the clock may have stepped back
-    ready = np.flatnonzero(gauges(window) & ~window.columns.on_change & (waited >= np.clip(age // 4, 1, every)))
+    ready = np.flatnonzero(
+        gauges(window) & ~window.columns.on_change & (waited >= np.clip(age // 4, 1, every))
+    )
     longest_first = ready[np.argsort(-waited[ready], kind="stable")]
     return longest_first[: max(LEAST_BATCH, 2 * len(fitted) // every)]
 

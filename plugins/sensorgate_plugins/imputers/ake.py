@@ -17,7 +17,9 @@ class Ake(BestK):
         refit: Annotated[int, option("Slots between fits of a series", ge=1)] = 10
 
     def start(self) -> None:
-        self.remember(k=self.options.neighbours, lines=np.full((self.options.neighbours, 3), np.nan))
+        self.remember(
+            k=self.options.neighbours, lines=np.full((self.options.neighbours, 3), np.nan)
+        )
 
     def fit(self, window: Window, column: int, sample: Cells, readings: Floats) -> None:
         theirs = read(window, sample.rows, self.peers(window, sample))
@@ -27,5 +29,8 @@ class Ake(BestK):
     def by_k(self, window: Window, gaps: Gaps) -> Floats:
         lines = Line(*self.memory.lines[gaps.columns].T)
         estimates = predict(lines, read(window, gaps.rows, self.peers(window, gaps)))
-        reporting_first = np.argsort(np.isnan(estimates) | (lines.r2 == 0), axis=0, kind="stable"), np.arange(len(gaps))
+        reporting_first = (
+            np.argsort(np.isnan(estimates) | (lines.r2 == 0), axis=0, kind="stable"),
+            np.arange(len(gaps)),
+        )
         return running_means(estimates[reporting_first], lines.r2[reporting_first])  # eq. 4 and 6

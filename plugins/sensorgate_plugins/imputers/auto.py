@@ -46,7 +46,9 @@ class Auto(Imputer):
         anchored = (cells.before >= max(0, len(window) - self._history.slots)).nonzero()[0]
         for first in range(0, len(anchored), _BATCH):
             batch = anchored[first : first + _BATCH]
-            found[:, batch] = self._estimate(window, cells if len(batch) == len(cells) else cells[batch])
+            found[:, batch] = self._estimate(
+                window, cells if len(batch) == len(cells) else cells[batch]
+            )
         if len(cells) > len(gaps):
             self._calibration.learn(window, cells[len(gaps) :], found[:, len(gaps) :])
         return Estimates(*found[:, : len(gaps)])
@@ -64,7 +66,9 @@ class Auto(Imputer):
         found = axis.values(np.array([change, change - half, change + half]))
         bounds.restrain(found, self._models.landmarks[gaps.columns], question.start, question.end)
         sound = ~question.doubted & np.isfinite(found[0])
-        self._history.fill(gaps.columns[sound], question.times[1, sound], found[0, sound], question.distance[sound])
+        self._history.fill(
+            gaps.columns[sound], question.times[1, sound], found[0, sound], question.distance[sound]
+        )
         return found
 
 

@@ -18,7 +18,9 @@ class Cp(Completion):
 
     class Options(Completion.Options, frozen=True):
         rank: Annotated[int, option("Components", ge=1, le=32)] = 4
-        ridge: Annotated[float, option("The penalty on the factors' squares", ge=1e-6, le=1e6)] = 0.1
+        ridge: Annotated[float, option("The penalty on the factors' squares", ge=1e-6, le=1e6)] = (
+            0.1
+        )
 
     options: Options
     non_negative = True
@@ -26,13 +28,21 @@ class Cp(Completion):
     def solve(self, block: Block) -> Iterator[Floats]:
         (x, observed), rank, ridge = block.matrix(), self.options.rank, self.options.ridge
         _, node_count, field_count = block.data.shape
-        nodes, fields = block.factor("nodes", (node_count, rank)), block.factor("fields", (field_count, rank))
-        slots = non_negative_start(*normal_equations(x, observed, _khatri_rao(nodes, fields), ridge))
+        nodes, fields = (
+            block.factor("nodes", (node_count, rank)),
+            block.factor("fields", (field_count, rank)),
+        )
+        slots = non_negative_start(
+            *normal_equations(x, observed, _khatri_rao(nodes, fields), ridge)
+        )
         while True:
             hals(slots, *normal_equations(x, observed, _khatri_rao(nodes, fields), ridge))
             # The sums over slots serve both of the other factors.
             gram, right = normal_equations(x.T, observed.T, slots, 0)
-            gram, right = gram.reshape(node_count, field_count, rank, rank), right.reshape(node_count, -1, rank)
+            gram, right = (
+                gram.reshape(node_count, field_count, rank, rank),
+                right.reshape(node_count, -1, rank),
+            )
             _update(nodes, fields, gram, right, ridge)
             _update(fields, nodes, gram.swapaxes(0, 1), right.swapaxes(0, 1), ridge)
             yield slots @ _khatri_rao(nodes, fields).T

@@ -25,7 +25,11 @@ class Desm(Nearby):
         self.memory.alpha[column] = pearson(theirs.T, readings[:, None])  # eq. 9
 
     def estimate(self, window: Window, gaps: Gaps) -> Floats:
-        then, peers, alpha = nearest_rows(gaps), self.peers(window, gaps), self.memory.alpha[gaps.columns].T
+        then, peers, alpha = (
+            nearest_rows(gaps),
+            self.peers(window, gaps),
+            self.memory.alpha[gaps.columns].T,
+        )
         own = np.where(then >= 0, window.values[then, gaps.columns], np.nan)
         theirs, theirs_now = read(window, then, peers), read(window, gaps.rows, peers)
         # Eq. 8 multiplies the neighbour's change by the ratio of the two readings, which has no bound near zero.

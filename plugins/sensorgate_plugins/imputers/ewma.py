@@ -22,8 +22,12 @@ class Ewma(Imputer):
     def impute(self, window: Window, gaps: Gaps) -> Floats:
         found, before, after = [gaps.before, gaps.after], gaps.before, gaps.after
         for _ in range(max(self.options.k - 1, 1)):
-            before = np.where(before >= 0, window.gaps(Cells(np.maximum(before, 0), gaps.columns)).before, -1)
-            after = np.where(after >= 0, window.gaps(Cells(after % len(window), gaps.columns)).after, -1)
+            before = np.where(
+                before >= 0, window.gaps(Cells(np.maximum(before, 0), gaps.columns)).before, -1
+            )
+            after = np.where(
+                after >= 0, window.gaps(Cells(after % len(window), gaps.columns)).after, -1
+            )
             found += [before, after]
         rows = np.array(found)
         distance = np.where(rows >= 0, np.abs(rows - gaps.rows), len(window))

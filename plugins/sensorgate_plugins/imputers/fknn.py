@@ -6,7 +6,13 @@ import numpy as np
 
 from sensorgate.api import Bools, Duration, Floats, Gaps, Imputer, Ints, Memory, Window, option
 from sensorgate_plugins.imputers._masked import spearman
-from sensorgate_plugins.imputers._similar import SearchOptions, average_nearest, batches, distances, scaled
+from sensorgate_plugins.imputers._similar import (
+    SearchOptions,
+    average_nearest,
+    batches,
+    distances,
+    scaled,
+)
 from sensorgate_plugins.imputers._turns import NEVER, due, gauges, still_there
 
 HOUR = 3600
@@ -22,9 +28,13 @@ class Fknn(Imputer):
     """
 
     class Options(SearchOptions, frozen=True):
-        threshold: Annotated[float, option("Absolute Spearman correlation to pass", ge=0, le=1)] = 0.5
+        threshold: Annotated[float, option("Absolute Spearman correlation to pass", ge=0, le=1)] = (
+            0.5
+        )
         related: Annotated[int, option("The most related series to use", ge=1, le=1000)] = 40
-        lags: Annotated[tuple[Duration, ...], option("How far back the series' own readings are compared")] = (
+        lags: Annotated[
+            tuple[Duration, ...], option("How far back the series' own readings are compared")
+        ] = (
             Duration(HOUR),
             Duration(24 * HOUR),
             Duration(168 * HOUR),
@@ -37,7 +47,9 @@ class Fknn(Imputer):
         self._lags = sorted({max(round(lag / self.stream.period), 1) for lag in self.options.lags})
         # `filled` is a ring, by slot, of what the last fit put in the gaps.
         self.memory = Memory(
-            fitted=NEVER, related=np.full(self.options.related, -1), filled=np.full(self.stream.window, np.nan)
+            fitted=NEVER,
+            related=np.full(self.options.related, -1),
+            filled=np.full(self.stream.window, np.nan),
         )
 
     def learn(self, window: Window) -> None:
@@ -50,14 +62,18 @@ class Fknn(Imputer):
             self.memory.related[column] = self._choose_related(window, table, column)
             self.memory.fitted[column] = window.slot
         kept = np.arange(window.first_slot, window.slot + 1)[-self.stream.window :]
-        for column, series in self._complete(window, columns, np.arange(len(window)), others_too=False).items():
+        for column, series in self._complete(
+            window, columns, np.arange(len(window)), others_too=False
+        ).items():
             estimates = np.where(np.isnan(table[:, column]), series, np.nan)
             self.memory.filled[column, kept % self.stream.window] = estimates[-len(kept) :]
 
     def impute(self, window: Window, gaps: Gaps) -> Floats:
         estimates = np.full(len(gaps), np.nan)
         columns = np.unique(gaps.columns)
-        for column, series in self._complete(window, columns, np.unique(gaps.rows), others_too=True).items():
+        for column, series in self._complete(
+            window, columns, np.unique(gaps.rows), others_too=True
+        ).items():
             asked = gaps.columns == column
             estimates[asked] = series[gaps.rows[asked]]
         return estimates
@@ -72,7 +88,9 @@ class Fknn(Imputer):
         best = best[strength[best] > self.options.threshold]
         return np.pad(best, (0, self.options.related - len(best)), constant_values=-1)
 
-    def _complete(self, window: Window, columns: Ints, rows: Ints, others_too: bool) -> dict[int, Floats]:
+    def _complete(
+        self, window: Window, columns: Ints, rows: Ints, others_too: bool
+    ) -> dict[int, Floats]:
         """Algorithm 1: `columns` with their gaps in `rows` filled.
 
         The series related to them take their turns in between, with their gaps as their last fit filled them, or
@@ -92,7 +110,9 @@ class Fknn(Imputer):
             if len(wanted) and (others_too or column in columns):
                 focus = self._focus(features, np.isin(used, related[column]), at)
                 for batch in batches(wanted, len(window)):
-                    series[batch] = average_nearest(distances(focus[batch], focus), table[:, at], self.options)
+                    series[batch] = average_nearest(
+                        distances(focus[batch], focus), table[:, at], self.options
+                    )
             if high[at] > low[at]:
                 features[:, at] = (series - low[at]) / (high[at] - low[at])
             if column in columns:

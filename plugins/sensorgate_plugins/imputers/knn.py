@@ -3,7 +3,13 @@
 import numpy as np
 
 from sensorgate.api import Floats, Gaps, Imputer, Window
-from sensorgate_plugins.imputers._similar import SearchOptions, average_nearest, batches, distances, scaled
+from sensorgate_plugins.imputers._similar import (
+    SearchOptions,
+    average_nearest,
+    batches,
+    distances,
+    scaled,
+)
 from sensorgate_plugins.imputers._turns import gauges
 
 

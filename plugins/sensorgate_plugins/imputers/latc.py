@@ -6,7 +6,12 @@ from typing import Annotated
 import numpy as np
 
 from sensorgate.api import Bools, Duration, Floats, option
-from sensorgate_plugins.imputers._autoregression import Order, fit_weights, penalty_bands, solve_bands
+from sensorgate_plugins.imputers._autoregression import (
+    Order,
+    fit_weights,
+    penalty_bands,
+    solve_bands,
+)
 from sensorgate_plugins.imputers._completion import Block, Completion
 from sensorgate_plugins.imputers._spectral import soft, unfoldings_admm
 
@@ -20,17 +25,26 @@ class Latc(Completion):
     """
 
     class Options(Completion.Options, frozen=True):
-        season: Annotated[Duration, option("The length of the cycle on which time is folded")] = Duration(86400)
+        season: Annotated[Duration, option("The length of the cycle on which time is folded")] = (
+            Duration(86400)
+        )
         order: Order = 1
-        truncation: Annotated[int, option("θ, the largest singular values that go unpenalised", ge=0)] = 1
-        smoothness: Annotated[float, option("λ/ρ, the weight of the autoregression", gt=0, le=1e6)] = 5.0
+        truncation: Annotated[
+            int, option("θ, the largest singular values that go unpenalised", ge=0)
+        ] = 1
+        smoothness: Annotated[
+            float, option("λ/ρ, the weight of the autoregression", gt=0, le=1e6)
+        ] = 5.0
 
     options: Options
     knows_time = True
 
     def start(self) -> None:
         super().start()
-        season, history = round(self.options.season / self.stream.period), min(self.options.history, self.stream.window)
+        season, history = (
+            round(self.options.season / self.stream.period),
+            min(self.options.history, self.stream.window),
+        )
         self.fold = season if 2 <= season <= history // 2 else max(history // 8, 1)
 
     def solve(self, block: Block) -> Iterator[Floats]:

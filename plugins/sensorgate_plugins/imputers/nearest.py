@@ -15,5 +15,7 @@ class Nearest(Imputer):
 
 def nearest_rows(gaps: Gaps) -> Ints:
     """The nearer end of each gap; -1 where the series has no reading."""
-    later = (gaps.before < 0) | ((gaps.after >= 0) & (gaps.after - gaps.rows < gaps.rows - gaps.before))
+    later = (gaps.before < 0) | (
+        (gaps.after >= 0) & (gaps.after - gaps.rows < gaps.rows - gaps.before)
+    )
     return np.where(later, gaps.after, gaps.before)

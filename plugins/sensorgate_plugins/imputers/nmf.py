@@ -16,7 +16,9 @@ class Nmf(Completion):
 
     class Options(Completion.Options, frozen=True):
         rank: Annotated[int, option("Components", ge=1, le=32)] = 4
-        ridge: Annotated[float, option("α, the penalty on both factors' squares", ge=1e-6, le=1e6)] = 0.1
+        ridge: Annotated[
+            float, option("α, the penalty on both factors' squares", ge=1e-6, le=1e6)
+        ] = 0.1
 
     options: Options
     non_negative = True

@@ -22,8 +22,15 @@ class Sksnm(Completion):
     """
 
     class Options(Completion.Options, frozen=True):
-        k: Annotated[int, option("The norm's k: 1 gives the nuclear norm, and more comes nearer Frobenius'", ge=1)] = 1
-        sparsity: Annotated[float, option("The cost of calling a reading an error", gt=0, le=1e6)] = 1.5
+        k: Annotated[
+            int,
+            option(
+                "The norm's k: 1 gives the nuclear norm, and more comes nearer Frobenius'", ge=1
+            ),
+        ] = 1
+        sparsity: Annotated[
+            float, option("The cost of calling a reading an error", gt=0, le=1e6)
+        ] = 1.5
         neighbours: Annotated[int, option("Neighbours that define a node's density", ge=1)] = 4
         smallest: Annotated[int, option("The fewest nodes in a cluster", ge=1)] = 4
 
@@ -44,7 +51,9 @@ class Sksnm(Completion):
     def solve(self, block: Block) -> Iterator[Floats]:
         """Algorithm 1: minimise ½‖L‖² in the k-support norm plus λ‖E‖₁ on the readings, where L + E equals them."""
         data, k = block.data, self.options.k
-        size = max(data[0].size / k, 1)  # how the norm's slope grows with the tensor; λ and ρ keep step with it
+        size = max(
+            data[0].size / k, 1
+        )  # how the norm's slope grows with the tensor; λ and ρ keep step with it
         weight, rho = self.options.sparsity * size, STEP * size
         threshold = np.where(block.known, weight / rho, 0)  # E is free where nothing was read
         agreed = block.carried("agreed", block.guess())  # M − E
@@ -62,9 +71,13 @@ def tensor_prox(tensor: Floats, k: int, strength: float) -> Floats:
     fields = tensor.shape[2]
     slices = np.moveaxis(np.fft.rfft(tensor, norm="ortho"), 2, 0)
     frequency = np.arange(len(slices))[:, None]
-    counts = np.where((frequency == 0) | (2 * frequency == fields), 1.0, 2.0)  # the others stand for conjugate pairs
+    counts = np.where(
+        (frequency == 0) | (2 * frequency == fields), 1.0, 2.0
+    )  # the others stand for conjugate pairs
     slices = np.ascontiguousarray(slices.real if fields <= 2 else slices)
-    slices = shrunk(slices, lambda values: prox(values, np.broadcast_to(counts, values.shape), k, strength))
+    slices = shrunk(
+        slices, lambda values: prox(values, np.broadcast_to(counts, values.shape), k, strength)
+    )
     return np.fft.irfft(np.moveaxis(slices, 0, 2), fields, norm="ortho")
 
 
@@ -95,7 +108,11 @@ def _distances(window: Window, series: Ints, node: Ints, history: int) -> Floats
     squares, shared = np.full((count, count), 2.0), np.ones((count, count))
     for field in np.unique(window.columns.field_id[series]):
         ours = window.columns.field_id[series] == field
-        x, seen, pairs = data[:, ours], known[:, ours].astype(np.float64), np.ix_(node[ours], node[ours])
+        x, seen, pairs = (
+            data[:, ours],
+            known[:, ours].astype(np.float64),
+            np.ix_(node[ours], node[ours]),
+        )
         own = (x**2).T @ seen
         squares[pairs] += own + own.T - 2 * x.T @ x
         shared[pairs] += seen.T @ seen

@@ -19,7 +19,9 @@ class Svt(Completion):
     """
 
     class Options(Completion.Options, frozen=True):
-        threshold: Annotated[float, option("τ, over the square root of the matrix's size", gt=0, le=1000)] = 5.0
+        threshold: Annotated[
+            float, option("τ, over the square root of the matrix's size", gt=0, le=1000)
+        ] = 5.0
 
     options: Options
 
@@ -27,12 +29,17 @@ class Svt(Completion):
         data, known = block.matrix()
         tau = self.options.threshold * np.sqrt(data.size)
         # Y starts where thresholding gives back the first guess, which skips the long climb from zero.
-        start = shrunk(block.guess().reshape(data.shape), lambda values: values + tau * (values > 1e-6)) * known
+        start = (
+            shrunk(block.guess().reshape(data.shape), lambda values: values + tau * (values > 1e-6))
+            * known
+        )
         y = block.carried("y", start.reshape(block.data.shape)).reshape(data.shape)
         ahead = y.copy()
         for step in count():
             x = shrunk(ahead, lambda values: soft(values, tau))
             moved = ahead + known * (data - x)
-            ahead = moved + step / (step + 3) * (moved - y)  # Nesterov's momentum: the same limit, much sooner
+            ahead = moved + step / (step + 3) * (
+                moved - y
+            )  # Nesterov's momentum: the same limit, much sooner
             y[...] = moved
             yield x

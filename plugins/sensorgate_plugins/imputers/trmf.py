@@ -6,7 +6,12 @@ from typing import Annotated
 import numpy as np
 
 from sensorgate.api import Floats, option
-from sensorgate_plugins.imputers._autoregression import Order, fit_weights, penalty_bands, solve_bands
+from sensorgate_plugins.imputers._autoregression import (
+    Order,
+    fit_weights,
+    penalty_bands,
+    solve_bands,
+)
 from sensorgate_plugins.imputers._completion import Block, Completion
 from sensorgate_plugins.imputers._factors import least_squares, normal_equations
 
@@ -20,10 +25,18 @@ class Trmf(Completion):
     class Options(Completion.Options, frozen=True):
         rank: Annotated[int, option("Components", ge=1, le=32)] = 4
         order: Order = 3
-        lambda_f: Annotated[float, option("Penalty on the series' loadings", ge=1e-6, le=1e6)] = 0.75
-        lambda_x: Annotated[float, option("Penalty on the factors' autoregression errors", ge=1e-6, le=1e6)] = 0.75
-        lambda_w: Annotated[float, option("Penalty on the autoregression's weights", ge=1e-6, le=1e6)] = 0.75
-        eta: Annotated[float, option("Penalty on the factors' size, as a share of lambda_x", ge=1e-6, le=1e6)] = 0.03
+        lambda_f: Annotated[float, option("Penalty on the series' loadings", ge=1e-6, le=1e6)] = (
+            0.75
+        )
+        lambda_x: Annotated[
+            float, option("Penalty on the factors' autoregression errors", ge=1e-6, le=1e6)
+        ] = 0.75
+        lambda_w: Annotated[
+            float, option("Penalty on the autoregression's weights", ge=1e-6, le=1e6)
+        ] = 0.75
+        eta: Annotated[
+            float, option("Penalty on the factors' size, as a share of lambda_x", ge=1e-6, le=1e6)
+        ] = 0.03
 
     options: Options
     knows_time = True

@@ -4,7 +4,14 @@ import numpy as np
 
 from sensorgate.api import Cells, Floats, Gaps, Ints, Window
 from sensorgate_plugins.imputers._masked import Line, mean, pearson, ratio, regress
-from sensorgate_plugins.imputers._nearby import Nearby, TemporalOptions, around, best_k, predict, with_k
+from sensorgate_plugins.imputers._nearby import (
+    Nearby,
+    TemporalOptions,
+    around,
+    best_k,
+    predict,
+    with_k,
+)
 from sensorgate_plugins.imputers.nearest import nearest_rows
 
 OPEN_GAPS = (1, 4, 16)
@@ -29,7 +36,9 @@ class Tsnn(Nearby):
     def start(self) -> None:
         most = self.options.neighbours
         lines = np.full((SHAPES, 4, 3), np.nan)
-        self.remember(k_s=most, k_t=np.full(SHAPES, most), lines=lines, spatial_share=np.zeros(SHAPES))
+        self.remember(
+            k_s=most, k_t=np.full(SHAPES, most), lines=lines, spatial_share=np.zeros(SHAPES)
+        )
 
     def fit(self, window: Window, column: int, sample: Cells, readings: Floats) -> None:
         """Algorithm 1, lines 1 to 19 and its regressions, for each shape of gap."""
@@ -39,11 +48,20 @@ class Tsnn(Nearby):
         spatial = self.sgnn(window, sample), with_k(sdnn, memory.k_s[column])
         gaps = _as_if_lost(window, sample)
         tdnn = self.tdnn(window, gaps, self.options.reach).reshape(-1, SHAPES, len(sample))
-        memory.k_t[column] = k_t = [best_k(each) for each in pearson(tdnn.T, target[:, None])]  # eq. 39
-        temporal = ttnn(window, gaps, self.options.reach).reshape(SHAPES, -1), with_k(tdnn, np.array(k_t))
+        memory.k_t[column] = k_t = [
+            best_k(each) for each in pearson(tdnn.T, target[:, None])
+        ]  # eq. 39
+        temporal = (
+            ttnn(window, gaps, self.options.reach).reshape(SHAPES, -1),
+            with_k(tdnn, np.array(k_t)),
+        )
         values = np.array(np.broadcast_arrays(*spatial, *temporal))  # [4, shape, reading]
-        memory.lines[column] = np.stack(regress(values.T, target[:, None]), axis=-1)  # eq. 27, 28, 30 and 31
-        memory.spatial_share[column] = [spatial_share(values[:, shape], readings) for shape in range(SHAPES)]
+        memory.lines[column] = np.stack(
+            regress(values.T, target[:, None]), axis=-1
+        )  # eq. 27, 28, 30 and 31
+        memory.spatial_share[column] = [
+            spatial_share(values[:, shape], readings) for shape in range(SHAPES)
+        ]
 
     def estimate(self, window: Window, gaps: Gaps) -> Floats:
         """Algorithm 1, lines 20 to 40."""
@@ -83,7 +101,9 @@ def spatial_share(values: Floats, readings: Floats) -> float:
     """λ of eq. 35 to 37: the share of assistant windows in which space beats time on hidden readings."""
     hidden = np.arange(len(readings)) % HIDE_EVERY == 0
     lines = regress(values.T[~hidden], readings[~hidden, None])
-    errors = (in_space_and_time(values[:, hidden], Line(*np.array(lines)[..., None])) - readings[hidden]) ** 2
+    errors = (
+        in_space_and_time(values[:, hidden], Line(*np.array(lines)[..., None])) - readings[hidden]
+    ) ** 2
     errors = errors[:, ~np.isnan(errors).any(axis=0)]
     assistant = np.linspace(0, ASSISTANT_WINDOWS, errors.shape[1], endpoint=False).astype(int)
     space, time = (np.bincount(assistant, each)[np.unique(assistant)] for each in errors)
@@ -100,7 +120,9 @@ def _as_if_lost(window: Window, sample: Cells) -> Gaps:
     rows, columns = np.tile(sample.rows, SHAPES), np.tile(sample.columns, SHAPES)
     first_lost = np.maximum(rows + 1 - np.repeat((1, *OPEN_GAPS), len(sample)), 0)
     gaps = window.gaps(Cells(first_lost, columns))
-    return Gaps(rows, columns, gaps.before, np.where(np.arange(len(rows)) < len(sample), gaps.after, -1))
+    return Gaps(
+        rows, columns, gaps.before, np.where(np.arange(len(rows)) < len(sample), gaps.after, -1)
+    )
 
 
 def _shapes(gaps: Gaps) -> Ints:

@@ -19,7 +19,9 @@ class Wnnm(Completion):
     """
 
     class Options(Completion.Options, frozen=True):
-        epsilon: Annotated[float, option("ε, where 1 is the norm of one scaled series", gt=0, le=1000)] = 0.5
+        epsilon: Annotated[
+            float, option("ε, where 1 is the norm of one scaled series", gt=0, le=1000)
+        ] = 0.5
 
     options: Options
 

@@ -33,11 +33,17 @@ class Departure(NamedTuple):
     """For each reading: how far it is from what the neighbours say or, without any, from the series' own mean."""
 
     @classmethod
-    def of(cls, window: Window, memory: Memory, column: int, slots: int = LONGEST_REVISION) -> "Departure":
+    def of(
+        cls, window: Window, memory: Memory, column: int, slots: int = LONGEST_REVISION
+    ) -> "Departure":
         series = Series.of(window, column, slots)
         said = expected(window, memory, series.rows, column)
         known = ~np.isnan(said)
-        usual = np.interp(series.rows, series.rows[known], said[known]) if known.any() else memory.centre[column]
+        usual = (
+            np.interp(series.rows, series.rows[known], said[known])
+            if known.any()
+            else memory.centre[column]
+        )
         return cls(series, series.values - usual)
 
     def last_step(self) -> float:
@@ -47,7 +53,11 @@ class Departure(NamedTuple):
         clean = max(abs(steps[-3]), abs(steps[-1])) < CLEAN * abs(step)
         if not clean or abs(step) < ABRUPT * quantile(np.abs(steps[:-2]), 0.7):
             return 0.0
-        return step if OWN < (self.series.values[-2] - self.series.values[-3]) / step < 1 / OWN else 0.0
+        return (
+            step
+            if OWN < (self.series.values[-2] - self.series.values[-3]) / step < 1 / OWN
+            else 0.0
+        )
 
     def ended_by(self, step: float, scatter: float, top_step: float) -> Stretch | None:
         """The fault that the last step has put an end to, if its shape is plain.
@@ -55,18 +65,29 @@ class Departure(NamedTuple):
         The less like the series such a step is, the less the neighbours have to prove.
         """
         after, size = float(self.away[-2:].mean()), abs(step)
-        if size < 5 * quantile(np.abs(np.diff(self.away[-14:-2])), 0.7) or size < min(top_step, 2.5 * scatter):
+        if size < 5 * quantile(np.abs(np.diff(self.away[-14:-2])), 0.7) or size < min(
+            top_step, 2.5 * scatter
+        ):
             return None
         unheard_of = size > UNHEARD_OF * top_step
-        if (first := self._opposite_step(step)) and (unheard_of or abs(after) < abs(after - step) + scatter):
-            held = max(_held(self.away, first, step), unheard_of * _held(self.series.values, first, step))
+        if (first := self._opposite_step(step)) and (
+            unheard_of or abs(after) < abs(after - step) + scatter
+        ):
+            held = max(
+                _held(self.away, first, step), unheard_of * _held(self.series.values, first, step)
+            )
             if held > 0.5:
                 return Stretch(first, OFFSET, held)
-        if not (abs(after) < (abs(after - step) if unheard_of else size / 2) and (unheard_of or size > 1.5 * scatter)):
+        if not (
+            abs(after) < (abs(after - step) if unheard_of else size / 2)
+            and (unheard_of or size > 1.5 * scatter)
+        ):
             return None
         found = self.onset(-2, -step, after), self.onset(-2, after - step, 0)
         least_fit = FAIR_FIT if unheard_of else GOOD_FIT
-        plain = [stretch for stretch in found if stretch.first >= LEAD_IN and stretch.fit > least_fit]
+        plain = [
+            stretch for stretch in found if stretch.first >= LEAD_IN and stretch.fit > least_fit
+        ]
         return max(plain, key=lambda stretch: stretch.fit, default=None)
 
     def _opposite_step(self, step: float) -> int:
@@ -75,7 +96,9 @@ class Departure(NamedTuple):
         calm = np.abs(steps) < CLEAN
         matches = (np.abs(steps[1:-1] - 1) < 0.25) & (own[1:-1] > OWN) & calm[:-2] & calm[2:]
         first = int(matches.nonzero()[0][-1]) + 2 if matches.any() else 0
-        return 0 if (self.series.status[max(0, first - 4) : first] == Status.SUSPECT).all() else first
+        return (
+            0 if (self.series.status[max(0, first - 4) : first] == Status.SUSPECT).all() else first
+        )
 
     def onset(self, end: int, height: float, base: float) -> Stretch:
         """Where a departure that reached this height before `end` began: as a step or a ramp, whichever fits better."""
@@ -94,5 +117,9 @@ class Departure(NamedTuple):
 
 def _held(levels: Floats, first: int, step: float) -> float:
     """The share of a step by which most readings between it and its opposite lie off the line that joins the two."""
-    base = np.linspace(quantile(levels[max(0, first - 4) : first], 0.5), levels[-2:].mean(), len(levels) - 2 - first)
+    base = np.linspace(
+        quantile(levels[max(0, first - 4) : first], 0.5),
+        levels[-2:].mean(),
+        len(levels) - 2 - first,
+    )
     return quantile((levels[first:-2] - base) / -step, 0.2)

@@ -34,7 +34,9 @@ FEWEST_READINGS = 12
 SETTLED = 200  # slots after which a few bad readings no longer sway a measure
 HALF_LIFE = 3 * DAY
 GLITCH = 20  # times the median move
-BATCH = 24  # series with a full history that are measured at once, which bounds the temporary arrays
+BATCH = (
+    24  # series with a full history that are measured at once, which bounds the temporary arrays
+)
 SHORTEST_PAUSE, LONGEST_PAUSE = 4, 600  # slots between two studies of a series
 
 
@@ -63,7 +65,9 @@ def due(window: Window, memory: Memory) -> Ints:
     width = len(window.columns)
     if window.slot % SHORTEST_PAUSE:
         return np.empty(0, np.int64)
-    waiting = (memory.study_after <= window.slot) | (memory.study_after > window.slot + LONGEST_PAUSE)
+    waiting = (memory.study_after <= window.slot) | (
+        memory.study_after > window.slot + LONGEST_PAUSE
+    )
     columns = (waiting[:width] & peers_in(window.columns).measures).nonzero()[0]
     most = max(BATCH, width // 50) * (HISTORY // min(len(window), HISTORY))
     return columns[memory.study_after[columns].argsort(kind="stable")[:most]]
@@ -75,14 +79,21 @@ def study(window: Window, memory: Memory, columns: Ints) -> None:
     memory.study_after[columns] = window.slot + np.clip(age // 2, SHORTEST_PAUSE, LONGEST_PAUSE)
     if len(window) < FEWEST_READINGS:
         return
-    measured, size = _measured.setdefault(window, {}), BATCH * (HISTORY // min(len(window), HISTORY))
+    measured, size = (
+        _measured.setdefault(window, {}),
+        BATCH * (HISTORY // min(len(window), HISTORY)),
+    )
     for first in range(0, len(columns), size):
         batch = columns[first : first + size]
         if (key := batch.tobytes()) not in measured:
             measured[key] = _measure(window, batch)
         slots = age[first : first + size].clip(max=min(len(window), HISTORY))
-        enough = measured[key].readings >= np.maximum(FEWEST_READINGS, ~np.isnan(memory.spread[batch]) * slots // 20)
-        _remember(window, memory, batch[enough], Measures(*(figures[enough] for figures in measured[key])))
+        enough = measured[key].readings >= np.maximum(
+            FEWEST_READINGS, ~np.isnan(memory.spread[batch]) * slots // 20
+        )
+        _remember(
+            window, memory, batch[enough], Measures(*(figures[enough] for figures in measured[key]))
+        )
 
 
 def fading(window: Window, measured_at: Ints, columns: Ints | int) -> Floats:
@@ -101,7 +112,11 @@ def finely_graded(level: Floats, mean_step: Floats, grain: Floats) -> Bools:
 def _remember(window: Window, memory: Memory, columns: Ints, now: Measures) -> None:
     kept = fading(window, memory.studied_at[columns], columns)
     memory.studied_at[columns] = window.slot
-    memory.mean_step[columns], memory.grain[columns], memory.counts[columns] = now.mean_step, now.grain, now.counts
+    memory.mean_step[columns], memory.grain[columns], memory.counts[columns] = (
+        now.mean_step,
+        now.grain,
+        now.counts,
+    )
     memory.lowest[columns], memory.highest[columns] = now.lowest, now.highest
     memory.large_step[columns] = np.fmax(now.large_step, kept * memory.large_step[columns])
     memory.top_step[columns] = np.fmax(now.top_step, kept * memory.top_step[columns])
@@ -115,16 +130,27 @@ def _remember(window: Window, memory: Memory, columns: Ints, now: Measures) -> N
 
 def _measure(window: Window, columns: Ints) -> Measures:
     sound = window.status[-HISTORY:].take(columns, axis=1).T == Status.MEASURED
-    values, readings = packed(window.values[-HISTORY:].take(columns, axis=1).T, sound), sound.sum(axis=1)
+    values, readings = (
+        packed(window.values[-HISTORY:].take(columns, axis=1).T, sound),
+        sound.sum(axis=1),
+    )
     steps = np.diff(values, axis=1).astype(np.float32)
     if (angles := peers_in(window.columns).angle[columns]).any():
         steps[angles] = turn(steps[angles])
-    rises, falls, count = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1), np.maximum(readings - 1, 1)
+    rises, falls, count = (
+        (steps > 0).sum(axis=1),
+        (steps < 0).sum(axis=1),
+        np.maximum(readings - 1, 1),
+    )
     sizes, moves = np.sort(np.abs(steps), axis=1), rises + falls
-    smallest = np.where(moves >= 3, pick(sizes, np.minimum(count - moves + moves // 20, count - 1)), 0)
+    smallest = np.where(
+        moves >= 3, pick(sizes, np.minimum(count - moves + moves // 20, count - 1)), 0
+    )
     grain = np.maximum(smallest, window.resolution[columns])
     top = pick(sizes, np.maximum(count - 3, 0))  # the two steps of one spike do not count
-    large = np.maximum(np.minimum(pick(sizes, (0.98 * (count - 1) + 0.5).astype(np.int64)), top), grain)
+    large = np.maximum(
+        np.minimum(pick(sizes, (0.98 * (count - 1) + 0.5).astype(np.int64)), top), grain
+    )
     large = _without_glitches(steps, large, np.fmax(pick(sizes, count - 1 - moves // 2), grain))
     lowest, low, third, high, highest = quantiles(values, 0, 0.16, 0.33, 0.84, 0.995)
     mean = np.fmax(np.minimum(sizes, large[:, None].astype(np.float32)), 0).sum(axis=1) / count
@@ -139,7 +165,10 @@ def _measure(window: Window, columns: Ints) -> Measures:
         lowest=lowest,
         highest=highest,
         counts=(lowest >= 0) & (rises > 0) & (falls <= rises // 50) & ~angles,
-        at_zero=(lowest >= 0) & (third <= highest / 50) & flat_floor & ~finely_graded(third, mean, grain),
+        at_zero=(lowest >= 0)
+        & (third <= highest / 50)
+        & flat_floor
+        & ~finely_graded(third, mean, grain),
         is_flag=((lowest == 0) | (lowest == 1)) & (third == 1) & (highest == 1),
     )
 

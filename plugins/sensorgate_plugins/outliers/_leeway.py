@@ -19,13 +19,17 @@ def tolerance(memory: Memory, columns: Ints | int) -> Floats:
     """In ordinary times."""
     scatter, spread = memory.scatter[columns], memory.spread[columns]
     matters = np.minimum(SPREADS * spread, np.maximum(TIGHT * scatter, spread / 2))
-    found: Floats = np.maximum(np.maximum(SCATTERS * scatter, GRAINS * memory.grain[columns]), matters)
+    found: Floats = np.maximum(
+        np.maximum(SCATTERS * scatter, GRAINS * memory.grain[columns]), matters
+    )
     return found
 
 
 def youth(window: Window, columns: Ints | int) -> Floats:
     """Twice the tolerance, until a series has seen the sun go round."""
-    factor: Floats = np.where(window.slot - window.columns.born[columns] < max(DAY / window.period, YOUNG), 2.0, 1.0)
+    factor: Floats = np.where(
+        window.slot - window.columns.born[columns] < max(DAY / window.period, YOUNG), 2.0, 1.0
+    )
     return factor
 
 
@@ -34,8 +38,13 @@ def leeway(window: Window, memory: Memory, rows: Ints, column: int, height: floa
     said, peers = opinions(window, memory, rows, column), peers_in(window.columns)
     if not len(said := said[said == said]):
         return np.inf
-    usual, siblings = float(tolerance(memory, column) * youth(window, column)), peers.siblings(column)
-    if (np.abs(memory.away[siblings]) > tolerance(memory, siblings) / 2).any():  # the node's other fields feel it too
+    usual, siblings = (
+        float(tolerance(memory, column) * youth(window, column)),
+        peers.siblings(column),
+    )
+    if (
+        np.abs(memory.away[siblings]) > tolerance(memory, siblings) / 2
+    ).any():  # the node's other fields feel it too
         usual *= 2
     neighbours_differ = 2 * (quantile(said, 0.85) - quantile(said, 0.15))
     unusual_times = (abs(quantile(said, 0.5) - memory.centre[column]) + usual) / 2

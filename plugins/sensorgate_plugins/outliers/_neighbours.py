@@ -45,7 +45,10 @@ class Neighbours:
         """Refit the next groups, if they are due."""
         if window.columns is not self._columns:
             self._columns, self._groups = window.columns, peers_in(window.columns).groups()
-            reused = window.columns.born[memory.neighbour.clip(max=len(window.columns) - 1)] > memory.fitted_at[:, None]
+            reused = (
+                window.columns.born[memory.neighbour.clip(max=len(window.columns) - 1)]
+                > memory.fitted_at[:, None]
+            )
             memory.slope[reused] = np.nan
         if len(window) < FEWEST_SAMPLES or not self._groups:
             return
@@ -60,7 +63,9 @@ class Neighbours:
 def opinions(window: Window, memory: Memory, rows: Ints, columns: Ints | int) -> Floats:
     """[cell, neighbour]: what each unflagged neighbour says that the cell should read."""
     at = rows[:, None], memory.neighbour[columns]
-    said = np.where(window.status[at] == Status.MEASURED, window.values[at].clip(-HUGE, HUGE), np.nan)
+    said = np.where(
+        window.status[at] == Status.MEASURED, window.values[at].clip(-HUGE, HUGE), np.nan
+    )
     found: Floats = said * memory.slope[columns] + memory.intercept[columns]
     return found
 
@@ -92,13 +97,22 @@ def _fit(window: Window, memory: Memory, group: Ints) -> None:
         np.fill_diagonal(alike, False)
         slope[alike], intercept[alike], fit[alike] = 1, 0, 1.01 * LEAST_FIT
     best, own = np.argsort(-fit, axis=1)[:, :NEIGHBOURS], np.arange(len(group))[:, None]
-    slope, intercept = np.where(_are_useful(fit[own, best]), slope[own, best], np.nan), intercept[own, best]
+    slope, intercept = (
+        np.where(_are_useful(fit[own, best]), slope[own, best], np.nan),
+        intercept[own, best],
+    )
     scatter = _scatter(np.where(known, values, np.nan).astype(np.float32), best, slope, intercept)
     scatter = np.maximum(scatter, steady * STEADY_SCATTER * np.abs(centre))
 
-    needed = np.where(np.isnan(memory.centre[group]), FEWEST_SAMPLES, max(FEWEST_SAMPLES, len(values) // 5))
+    needed = np.where(
+        np.isnan(memory.centre[group]), FEWEST_SAMPLES, max(FEWEST_SAMPLES, len(values) // 5)
+    )
     # A series that is on its way out skips one fit, or its lines would follow a slow drift
-    leaving = (np.abs(memory.away[group]) > LEAVING * memory.scatter[group]) & ~memory.put_off[group] & (kept > 0)
+    leaving = (
+        (np.abs(memory.away[group]) > LEAVING * memory.scatter[group])
+        & ~memory.put_off[group]
+        & (kept > 0)
+    )
     memory.put_off[group] = leaving
     ready = (known.sum(axis=0) >= needed) & ~leaving
     columns, width = group[ready], best.shape[1]
@@ -150,7 +164,9 @@ def _lines(values: Floats, known: Floats) -> tuple[Floats, Floats, Floats]:
     covariance = values.T @ values / pairs - mean * mean.T
     slope = covariance / variance.T
     usable = (
-        (count >= np.maximum(FEWEST_SAMPLES, count.diagonal()[:, None] / 3)) & (variance > 1e-20) & (variance.T > 1e-20)
+        (count >= np.maximum(FEWEST_SAMPLES, count.diagonal()[:, None] / 3))
+        & (variance > 1e-20)
+        & (variance.T > 1e-20)
     )
     fit = np.where(usable, slope * covariance / variance, 0)
     np.fill_diagonal(fit, 0)

@@ -58,12 +58,18 @@ def survey(window: Window, memory: Memory, settling: int) -> Iterator[Verdict]:
     much_nearer = now.distance < np.clip(memory.furthest[columns] / 4, FAR / 2, VERY_FAR)
     returned = now.moves & (much_nearer | (from_home < NEAR))
     memory.kinship[columns[settled]] = 0
-    memory.outcast[columns[settled | returned | (~memory.restless[columns] & (now.distance < FAR / 2))]] = False
+    memory.outcast[
+        columns[settled | returned | (~memory.restless[columns] & (now.distance < FAR / 2))]
+    ] = False
 
     long_still = memory.restless[columns] & (memory.still_for[columns] > PATIENCE)
     dead = (long_still | ~memory.ever_moved[columns]) & (now.distance > FAR)
-    crept = kin & (from_home > ASTRAY) & (memory.far_for[columns] > PATIENCE) & ~memory.bursts[columns]
-    for column in columns[~was & (dead | crept) & ~_idle(window, now)][: EVERY * allowance(window)].tolist():
+    crept = (
+        kin & (from_home > ASTRAY) & (memory.far_for[columns] > PATIENCE) & ~memory.bursts[columns]
+    )
+    for column in columns[~was & (dead | crept) & ~_idle(window, now)][
+        : EVERY * allowance(window)
+    ].tolist():
         yield from _cast_out(window, memory, column)
 
 
@@ -88,7 +94,9 @@ def _keep_track(memory: Memory, now: Standing) -> None:
     alike = memory.spread[columns] <= 2 * now.spread
     # Time spent far out counts for less, so that a sensor on its way out is still known as kin when it gets there
     weight = near + (now.distance > ASTRAY) * ~was / 3
-    memory.acquaintance[columns] = known = np.minimum(memory.acquaintance[columns] + weight, LONGEST_ACQUAINTANCE)
+    memory.acquaintance[columns] = known = np.minimum(
+        memory.acquaintance[columns] + weight, LONGEST_ACQUAINTANCE
+    )
     memory.kinship[columns] += weight * ((near & alike) - memory.kinship[columns]) / known
     memory.home[columns[near]] = now.level[near]
     memory.astray[columns] = now.distance > ASTRAY
@@ -97,7 +105,9 @@ def _keep_track(memory: Memory, now: Standing) -> None:
     memory.restless[columns] &= ~memory.bursts[columns]
     memory.still_for[columns] = (memory.still_for[columns] + EVERY) * ~now.moves
     further = was & (now.distance > 1.2 * memory.furthest[columns])
-    memory.furthest[columns] = np.where(further | ~was, np.fmax(now.distance, 0), memory.furthest[columns])
+    memory.furthest[columns] = np.where(
+        further | ~was, np.fmax(now.distance, 0), memory.furthest[columns]
+    )
     counting = np.where(was, now.moves & ~further, now.distance > VERY_FAR)
     memory.far_for[columns] = (memory.far_for[columns] + EVERY) * counting
 
@@ -105,18 +115,28 @@ def _keep_track(memory: Memory, now: Standing) -> None:
 def _idle(window: Window, now: Standing) -> Bools:
     """Zero and a full hundred are where healthy things rest, unless the peers all agree on a level far from zero."""
     loose = np.maximum(now.width, 10 * window.resolution[now.columns]) > now.centre / 8
-    idle: Bools = (np.abs(now.level - 100) < 0.15) | ((now.level >= 0) & (now.level <= now.centre / 20) & loose)
+    idle: Bools = (np.abs(now.level - 100) < 0.15) | (
+        (now.level >= 0) & (now.level <= now.centre / 20) & loose
+    )
     return idle
 
 
 def _cast_out(window: Window, memory: Memory, column: int) -> Iterator[Verdict]:
     moved = memory.ever_moved[column]
-    series = Series.of(window, column, max(memory.far_for[column], memory.still_for[column]) if moved else len(window))
-    if not moved and np.ptp(series.values) > 0:  # its readings are too far apart for a survey to see it move
+    series = Series.of(
+        window,
+        column,
+        max(memory.far_for[column], memory.still_for[column]) if moved else len(window),
+    )
+    if (
+        not moved and np.ptp(series.values) > 0
+    ):  # its readings are too far apart for a survey to see it move
         memory.ever_moved[column] = True
     elif len(series.rows) >= FEWEST_READINGS:
         memory.outcast[column], memory.far_for[column] = True, 0
-        unflagged = (series.status == Status.MEASURED) & (series.rows >= len(window) - LONGEST_REVISION)
+        unflagged = (series.status == Status.MEASURED) & (
+            series.rows >= len(window) - LONGEST_REVISION
+        )
         yield series.verdict(unflagged, Status.SUSPECT, REASON)
 
 

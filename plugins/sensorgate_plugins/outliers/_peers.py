@@ -10,7 +10,9 @@ from sensorgate.api import Bools, Columns, Floats, Ints, Kind, Memory, Window
 
 MOST_PEERS = 24
 LARGEST_GROUP = 64
-LOADS = re.compile(r"(?!.*temp).*(power|watt|current|flow|(?<![dgrt])rain|precip|motion|leak)", re.IGNORECASE)
+LOADS = re.compile(
+    r"(?!.*temp).*(power|watt|current|flow|(?<![dgrt])rain|precip|motion|leak)", re.IGNORECASE
+)
 """Fields that come in bursts. Only its name tells a meter's first kettle from a thermometer's first spike."""
 DIRECTIONS = re.compile(r".*(direction|heading|azimuth|wind[._]?dir)", re.IGNORECASE)
 """Fields that are judged as angles, though nobody configured them."""
@@ -32,15 +34,22 @@ class Peers:
         self._rank = np.zeros(len(columns), np.int64)
         self._rank[self._order] = np.arange(len(self._order))
         fields = columns.field_id[self._order]
-        self._first, self._end = (fields.searchsorted(columns.field_id, side) for side in ("left", "right"))
+        self._first, self._end = (
+            fields.searchsorted(columns.field_id, side) for side in ("left", "right")
+        )
         gauges = self.periodic_gauge.nonzero()[0]
         self._by_node = gauges[columns.node_id[gauges].argsort(kind="stable")]
         nodes = columns.node_id[self._by_node]
-        self._node_first, self._node_end = (nodes.searchsorted(columns.node_id, side) for side in ("left", "right"))
+        self._node_first, self._node_end = (
+            nodes.searchsorted(columns.node_id, side) for side in ("left", "right")
+        )
 
     def of(self, column: int) -> Ints:
         """The same field on the nearest other nodes."""
-        first = max(self._first[column], min(self._rank[column] - MOST_PEERS // 2, self._end[column] - MOST_PEERS - 1))
+        first = max(
+            self._first[column],
+            min(self._rank[column] - MOST_PEERS // 2, self._end[column] - MOST_PEERS - 1),
+        )
         return _without(self._order[first : self._end[column]], column)
 
     def siblings(self, column: int) -> Ints:
@@ -104,5 +113,7 @@ def _along_curve(position: Floats) -> Ints:
     if known.any():
         offset = position[known] - position[known].min(axis=0)
         x, y = (offset / (offset.max() or 1) * 1023).astype(np.int64).T
-        rank[known] = 1 + sum((x >> bit & 1) << 2 * bit | (y >> bit & 1) << 2 * bit + 1 for bit in range(10))
+        rank[known] = 1 + sum(
+            (x >> bit & 1) << 2 * bit | (y >> bit & 1) << 2 * bit + 1 for bit in range(10)
+        )
     return rank

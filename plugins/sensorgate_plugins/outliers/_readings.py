@@ -22,14 +22,20 @@ class Series(NamedTuple):
     status: NDArray[np.uint8]
 
     @classmethod
-    def of(cls, window: Window, column: int, slots: int, end: int | None = None, raw: bool = False) -> "Series":
+    def of(
+        cls, window: Window, column: int, slots: int, end: int | None = None, raw: bool = False
+    ) -> "Series":
         """From the `slots` rows before `end`; with replaced readings as they came, if `raw`."""
         end = len(window) if end is None else end
         first = max(0, end - slots)
         status = window.status[first:end, column]
         wanted = is_reading(status) | (status == Status.REPLACED) if raw else is_reading(status)
         rows = wanted.nonzero()[0] + first
-        values = window.raw(Cells(rows, np.full(len(rows), column))) if raw else window.values[rows, column]
+        values = (
+            window.raw(Cells(rows, np.full(len(rows), column)))
+            if raw
+            else window.values[rows, column]
+        )
         known = ~np.isnan(values)
         return cls(column, rows[known], values[known].clip(-HUGE, HUGE), status[wanted][known])
 
@@ -69,7 +75,9 @@ def earlier(window: Window, cells: Cells) -> Ints:
 
 def each(cells: Cells, *more: Ints) -> list[tuple[int, ...]]:
     """(row, column, ...) in time order, for the few cells that a test of the whole slot has singled out."""
-    return sorted(zip(*(array.tolist() for array in (cells.rows, cells.columns, *more)), strict=True))
+    return sorted(
+        zip(*(array.tolist() for array in (cells.rows, cells.columns, *more)), strict=True)
+    )
 
 
 def one(row: int, column: int) -> Cells:

@@ -23,8 +23,12 @@ MAD_TO_DEVIATION = 1.4826
 
 
 class SupportOptions(api.Options, frozen=True):
-    threshold: Annotated[float, option("The least support that is normal: the paper's ζ", ge=0, le=1)] = 0.6
-    slots: Annotated[int, option("Slots over which nodes are compared: the paper's m", ge=FEWEST_PAIRS, le=2000)] = 16
+    threshold: Annotated[
+        float, option("The least support that is normal: the paper's ζ", ge=0, le=1)
+    ] = 0.6
+    slots: Annotated[
+        int, option("Slots over which nodes are compared: the paper's m", ge=FEWEST_PAIRS, le=2000)
+    ] = 16
 
 
 def by_field(window: Window) -> Iterator[Ints]:
@@ -37,8 +41,14 @@ def by_field(window: Window) -> Iterator[Ints]:
 def tolerance(window: Window, columns: Ints, block: Floats) -> float:
     """How much these nodes may move and still count as flat: their precision, noise, or a share of their swing."""
     noise = median(median(np.abs(np.diff(block, axis=0, prepend=np.nan))))
-    swing = median(deviation(window.trusted(slice(None, None, len(window) // SWING_SAMPLES + 1), columns)))
-    return float(np.nanmax(np.array([median(window.resolution[columns]), 2 * noise, SWING_SHARE * swing, 1e-12])))
+    swing = median(
+        deviation(window.trusted(slice(None, None, len(window) // SWING_SAMPLES + 1), columns))
+    )
+    return float(
+        np.nanmax(
+            np.array([median(window.resolution[columns]), 2 * noise, SWING_SHARE * swing, 1e-12])
+        )
+    )
 
 
 def support_matrix(block: Floats, flat: float) -> Floats:

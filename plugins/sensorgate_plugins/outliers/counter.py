@@ -57,28 +57,44 @@ class Counter(Outlier):
 
     def _still_down(self, window: Window, cells: Cells) -> Bools:
         """Which readings only repeat a drop, as a rain gauge's may for weeks. Midnight may end a daily counter's."""
-        same: Bools = window.values[cells.rows, cells.columns] == self.memory.dropped_to[cells.columns]
-        same &= (window.status[cells.rows - 1, cells.columns] == Status.REPLACED) & ~_has_late(window, cells)
-        same[same] = [window.columns.resets[column] != "daily" for column in cells.columns[same].tolist()]
+        same: Bools = (
+            window.values[cells.rows, cells.columns] == self.memory.dropped_to[cells.columns]
+        )
+        same &= (window.status[cells.rows - 1, cells.columns] == Status.REPLACED) & ~_has_late(
+            window, cells
+        )
+        same[same] = [
+            window.columns.resets[column] != "daily" for column in cells.columns[same].tolist()
+        ]
         return same
 
     def _follow(self, window: Window, cells: Cells) -> Iterator[Verdict]:
         """Judge one counter's readings in order, each in the light of the verdicts on those before it."""
         column = int(cells.columns[0])
         dropped_to = self.memory.dropped_to[column]
-        may_end_drop = not np.isnan(dropped_to) and (window.values[cells.rows, column] != dropped_to).any()
-        reach = len(window) if may_end_drop else LONGEST_REVISION  # a drop is restored as far as the window goes
+        may_end_drop = (
+            not np.isnan(dropped_to) and (window.values[cells.rows, column] != dropped_to).any()
+        )
+        reach = (
+            len(window) if may_end_drop else LONGEST_REVISION
+        )  # a drop is restored as far as the window goes
         series = Series.of(window, column, len(window) - int(cells.rows.min()) + reach, raw=True)
         for row, _ in each(cells):
-            for which, status, reason in self._judge(window, series, int(series.rows.searchsorted(row))):
+            for which, status, reason in self._judge(
+                window, series, int(series.rows.searchsorted(row))
+            ):
                 series.status[which] = status
                 yield series.verdict(which, status, reason)
         if len(kept := series.values[series.status != Status.REPLACED]):
             self.memory.total[column] = kept[-1]
-        is_down = series.status[-1] == Status.REPLACED and series.values[-1] < self.memory.total[column]
+        is_down = (
+            series.status[-1] == Status.REPLACED and series.values[-1] < self.memory.total[column]
+        )
         self.memory.dropped_to[column] = series.values[-1] if is_down else np.nan
 
-    def _judge(self, window: Window, series: Series, at: int) -> Iterator[tuple[int | slice, int, str]]:
+    def _judge(
+        self, window: Window, series: Series, at: int
+    ) -> Iterator[tuple[int | slice, int, str]]:
         column, value = series.column, series.values[at]
         kept = (series.status[:at] != Status.REPLACED).nonzero()[0]
         total = series.values[kept[-1]] if len(kept) else self._old_total(window, series, at)
@@ -95,7 +111,10 @@ class Counter(Outlier):
                 self.memory.reset_at[column] = np.nan
             elif _exceeds_next(series, at):
                 yield at, Status.REPLACED, "counter glitch"
-            elif pace > LEAP * self.memory.pace[column] and self.memory.rises[column] >= SHORTEST_HISTORY:
+            elif (
+                pace > LEAP * self.memory.pace[column]
+                and self.memory.rises[column] >= SHORTEST_HISTORY
+            ):
                 yield at, Status.SUSPECT, "jump"
                 self.memory.pace[column] *= 2
             else:
@@ -104,14 +123,18 @@ class Counter(Outlier):
     def _old_total(self, window: Window, series: Series, at: int) -> float:
         older = Series.of(window, series.column, len(window), end=int(series.rows[0])).values
         in_order = at > 0 or series.rows[at] == len(window) - 1
-        return float(older[-1] if len(older) else self.memory.total[series.column] if in_order else np.nan)
+        return float(
+            older[-1] if len(older) else self.memory.total[series.column] if in_order else np.nan
+        )
 
     def _drop(
         self, window: Window, series: Series, at: int, total: float, first: int
     ) -> Iterator[tuple[int | slice, int, str]]:
         """A reading below the total; those from `first` on are being held back already."""
         value, held = series.values[at], series.values[first:at]
-        times = (window.first_slot + series.rows[[max(first - 1, 0), min(first, at), at]]) * window.period
+        times = (
+            window.first_slot + series.rows[[max(first - 1, 0), min(first, at), at]]
+        ) * window.period
         lower = (held < total).nonzero()[0]  # an error code among them is no part of the drop
         last = held[lower[-1]] if len(lower) else np.nan
         step = value - last
@@ -120,7 +143,9 @@ class Counter(Outlier):
             others = (held[: lower[-1]] != last).nonzero()[0]
             yield slice(first + (others[-1] + 1 if len(others) else 0), at), Status.MEASURED, ""
             self.memory.reset_at[series.column] = times[1]
-        elif value >= 0 and self._expected(window, series.column, value < total / 2, times[0], times[2]):
+        elif value >= 0 and self._expected(
+            window, series.column, value < total / 2, times[0], times[2]
+        ):
             self.memory.reset_at[series.column] = times[2]
         else:
             yield at, Status.REPLACED, "counter drop"
@@ -139,7 +164,10 @@ class Counter(Outlier):
         on_half_hour = (now + ON_THE_HOUR) % HALF_HOUR <= now - since + 2 * ON_THE_HOUR
         hours_off = abs((now - last + DAY / 2) % DAY - DAY / 2) / 3600
         return bool(
-            deep and self.stream.timezone is UTC and on_half_hour and not (hours_off > 1.5 or now - last < DAY / 2)
+            deep
+            and self.stream.timezone is UTC
+            and on_half_hour
+            and not (hours_off > 1.5 or now - last < DAY / 2)
         )
 
 
@@ -158,8 +186,14 @@ def _leap_undone(series: Series, kept: Ints, at: int) -> int:
         return 0
     base = values[above - 1]
     usual = np.diff(values[:above]).max(initial=0)
-    plausible = value - base <= LEAP * usual * (series.rows[at] - series.rows[kept[above - 1]]) or above < 3
-    leapt = values[above] - base > LEAP * max(usual, value - base) and value > values[0] / 2 and value > 0
+    plausible = (
+        value - base <= LEAP * usual * (series.rows[at] - series.rows[kept[above - 1]]) or above < 3
+    )
+    leapt = (
+        values[above] - base > LEAP * max(usual, value - base)
+        and value > values[0] / 2
+        and value > 0
+    )
     return int(kept[above]) if leapt and plausible else 0
 
 
@@ -176,5 +210,7 @@ def _reset_undone(series: Series, kept: Ints, at: int) -> int:
 
 def _exceeds_next(series: Series, at: int) -> bool:
     """Whether a late reading lies above a later one that itself follows on from the earlier ones."""
-    before, after = (series.values[part][series.status[part] != Status.REPLACED] for part in np.s_[:at, at + 1 :])
+    before, after = (
+        series.values[part][series.status[part] != Status.REPLACED] for part in np.s_[:at, at + 1 :]
+    )
     return bool(len(after) and 0 < before[-1] <= after[0] < series.values[at])

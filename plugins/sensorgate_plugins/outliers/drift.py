@@ -53,7 +53,9 @@ class Drift(Outlier):
     def detect(self, window: Window, fresh: Cells) -> Iterator[Verdict]:
         memory, cells = self.memory, among(fresh, peers_in(window.columns).periodic_gauge)
         values = window.values[cells.rows, cells.columns]
-        for column in dict.fromkeys(self._stepped(cells.columns, values)[: 2 * allowance(window)].tolist()):
+        for column in dict.fromkeys(
+            self._stepped(cells.columns, values)[: 2 * allowance(window)].tolist()
+        ):
             yield from self._examine_step(window, column)
         if window.slot % TURN == TURN - 1:
             yield from self._compare(window, cells, values)
@@ -63,7 +65,9 @@ class Drift(Outlier):
         if memory.outcast.any():
             yield Verdict(among(cells, memory.outcast), Status.SUSPECT, _outcasts.REASON)
         if memory.fault.any():
-            faults = memory.fault[cells.columns] * (cells.rows + window.first_slot >= memory.since[cells.columns])
+            faults = memory.fault[cells.columns] * (
+                cells.rows + window.first_slot >= memory.since[cells.columns]
+            )
             for code in set(faults[faults > 0].tolist()):
                 yield Verdict(cells[faults == code], Status.SUSPECT, FAULTS[code])
         self._learn(window)
@@ -72,11 +76,17 @@ class Drift(Outlier):
         memory = self.memory
         if len(columns := due(window, memory)):
             study(window, memory, columns)
-            floors = [1.5 * memory.large_step[columns], 0.9 * memory.spread[columns], GRAINS * memory.grain[columns]]
+            floors = [
+                1.5 * memory.large_step[columns],
+                0.9 * memory.spread[columns],
+                GRAINS * memory.grain[columns],
+            ]
             # Sunlight rests at night and has neighbours to go by; a heater is simply switched
             alone = np.isnan(memory.slope[columns, 2])
             unwatched = (
-                memory.sparse[columns] | (memory.rests[columns] & alone) | peers_in(window.columns).load[columns]
+                memory.sparse[columns]
+                | (memory.rests[columns] & alone)
+                | peers_in(window.columns).load[columns]
             )
             memory.least_step[columns] = np.where(unwatched, np.nan, np.max(floors, axis=0))
         self._neighbours.keep_up(window, memory)
@@ -101,7 +111,9 @@ class Drift(Outlier):
         if len(away) < LEAD_IN or series.rows[-2] - series.rows[-3] > LONGEST_GAP:
             return
         step, after = departure.last_step(), float(away[-2:].mean())
-        if not abs(step) > 0.8 * memory.least_step[column] or (self._count_step(column, abs(step)) and not faulty):
+        if not abs(step) > 0.8 * memory.least_step[column] or (
+            self._count_step(column, abs(step)) and not faulty
+        ):
             return
         ended = departure.ended_by(step, scatter, memory.top_step[column])
         if faulty:
@@ -109,7 +121,9 @@ class Drift(Outlier):
                 yield from self._close(window, series, ended.first if ended else None, after)
         elif ended:
             yield series.verdict(slice(ended.first, -2), Status.SUSPECT, ended.shape)
-        elif abs(after) > max(2 * scatter, abs(after - step), self._leeway(window, series, after) / 2):
+        elif abs(after) > max(
+            2 * scatter, abs(after - step), self._leeway(window, series, after) / 2
+        ):
             yield self._open(window, series, len(away) - 2, OFFSET, after)
 
     def _count_step(self, column: int, size: float) -> bool:
@@ -132,7 +146,11 @@ class Drift(Outlier):
         for column in next_in_turn(window, memory, columns[astray], pause=3 * TURN):
             yield from self._examine_slide(window, column)
         if faulty.any():
-            faded = (away / memory.height[columns] < FADED) & (np.abs(away) < allowed) & ~memory.jumped[columns]
+            faded = (
+                (away / memory.height[columns] < FADED)
+                & (np.abs(away) < allowed)
+                & ~memory.jumped[columns]
+            )
             for column in columns[faulty & faded].tolist():
                 yield from self._withdraw(window, column)
             old = faulty & ~faded & (np.abs(window.slot - memory.since[columns]) > SETTLING)
@@ -148,24 +166,32 @@ class Drift(Outlier):
         if len(away := away[away == away]) < RECENT // 2:
             return
         level, height = quantile(series.values[-RECENT:], 0.5), quantile(away, 0.5)
-        if abs(height) > tolerance(memory, column) and abs(height) > self._leeway(window, series, height):
+        if abs(height) > tolerance(memory, column) and abs(height) > self._leeway(
+            window, series, height
+        ):
             series, away = departure = Departure.of(window, memory, column)
             first, shape, _ = departure.onset(len(away), height, 0)
             moved = (level - series.values[max(first - 1, 0)]) / height > 0.5
-            unheard_of = (level - (memory.highest if height > 0 else memory.lowest)[column]) / height > 0.25
+            unheard_of = (
+                level - (memory.highest if height > 0 else memory.lowest)[column]
+            ) / height > 0.25
             if moved or unheard_of:
                 yield self._open(window, series, first, shape, height)
 
     def _leeway(self, window: Window, series: Series, height: float) -> float:
         return leeway(window, self.memory, series.rows[-RECENT:], series.column, height)
 
-    def _open(self, window: Window, series: Series, first: int, shape: str, height: float) -> Verdict:
+    def _open(
+        self, window: Window, series: Series, first: int, shape: str, height: float
+    ) -> Verdict:
         memory, column = self.memory, series.column
         memory.fault[column], memory.height[column] = FAULTS.index(shape), height
         memory.since[column] = window.first_slot + series.rows[first]
         return series.verdict(slice(first, None), Status.SUSPECT, shape)
 
-    def _close(self, window: Window, series: Series, first: int | None, after: float) -> Iterator[Verdict]:
+    def _close(
+        self, window: Window, series: Series, first: int | None, after: float
+    ) -> Iterator[Verdict]:
         """The series has stepped back. If that is all the way, settle the fault's extent, from `first` if known."""
         memory, column = self.memory, series.column
         if abs(after) > tolerance(memory, column) and after / memory.height[column] > FADED:
@@ -189,11 +215,20 @@ class Drift(Outlier):
         series, away = Departure.of(window, memory, column, SETTLING - LEAD_IN)
         third = max(1, len(away) // 3)
         earlier, height = abs(quantile(away[:third], 0.5)), abs(quantile(away[-third:], 0.5))
-        alive = len(set(series.values[-third:].tolist())) > 1 or memory.mean_step[column] < memory.grain[column] / 4
+        alive = (
+            len(set(series.values[-third:].tolist())) > 1
+            or memory.mean_step[column] < memory.grain[column] / 4
+        )
         allowed, age = tolerance(memory, column), int(window.slot - memory.since[column])
         if alive and not height - earlier > allowed / 3:
-            if height < MODEST * allowed and 0 < age < LONGEST_CLEARED and not memory.outcast[column]:
-                yield Series.of(window, column, age + 1).verdict(slice(RECENT, None), Status.MEASURED)
+            if (
+                height < MODEST * allowed
+                and 0 < age < LONGEST_CLEARED
+                and not memory.outcast[column]
+            ):
+                yield Series.of(window, column, age + 1).verdict(
+                    slice(RECENT, None), Status.MEASURED
+                )
             memory.fault[column] = 0
             start_afresh(window, memory, column)
 

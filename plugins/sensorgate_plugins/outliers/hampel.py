@@ -23,8 +23,12 @@ class Hampel(Outlier):
 
     class Options(api.Options, frozen=True):
         slots: Annotated[int, option("How far back to look", ge=FEWEST_READINGS, le=1000)] = 15
-        threshold: Annotated[float, option("Standard deviations that a reading may lie from the median", gt=0)] = 3.0
-        replace: Annotated[bool, option("Replace such readings, where otherwise they are suspect")] = False
+        threshold: Annotated[
+            float, option("Standard deviations that a reading may lie from the median", gt=0)
+        ] = 3.0
+        replace: Annotated[
+            bool, option("Replace such readings, where otherwise they are suspect")
+        ] = False
 
     options: Options
 
@@ -34,12 +38,22 @@ class Hampel(Outlier):
             cells.rows[:, None] - np.arange(1, self.options.slots + 1), cells.columns[:, None]
         )
         status = window.status[np.maximum(rows, 0), columns]
-        known = (rows >= 0) & (is_reading(status) | (self.options.replace & (status == Status.REPLACED)))
+        known = (rows >= 0) & (
+            is_reading(status) | (self.options.replace & (status == Status.REPLACED))
+        )
         past = np.full(rows.shape, np.nan)
         past[known] = window.raw(Cells(rows[known], columns[known]))
         centre = medians(past)
-        scale = np.maximum(MAD_TO_DEVIATION * medians(np.abs(past - centre[:, None])), window.resolution[cells.columns])
-        far = np.abs(window.values[cells.rows, cells.columns] - centre) > self.options.threshold * scale
+        scale = np.maximum(
+            MAD_TO_DEVIATION * medians(np.abs(past - centre[:, None])),
+            window.resolution[cells.columns],
+        )
+        far = (
+            np.abs(window.values[cells.rows, cells.columns] - centre)
+            > self.options.threshold * scale
+        )
         far &= known.sum(axis=1) >= FEWEST_READINGS
         if far.any():
-            yield Verdict(cells[far], Status.REPLACED if self.options.replace else Status.SUSPECT, "hampel")
+            yield Verdict(
+                cells[far], Status.REPLACED if self.options.replace else Status.SUSPECT, "hampel"
+            )

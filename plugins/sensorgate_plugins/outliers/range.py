@@ -10,6 +10,8 @@ class Range(Outlier):
 
     def detect(self, window: Window, fresh: Cells) -> Iterator[Verdict]:
         values = window.values[fresh.rows, fresh.columns]
-        outside = (values < window.columns.low[fresh.columns]) | (values > window.columns.high[fresh.columns])
+        outside = (values < window.columns.low[fresh.columns]) | (
+            values > window.columns.high[fresh.columns]
+        )
         if outside.any():
             yield Verdict(fresh[outside], Status.REPLACED, "range")

@@ -6,16 +6,38 @@ from typing import Annotated
 import numpy as np
 
 from sensorgate import api
-from sensorgate.api import Bools, Cells, Floats, Ints, Memory, Outlier, Status, Verdict, Window, option
+from sensorgate.api import (
+    Bools,
+    Cells,
+    Floats,
+    Ints,
+    Memory,
+    Outlier,
+    Status,
+    Verdict,
+    Window,
+    option,
+)
 from sensorgate_plugins.outliers._habits import HABITS, HISTORY, due, finely_graded, study
 from sensorgate_plugins.outliers._peers import livelier, peers_in
-from sensorgate_plugins.outliers._readings import LONGEST_REVISION, Series, among, each, earlier, quantile, turn
+from sensorgate_plugins.outliers._readings import (
+    LONGEST_REVISION,
+    Series,
+    among,
+    each,
+    earlier,
+    quantile,
+    turn,
+)
 
 RECENT = 12  # readings that show how lively the series is just now
 STANDS_OUT = 4  # times the recent steps, for a jump; times the large steps, for a replacement
 SHARED = 1 / 3  # of a jump: a peer that moves so far has seen it too
 PROMPT = 10  # slots within which a spike is over
-RETURNS, STRAIGHT_BACK = 0.4, 0.25  # of a jump: the most that is left of it after a spike, and after a replaced one
+RETURNS, STRAIGHT_BACK = (
+    0.4,
+    0.25,
+)  # of a jump: the most that is left of it after a spike, and after a replaced one
 WILD = 20  # times the large steps, for a replacement live
 COOLING = 0.97  # what is left of a raised limit after a slot
 WARM_UP = 64  # slots
@@ -31,7 +53,9 @@ class Spike(Outlier):
     """
 
     class Options(api.Options, frozen=True):
-        replace_live: Annotated[bool, option("Replace a wild jump without waiting for the next reading")] = True
+        replace_live: Annotated[
+            bool, option("Replace a wild jump without waiting for the next reading")
+        ] = True
 
     options: Options
 
@@ -53,7 +77,9 @@ class Spike(Outlier):
                 yield from self._examine(window, row, column, last)
         if len(columns := due(window, self.memory)):
             self._study(window, columns)
-            yield from self._look_back(window, columns[window.slot - window.columns.born[columns] <= WARM_UP])
+            yield from self._look_back(
+                window, columns[window.slot - window.columns.born[columns] <= WARM_UP]
+            )
 
     def _study(self, window: Window, columns: Ints) -> None:
         """A jump is beyond the series' usual steps, and large enough to matter against its spread."""
@@ -72,12 +98,18 @@ class Spike(Outlier):
         for column, size in zip(columns[wild].tolist(), least[wild].tolist(), strict=True):
             series = _unwrapped(window, Series.of(window, column, WARM_UP))
             large = np.abs(np.diff(series.values)) > size
-            for at in (large[:-1] & large[1:] & (series.status[1:-1] == Status.MEASURED)).nonzero()[0].tolist():
+            for at in (
+                (large[:-1] & large[1:] & (series.status[1:-1] == Status.MEASURED))
+                .nonzero()[0]
+                .tolist()
+            ):
                 yield self._settle(window, series, at, at + 1, at + 2)
 
     def _are_jumps(self, window: Window, cells: Cells, before: Ints) -> Bools:
         columns = cells.columns
-        change = _change(window, columns, window.values[cells.rows, columns] - window.values[before, columns])
+        change = _change(
+            window, columns, window.values[cells.rows, columns] - window.values[before, columns]
+        )
         jumps: Bools = np.abs(change) > np.maximum(self.memory.limit, self.memory.raised)[columns]
         return jumps & (before >= 0)
 
@@ -89,7 +121,10 @@ class Spike(Outlier):
         flagged = window.status[before + 1, cells.columns] == Status.REPLACED
         flagged[doubted] = True
         columns = cells.columns[flagged]
-        if (forgotten := np.isnan(memory.limit[columns]) & (memory.study_after[columns] <= window.slot)).any():
+        if (
+            forgotten := np.isnan(memory.limit[columns])
+            & (memory.study_after[columns] <= window.slot)
+        ).any():
             self._study(window, np.unique(columns[forgotten]))
         if len(doubted):
             last = Cells(before[doubted], cells.columns[doubted])
@@ -101,12 +136,16 @@ class Spike(Outlier):
     def _examine(self, window: Window, row: int, column: int, last_row: int) -> Iterator[Verdict]:
         """Settle the reading before this one, then judge this one."""
         reach = LONGEST_REVISION if window.columns.on_change[column] else 5 * RECENT
-        series = _unwrapped(window, Series.of(window, column, len(window) - last_row + reach, raw=True))
+        series = _unwrapped(
+            window, Series.of(window, column, len(window) - last_row + reach, raw=True)
+        )
         last, at = series.rows.searchsorted([last_row, row]).tolist()
         self.memory.awaited[column] &= at + 1 < len(series.rows)
         limit, value = self.memory.limit[column], series.values[at]
         bases = [series.values[last]]
-        if last < at - 1 and abs(value - bases[0]) > limit:  # what was replaced at once has not come back
+        if (
+            last < at - 1 and abs(value - bases[0]) > limit
+        ):  # what was replaced at once has not come back
             yield series.verdict(slice(last + 1, at), Status.MEASURED)
             bases.append(series.values[at - 1])
         if len(older := (series.status[:last] != Status.REPLACED).nonzero()[0]):
@@ -123,14 +162,20 @@ class Spike(Outlier):
         elif self._is_odd(window, series, before, at):
             self.memory.awaited[series.column] = True
             alone = before == at - 1 and series.status[before] == Status.MEASURED
-            if self.options.replace_live and alone and self._is_wrong(window, series, before, at, live=True):
+            if (
+                self.options.replace_live
+                and alone
+                and self._is_wrong(window, series, before, at, live=True)
+            ):
                 yield series.verdict(at, Status.REPLACED, "spike")
             else:
                 yield series.verdict(at, Status.SUSPECT, "jump")
         elif (lively := _liveliness(series, at)) > self.memory.limit[series.column]:
             self.memory.raised[series.column] = lively
             # What passed for a lone spike was the start of noise, which keeps its values
-            onset = (series.status == Status.REPLACED) & (np.abs(series.values - series.values[before]) < 2 * lively)
+            onset = (series.status == Status.REPLACED) & (
+                np.abs(series.values - series.values[before]) < 2 * lively
+            )
             onset[: max(0, at - RECENT)] = False
             yield series.verdict(onset, Status.SUSPECT, "noise")
 
@@ -138,9 +183,13 @@ class Spike(Outlier):
         """The last word on a jump, now that the reading after it is known."""
         out, back = (series.values[at] - series.values[[before, after]]).tolist()
         missed = abs(out - back)
-        if not (missed < RETURNS * max(abs(out), abs(back)) and self._is_odd(window, series, before, at)):
+        if not (
+            missed < RETURNS * max(abs(out), abs(back)) and self._is_odd(window, series, before, at)
+        ):
             return series.verdict(at, Status.MEASURED)
-        straight_back = missed < STRAIGHT_BACK * abs(out) and series.rows[after] - series.rows[before] <= PROMPT
+        straight_back = (
+            missed < STRAIGHT_BACK * abs(out) and series.rows[after] - series.rows[before] <= PROMPT
+        )
         wrong = straight_back and self._is_wrong(window, series, before, at, live=False)
         return series.verdict(at, Status.REPLACED if wrong else Status.SUSPECT, "spike")
 
@@ -149,12 +198,17 @@ class Spike(Outlier):
         memory, column, jump = self.memory, series.column, series.values[at] - series.values[before]
         since, row = series.rows[before], series.rows[at]
         gap = 1 if window.columns.on_change[column] else row - since
-        limit = memory.limit[column] * max(1, gap / 4) ** 0.5  # a series wanders further in a longer gap
+        limit = (
+            memory.limit[column] * max(1, gap / 4) ** 0.5
+        )  # a series wanders further in a longer gap
         if not abs(jump) > limit or abs(jump) < _liveliness(series, before):
             return False
         if memory.bursts[column] and self._may_be_burst(column, jump, series.values[at]):
             return False
-        return livelier(_moves(window, peers_in(window.columns).of(column), since, row) / jump) < SHARED
+        return (
+            livelier(_moves(window, peers_in(window.columns).of(column), since, row) / jump)
+            < SHARED
+        )
 
     def _may_be_burst(self, column: int, jump: float, value: float) -> bool:
         """For a series that bursts: whether this could be the start of one, or the end."""
@@ -177,14 +231,23 @@ class Spike(Outlier):
             return False
         past = Series.of(window, column, HISTORY, end=rows[1], raw=True)
         kept = past.values[past.status != Status.REPLACED]
-        if len(kept) < (LONG_HISTORY if live else SHORT_HISTORY) or _has_precedent(past.values, jump):
+        if len(kept) < (LONG_HISTORY if live else SHORT_HISTORY) or _has_precedent(
+            past.values, jump
+        ):
             return False
         if self._may_be_first_burst(column, kept, series.values[at]):
             return False
-        if abs(jump) > max(WILD * np.abs(np.diff(kept)).max(), 3 * np.ptp(kept), 50 * memory.grain[column]):
+        if abs(jump) > max(
+            WILD * np.abs(np.diff(kept)).max(), 3 * np.ptp(kept), 50 * memory.grain[column]
+        ):
             return True
-        siblings = peers.siblings(column)  # an open door moves the humidity along with the temperature
-        return not live and not (np.abs(_moves(window, siblings, *rows)) > memory.limit[siblings]).any()
+        siblings = peers.siblings(
+            column
+        )  # an open door moves the humidity along with the temperature
+        return (
+            not live
+            and not (np.abs(_moves(window, siblings, *rows)) > memory.limit[siblings]).any()
+        )
 
     def _may_be_first_burst(self, column: int, past: Floats, value: float) -> bool:
         """Whether the series may only have idled so far, like a kettle's plug before the first cup."""
@@ -232,4 +295,8 @@ def _moves(window: Window, columns: Ints, since: int, row: int) -> Floats:
 
 def _change(window: Window, columns: Ints, difference: Floats) -> Floats:
     peers = peers_in(window.columns)
-    return np.where(peers.angle[columns], turn(difference), difference) if peers.any_angle else difference
+    return (
+        np.where(peers.angle[columns], turn(difference), difference)
+        if peers.any_angle
+        else difference
+    )

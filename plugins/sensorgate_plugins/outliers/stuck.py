@@ -39,41 +39,64 @@ class Stuck(Outlier):
     def detect(self, window: Window, fresh: Cells) -> Iterator[Verdict]:
         memory = self.memory
         cells = among(fresh, peers_in(window.columns).periodic)
-        if (late := cells.rows < len(window) - 1).any():  # one from before the latest says nothing about the run
+        if (
+            late := cells.rows < len(window) - 1
+        ).any():  # one from before the latest says nothing about the run
             cells = cells[~late | (cells.rows + window.first_slot > memory.heard_at[cells.columns])]
         columns, values = cells.columns, window.values[cells.rows, cells.columns]
         memory.heard_at[columns] = cells.rows + window.first_slot
         moved = columns[values != memory.value[columns]]
         memory.value[columns] = values
-        memory.run[moved], memory.stuck[moved], memory.patience[moved] = 0, False, memory.usual[moved]
+        memory.run[moved], memory.stuck[moved], memory.patience[moved] = (
+            0,
+            False,
+            memory.usual[moved],
+        )
         memory.run[columns] += 1
         if len(moved) == len(columns):
             return
         stuck = memory.stuck[columns]
         if stuck.any():
             yield Verdict(cells[stuck], Status.SUSPECT, "stuck")
-        patience = np.maximum(memory.patience[columns], (values == memory.rests_at[columns]) * LONGEST_REVISION)
+        patience = np.maximum(
+            memory.patience[columns], (values == memory.rests_at[columns]) * LONGEST_REVISION
+        )
         waiting = columns[~stuck & (memory.run[columns] >= patience)]
         for column in dict.fromkeys(waiting[: allowance(window)].tolist()):
             series = Series.of(window, column, HISTORY)
             starts = np.append(0, np.diff(series.values).nonzero()[0] + 1)
             if len(series.rows) and self._is_stuck(window, series, starts):
                 memory.stuck[column] = True
-                repeats = (series.rows > series.rows[starts[-1]]) & (series.rows >= len(window) - LONGEST_REVISION)
+                repeats = (series.rows > series.rows[starts[-1]]) & (
+                    series.rows >= len(window) - LONGEST_REVISION
+                )
                 yield series.verdict(repeats, Status.SUSPECT, "stuck")
 
     def _is_stuck(self, window: Window, series: Series, starts: Ints) -> bool:
         """Judge the last of the runs that begin at `starts`, and settle when to look again."""
         memory, column = self.memory, series.column
-        run, counted, levels = len(series.rows) - starts[-1], memory.run[column], series.values[starts]
+        run, counted, levels = (
+            len(series.rows) - starts[-1],
+            memory.run[column],
+            series.values[starts],
+        )
         memory.patience[column] = counted + min(counted, LONGEST_REVISION)
         rises = (levels[1:] > levels[:-1]).sum()
-        if len(levels) <= FEWEST_CHANGES or min(rises, len(levels) - 1 - rises) <= len(levels) // 50:
+        if (
+            len(levels) <= FEWEST_CHANGES
+            or min(rises, len(levels) - 1 - rises) <= len(levels) // 50
+        ):
             memory.usual[column] = np.clip(len(series.rows) // 10, SHORTEST_RUN, 100)
             # A fault that has filled the window is known by its flags, should memory have been lost
-            return bool(((series.values == levels[-1]) & (series.status == Status.SUSPECT)).mean() > 0.5)
-        coarse = len(levels) < starts[-1] / 2  # most readings repeat the one before, so long runs come easily
-        needed = max(SHORTEST_RUN, int((3 if coarse else 2) * self._longest(window, series, starts)) + 4)
+            return bool(
+                ((series.values == levels[-1]) & (series.status == Status.SUSPECT)).mean() > 0.5
+            )
+        coarse = (
+            len(levels) < starts[-1] / 2
+        )  # most readings repeat the one before, so long runs come easily
+        needed = max(
+            SHORTEST_RUN, int((3 if coarse else 2) * self._longest(window, series, starts)) + 4
+        )
         memory.usual[column] = needed
         if _at_rest(window, column, levels, slots=len(window) - series.rows[starts[-1]]):
             memory.rests_at[column] = levels[-1]
@@ -83,11 +106,18 @@ class Stuck(Outlier):
             return False
         if not coarse and run > BEYOND_DOUBT * needed:
             return True
-        return _share_of_still_peers(window, column, int(series.rows[-(run // 2)])) <= (0.3 if coarse else 0.5)
+        return _share_of_still_peers(window, column, int(series.rows[-(run // 2)])) <= (
+            0.3 if coarse else 0.5
+        )
 
     def _longest(self, window: Window, series: Series, starts: Ints) -> float:
         """The longest earlier run that was neither flagged nor at the series' lowest or highest value."""
-        memory, column, levels, lengths = self.memory, series.column, series.values[starts], np.diff(starts)
+        memory, column, levels, lengths = (
+            self.memory,
+            series.column,
+            series.values[starts],
+            np.diff(starts),
+        )
         sound = (series.status[starts[1:] - 1] == Status.MEASURED) | (lengths < SHORTEST_RUN)
         inner = (levels[:-1] > levels.min()) & (levels[:-1] < levels.max())
         remembered = memory.longest[column] * fading(window, memory.examined_at[column], column)
@@ -99,7 +129,9 @@ class Stuck(Outlier):
 def _at_rest(window: Window, column: int, levels: Floats, slots: int) -> bool:
     """Whether the last level is a floor or a ceiling that the quantity or its sensor cannot pass."""
     value, low, high = levels[-1], quantile(levels, 0.005), quantile(levels, 0.995)
-    if value in (window.columns.low[column], window.columns.high[column]) or (low >= 0 and 0 <= value <= high / 50):
+    if value in (window.columns.low[column], window.columns.high[column]) or (
+        low >= 0 and 0 <= value <= high / 50
+    ):
         return True
     if low < value < high or value < 0 < high:
         return False
@@ -115,4 +147,8 @@ def _share_of_still_peers(window: Window, column: int, since: int) -> float:
     """How many of the other nodes have shown no more than three values since a row, as on a still night."""
     values = np.sort(window.values[since:, peers_in(window.columns).of(column)], axis=0)
     changes, heard = (values[1:] > values[:-1]).sum(axis=0), (values == values).sum(axis=0)
-    return float((changes < np.minimum(3, heard / 4))[heard >= 4].mean()) if (heard >= 4).sum() >= 2 else 0.0
+    return (
+        float((changes < np.minimum(3, heard / 4))[heard >= 4].mean())
+        if (heard >= 4).sum() >= 2
+        else 0.0
+    )

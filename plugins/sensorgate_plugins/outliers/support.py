@@ -33,7 +33,9 @@ class Support(Outlier):
         for columns in by_field(window):
             of_field = np.isin(fresh.columns, columns)
             for row in np.unique(fresh.rows[of_field]):
-                unsupported |= (fresh.rows == row) & np.isin(fresh.columns, self._judge(window.until(row), columns))
+                unsupported |= (fresh.rows == row) & np.isin(
+                    fresh.columns, self._judge(window.until(row), columns)
+                )
         if unsupported.any():
             yield Verdict(fresh[unsupported], Status.SUSPECT, "support")
 
@@ -55,5 +57,7 @@ class Support(Outlier):
         apart = -matrix if np.isnan(positions).any() else np.hypot(x - x[:, None], y - y[:, None])
         np.fill_diagonal(apart, -np.inf)
         nearest = np.zeros(matrix.shape, bool)
-        np.put_along_axis(nearest, np.argsort(apart, axis=0)[: self.options.neighbours + 1], True, axis=0)
+        np.put_along_axis(
+            nearest, np.argsort(apart, axis=0)[: self.options.neighbours + 1], True, axis=0
+        )
         return nearest

@@ -38,7 +38,10 @@ def split(levels: Singles) -> Iterator[tuple[Singles, int]]:
     for _ in SCALES[2:]:
         yield means[..., 2:] - means[..., :-2], stride
         first = (means.shape[-1] + 1) % 2
-        means, stride = (means[..., first + 2 :: 2] + means[..., first:-2:2]) * np.float32(0.5), 2 * stride
+        means, stride = (
+            (means[..., first + 2 :: 2] + means[..., first:-2:2]) * np.float32(0.5),
+            2 * stride,
+        )
 
 
 def covariances(levels: Singles, measured: Singles) -> Singles:
@@ -53,7 +56,11 @@ def covariances(levels: Singles, measured: Singles) -> Singles:
             continue
         if width:
             read = counts[width:] - counts[:-width]
-            support = _last(read, length, stride) * _last(read[:-width], length, stride) / np.float32(width**2)
+            support = (
+                _last(read, length, stride)
+                * _last(read[:-width], length, stride)
+                / np.float32(width**2)
+            )
         else:
             support = measured[2:] * measured[1:-1] * measured[:-2]
         weights: Singles = (support + ESTIMATED_WEIGHT) * _last(recency, length, stride)
@@ -62,7 +69,9 @@ def covariances(levels: Singles, measured: Singles) -> Singles:
     # The levels of any two series that wander look related, so they count only as far as the changes agree.
     trust = _likeness(packed)[_TELLING_BAND] ** 2
     for half_life in _LEVEL_HALF_LIVES:
-        packed[LEVELS] += trust * _of_levels(levels, measured * fading(len(measured), half_life))[UPPER]
+        packed[LEVELS] += (
+            trust * _of_levels(levels, measured * fading(len(measured), half_life))[UPPER]
+        )
     return packed
 
 

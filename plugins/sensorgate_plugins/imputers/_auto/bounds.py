@@ -11,7 +11,9 @@ from sensorgate.api import Floats
 NO_LANDMARKS = np.full((2, 2), np.nan)
 _TAIL = 0.15  # of the readings
 _REACH = 3  # tails
-_MOST_REACH = 0.5  # of the span from the lowest reading to the highest, which one burst can make all tail
+_MOST_REACH = (
+    0.5  # of the span from the lowest reading to the highest, which one burst can make all tail
+)
 _SIDES = np.array([-1.0, 1.0])
 
 
@@ -25,7 +27,10 @@ def landmarks(readings: Floats) -> Floats:
 def restrain(found: Floats, marks: Floats, start: Floats, end: Floats) -> None:
     """Bring rows of value, low and high within reach. In case the model was right, a cut interval leans its way."""
     extremes = np.fmax(marks[:, 0], np.maximum(start[:, None] * _SIDES, end[:, None] * _SIDES))
-    reach = np.minimum(_REACH * np.fmax(extremes - marks[:, 1], 0), _MOST_REACH * extremes.sum(axis=1, keepdims=True))
+    reach = np.minimum(
+        _REACH * np.fmax(extremes - marks[:, 1], 0),
+        _MOST_REACH * extremes.sum(axis=1, keepdims=True),
+    )
     lowest, highest = ((extremes + reach) * _SIDES).T
     value = np.minimum(np.maximum(found[0], lowest), highest)
     cut = value - found[0]
@@ -33,4 +38,8 @@ def restrain(found: Floats, marks: Floats, start: Floats, end: Floats) -> None:
         extent = highest - lowest
         found[1] += cut - np.clip(cut, 0, extent)
         found[2] += cut + np.clip(-cut, 0, extent)
-        found[0], found[1], found[2] = value, np.minimum(found[1], value), np.maximum(found[2], value)
+        found[0], found[1], found[2] = (
+            value,
+            np.minimum(found[1], value),
+            np.maximum(found[2], value),
+        )

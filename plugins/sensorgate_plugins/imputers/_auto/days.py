@@ -21,7 +21,9 @@ class Days:
         self._length = round((_DAY if _DAY / period >= _FEWEST_SLOTS else 7 * _DAY) / period)
         self._reach = min(int(_REACH / period), _WIDEST_REACH)
         self._kernel = np.full(2 * self._reach + 1, 1 / (2 * self._reach + 1), np.float32)
-        self._smoothing = np.array([np.convolve(row, self._kernel) for row in np.eye(PAST, dtype=np.float32)]).T
+        self._smoothing = np.array(
+            [np.convolve(row, self._kernel) for row in np.eye(PAST, dtype=np.float32)]
+        ).T
 
     def within(self, rows: int) -> int:
         """How many earlier days to use, so that about half the rows are left to learn their worth from."""

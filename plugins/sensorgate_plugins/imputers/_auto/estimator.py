@@ -8,8 +8,12 @@ from sensorgate_plugins.imputers._auto.evidence import Evidence
 from sensorgate_plugins.imputers._auto.horizons import Horizon
 from sensorgate_plugins.imputers._auto.regression import weigh
 
-_TWICE = np.where(bands.UPPER[0] == bands.UPPER[1], 1, 2).astype(np.float32)  # an entry may stand for its mirror too
-_UNMODELLED = np.maximum(bands.SCALES, 1.5)  # the power by band taken before there is a model: a walk with some noise
+_TWICE = np.where(bands.UPPER[0] == bands.UPPER[1], 1, 2).astype(
+    np.float32
+)  # an entry may stand for its mirror too
+_UNMODELLED = np.maximum(
+    bands.SCALES, 1.5
+)  # the power by band taken before there is a model: a walk with some noise
 _LATELY = recency(half_life=6)
 _ROUNDING = 1 / 20  # the least variance of a step, in resolutions squared
 
@@ -17,7 +21,9 @@ _ROUNDING = 1 / 20  # the least variance of a step, in resolutions squared
 _WIDTH_AT_REST = 0.3
 _WIDTH_BY_LIVELINESS = 2.8  # of the remainder just before the gap, against its usual
 _WIDTH_BY_DISCORD = 2.0  # among the other inputs now
-_WIDTH_ALONE = 0.6  # for each doubling of the horizon, with no neighbour to tell of a change in the weather
+_WIDTH_ALONE = (
+    0.6  # for each doubling of the horizon, with no neighbour to tell of a change in the weather
+)
 _WIDTH_BY_YOUTH = 4.0
 _WIDTH_BETWEEN = 0.1  # and a share more in a closed gap
 _MOST_LIVELY, _MOST_DISCORD = 100, 30
@@ -26,7 +32,9 @@ _WIDTH_BY_JUMP = 1.2  # and it grows by this, times the variance of one jump tha
 # The share by which a slight departure from the last value, or from the straight line, is cut.
 _SHRINKAGE_BETWEEN = 0.65  # between two readings a slot away, where the line is hard to beat
 _SHRINKAGE_BY_YOUTH = 15
-_SHRINKAGE_BY_STILLNESS = 2  # times the chance that a series which often repeats itself has not moved
+_SHRINKAGE_BY_STILLNESS = (
+    2  # times the chance that a series which often repeats itself has not moved
+)
 _STILL_LATELY = recency(half_life=16)
 _SLIGHT = 0.15  # of the half width, both squared
 
@@ -39,10 +47,16 @@ def estimate(evidence: Evidence) -> tuple[Floats, Floats]:
     rounding = _ROUNDING * evidence.resolution**2 + TINY
     lately = (abs(steps) @ _LATELY) ** 2 + rounding
     power = _power(evidence, weights, lately)
-    carried, variance = kriging.mixes().estimate(steps, end, power, np.array([evidence.since, evidence.span]), horizon)
+    carried, variance = kriging.mixes().estimate(
+        steps, end, power, np.array([evidence.since, evidence.span]), horizon
+    )
     liveliness = lately / (power[:, bands.STEP] + rounding)
-    squared_width = (variance + rounding) * _widening(evidence, horizon, liveliness, discord, witnesses)
-    squared_width += _WIDTH_BY_JUMP * horizon.progress * (1 - horizon.progress) * end.astype(np.float64) ** 2
+    squared_width = (variance + rounding) * _widening(
+        evidence, horizon, liveliness, discord, witnesses
+    )
+    squared_width += (
+        _WIDTH_BY_JUMP * horizon.progress * (1 - horizon.progress) * end.astype(np.float64) ** 2
+    )
     explained = -np.vecdot(weights, evidence.now)
     return _leaning(evidence, horizon, explained + carried, squared_width), np.sqrt(squared_width)
 
@@ -50,14 +64,20 @@ def estimate(evidence: Evidence) -> tuple[Floats, Floats]:
 def _power(evidence: Evidence, weights: Singles, lately: Floats) -> Singles:
     """[cell, band]: the variance of the remainder's changes at each time scale."""
     by_input = weights.T.copy()  # whole rows are taken much faster than single entries
-    pairs = (by_input.take(bands.UPPER[0], axis=0) * by_input.take(bands.UPPER[1], axis=0)).T.copy() * _TWICE
-    power: Singles = np.maximum((evidence.covariances[:, : bands.LEVELS] @ pairs[:, :, None])[..., 0], 0)
+    pairs = (
+        by_input.take(bands.UPPER[0], axis=0) * by_input.take(bands.UPPER[1], axis=0)
+    ).T.copy() * _TWICE
+    power: Singles = np.maximum(
+        (evidence.covariances[:, : bands.LEVELS] @ pairs[:, :, None])[..., 0], 0
+    )
     unmodelled = power[:, bands.STEP] <= 0
     power[unmodelled] = lately[unmodelled, None] * _UNMODELLED
     return power
 
 
-def _widening(evidence: Evidence, horizon: Horizon, liveliness: Floats, discord: Singles, witnesses: Ints) -> Floats:
+def _widening(
+    evidence: Evidence, horizon: Horizon, liveliness: Floats, discord: Singles, witnesses: Ints
+) -> Floats:
     widening: Floats = (1 + _WIDTH_BETWEEN * horizon.closed) * (
         _WIDTH_AT_REST
         + _WIDTH_BY_LIVELINESS * np.minimum(liveliness, _MOST_LIVELY)
@@ -71,10 +91,14 @@ def _widening(evidence: Evidence, horizon: Horizon, liveliness: Floats, discord:
 def _leaning(evidence: Evidence, horizon: Horizon, change: Floats, squared_width: Floats) -> Floats:
     """Lean to the last value or the straight line, where the evidence against it is slight."""
     baseline, root = evidence.end[:, 0] * horizon.progress, np.sqrt(horizon.slots)
-    shrinkage = _SHRINKAGE_BETWEEN * horizon.closed / root + _SHRINKAGE_BY_YOUTH * root * evidence.youth
+    shrinkage = (
+        _SHRINKAGE_BETWEEN * horizon.closed / root + _SHRINKAGE_BY_YOUTH * root * evidence.youth
+    )
     departure = change - baseline
     stillness = ((evidence.steps[:, 0] == 0) @ _STILL_LATELY) ** horizon.slots
     shrinkage = np.minimum(shrinkage, 1) + _SHRINKAGE_BY_STILLNESS * stillness
-    departure *= np.maximum(1 - shrinkage / (1 + departure * departure / (_SLIGHT * squared_width)), 0)
+    departure *= np.maximum(
+        1 - shrinkage / (1 + departure * departure / (_SLIGHT * squared_width)), 0
+    )
     leaning: Floats = baseline + departure
     return leaning

@@ -31,7 +31,8 @@ class Question(NamedTuple):
         columns, closed, since = gaps.columns, gaps.after >= 0, gaps.rows - before
         return cls(
             columns,
-            np.array([before, gaps.rows, np.maximum(gaps.rows, gaps.after)]) + (history.newest + 1 - len(window)),
+            np.array([before, gaps.rows, np.maximum(gaps.rows, gaps.after)])
+            + (history.newest + 1 - len(window)),
             window.values[before, columns],
             window.values[np.where(closed, gaps.after, before), columns],
             np.where(closed, np.minimum(since, gaps.after - gaps.rows), since),
@@ -54,13 +55,17 @@ class Axis:
             heights = (np.array([question.start[at], question.end[at]]) - self._floor) / self._knee
             self._first, last = roots.root(heights)
             self.rise[at] = bounded(last - self._first)
-            self.resolution[at] = bounded(question.resolution[at] / self._knee / (2 * abs(self._first) + 2))
+            self.resolution[at] = bounded(
+                question.resolution[at] / self._knee / (2 * abs(self._first) + 2)
+            )
 
     def values(self, changes: Floats) -> Floats:
         """From `changes[:, cell]`."""
         moves = changes * self._unit
         if len(at := self._rooted):
-            moves[:, at] = self._knee * (roots.unroot(self._first + changes[:, at]) - roots.unroot(self._first))
+            moves[:, at] = self._knee * (
+                roots.unroot(self._first + changes[:, at]) - roots.unroot(self._first)
+            )
         return self._start + moves
 
 
@@ -98,7 +103,9 @@ def gather(history: History, models: Models, question: Question) -> tuple[Eviden
     ages = history.ages.take(places).astype(np.float32)
     ages[..., -1] = 0  # earlier days are always to hand
     present = (
-        models.present[columns] & (ages[0] < UNKNOWN) & (history.renewed[sources] <= models.edition[columns, None])
+        models.present[columns]
+        & (ages[0] < UNKNOWN)
+        & (history.renewed[sources] <= models.edition[columns, None])
     )
     limits = models.limits[columns][:, :, None]
     steps = levels[..., 3:] - levels[..., 2:-1]
@@ -113,7 +120,9 @@ def gather(history: History, models: Models, question: Question) -> tuple[Eviden
         models.coincidence[columns],
         (1 / (models.readings[columns] + FEWEST_READINGS)).astype(np.float32),
     )
-    return Evidence(since, span, steps, now, end, ages, present, delays[:, 1:-1] == 0, *known, axis.resolution), axis
+    return Evidence(
+        since, span, steps, now, end, ages, present, delays[:, 1:-1] == 0, *known, axis.resolution
+    ), axis
 
 
 def _levels(history: History, models: Models, question: Question, places: Ints) -> Singles:
@@ -128,5 +137,7 @@ def _levels(history: History, models: Models, question: Question, places: Ints) 
     if len(cells):
         owners = columns[cells]
         sources = models.sources[owners, inputs]
-        levels[rooted] = roots.of_levels(history, levels[rooted], sources, models.floor[owners], models.knee[owners])
+        levels[rooted] = roots.of_levels(
+            history, levels[rooted], sources, models.floor[owners], models.knee[owners]
+        )
     return levels

@@ -15,7 +15,10 @@ _MARGIN = 64  # room before the oldest slot, so that a look back from there stay
 _SLACK = 64  # room after the newest slot, so that the table moves only now and then
 _CHUNK_CELLS = 16_000  # handled at once, which bounds the temporaries
 _LINE_PENALTY = 2  # a straight line counts as this many times older than an estimate
-_RECENT, _EARLIER = 4, 96  # slots searched for late readings and changed verdicts: always, and now and then
+_RECENT, _EARLIER = (
+    4,
+    96,
+)  # slots searched for late readings and changed verdicts: always, and now and then
 _EARLIER_EVERY = 32
 
 
@@ -71,7 +74,10 @@ class History:
     def review(self, window: Window, column: int) -> None:
         """Check one series against the whole window, and move its origin to where it is now."""
         readings, columns = window.trusted(slice(-self.slots, None), column), np.array([column])
-        if np.isnan(self.origin[column]) or self._unit_for(readings, self.unit[column]) != self.unit[column]:
+        if (
+            np.isnan(self.origin[column])
+            or self._unit_for(readings, self.unit[column]) != self.unit[column]
+        ):
             self._reload(window, columns)
             return
         levels, ages = self.levels[column, : self.newest + 1], self.ages[column, : self.newest + 1]
@@ -125,14 +131,18 @@ class History:
             self.origin[column] = readings[known[-1]]
             indices = np.arange(self.newest + 1)
             at = known + len(indices) - len(readings)
-            self.levels[column, indices] = np.interp(indices, at, self._levels_of(readings[known], column))
+            self.levels[column, indices] = np.interp(
+                indices, at, self._levels_of(readings[known], column)
+            )
             later = np.minimum(np.searchsorted(at, indices), len(at) - 1)
             ages = np.where(
                 indices > at[-1],
                 indices - at[-1],
                 _LINE_PENALTY * np.minimum(at[later] - indices, abs(indices - at[later - 1])),
             )
-            self.ages[column, indices] = np.where(indices < at[0], UNKNOWN, np.minimum(ages, UNKNOWN))
+            self.ages[column, indices] = np.where(
+                indices < at[0], UNKNOWN, np.minimum(ages, UNKNOWN)
+            )
 
     def _append(self, readings: Floats) -> None:
         if self.newest + 1 == self.levels.shape[1]:
@@ -157,7 +167,10 @@ class History:
 
     def _bridge(self, columns: Ints, lengths: Ints) -> None:
         """Draw straight lines across gaps that have just ended, to serve until they are estimated."""
-        ends, span = self.places(columns, np.array(self.newest)).repeat(lengths), lengths.repeat(lengths) + 1
+        ends, span = (
+            self.places(columns, np.array(self.newest)).repeat(lengths),
+            lengths.repeat(lengths) + 1,
+        )
         back = np.arange(1, len(span) + 1) - (lengths.cumsum() - lengths).repeat(lengths)
         start, end = self.levels.take(ends - span), self.levels.take(ends)
         self.levels.put(ends - back, end + (start - end) * back / span)
@@ -169,18 +182,25 @@ class History:
     def _mend(self, window: Window, readings: Floats) -> None:
         """Take in what has come late, or been judged anew, in these newest rows of the window."""
         rows, width = readings.shape
-        stale = (self.ages[:width, self.newest + 1 - rows : self.newest + 1].T == 0) == np.isnan(readings)
+        stale = (self.ages[:width, self.newest + 1 - rows : self.newest + 1].T == 0) == np.isnan(
+            readings
+        )
         if stale.any():
             columns, count = stale.any(axis=0).nonzero()[0], _CHUNK_CELLS // rows
             unstarted = np.isnan(self.origin[columns])
             self._reload(window, columns[unstarted])
             columns = columns[~unstarted]
             for first in range(0, len(columns), count):
-                self._redraw(columns[first : first + count], readings.T[columns[first : first + count]])
+                self._redraw(
+                    columns[first : first + count], readings.T[columns[first : first + count]]
+                )
 
     def _redraw(self, columns: Ints, readings: Floats) -> None:
         """Put in `readings[column, row]`, the newest, and draw lines across the gaps that this changes."""
-        span = columns, slice(self.newest - readings.shape[1], self.newest + 1)  # with the slot before, to start from
+        span = (
+            columns,
+            slice(self.newest - readings.shape[1], self.newest + 1),
+        )  # with the slot before, to start from
         levels, ages = self.levels[span], self.ages[span]
         known = np.column_stack([np.ones(len(columns), bool), ~np.isnan(readings)])
         changed = known != (ages == 0)
@@ -188,14 +208,23 @@ class History:
         self.heard[columns] += (changed & known).sum(axis=1)
         np.copyto(levels[:, 1:], self._levels_of(readings.T, columns).T, "same_kind", known[:, 1:])
         before, after = _nearest(known)
-        series, index, closed = np.arange(len(columns))[:, None], np.arange(known.shape[1]), after < known.shape[1]
+        series, index, closed = (
+            np.arange(len(columns))[:, None],
+            np.arange(known.shape[1]),
+            after < known.shape[1],
+        )
         end = np.where(closed, after, before)
         progress = (index - before) / np.maximum(end - before, 1)
-        lines = levels[series, before] * (1 - progress * closed) + levels[series, end] * progress * closed
+        lines = (
+            levels[series, before] * (1 - progress * closed)
+            + levels[series, end] * progress * closed
+        )
         since = index - before + (before == 0) * ages[:, :1]
         distance = np.where(closed, _LINE_PENALTY * np.minimum(since, after - index), since)
         changes = changed.cumsum(axis=1)
-        touched = changes[series, np.minimum(after, index[-1])] > (changes - changed)[series, before]
+        touched = (
+            changes[series, np.minimum(after, index[-1])] > (changes - changed)[series, before]
+        )
         self.levels[span] = np.where(touched, lines, levels)
         self.ages[span] = np.where(touched, np.minimum(distance, UNKNOWN), ages)
 

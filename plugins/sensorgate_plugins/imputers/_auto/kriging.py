@@ -24,8 +24,12 @@ _TREND_LIVES = 1.5, 4, 12, 40
 _DISTINCT = 0.3  # in log power, at some scale
 
 _EDGES = 0, 1, 2, 3, 5, 8, 14, PAST  # the past is averaged in blocks, by slots back
-_LEADS = np.unique(np.round(1.12 ** np.arange(56))).astype(np.int64)  # slots ahead that the tables hold
-_NEAREST_LEAD = abs(np.log(np.arange(_LEADS[-1] + 1).clip(1))[:, None] - np.log(_LEADS)).argmin(axis=1)
+_LEADS = np.unique(np.round(1.12 ** np.arange(56))).astype(
+    np.int64
+)  # slots ahead that the tables hold
+_NEAREST_LEAD = abs(np.log(np.arange(_LEADS[-1] + 1).clip(1))[:, None] - np.log(_LEADS)).argmin(
+    axis=1
+)
 _FILTER_LENGTH = 256  # slots, enough for the slowest band
 
 _FADE_SLOWER, _FADE_FASTER = 1.2, 0.5  # the powers by which bands count less, away from the horizon
@@ -58,13 +62,17 @@ class Mixes:
         self._variances = errors.diagonal(axis1=1, axis2=2).ravel()
         self._errors = errors.ravel()
 
-    def estimate(self, steps: Singles, end: Singles, power: Singles, slots: Ints, horizon: Horizon) -> Floats:
+    def estimate(
+        self, steps: Singles, end: Singles, power: Singles, slots: Ints, horizon: Horizon
+    ) -> Floats:
         """Rows of value and variance, for the change `slots[0]` after these steps.
 
         In a closed gap, the change is known to be `end` after `slots[1]`.
         """
         mixes, shares, size = self._likeliest(power, horizon)
-        near, far, _ = leads = _NEAREST_LEAD.take(np.array([*slots, slots[1] - slots[0]]), mode="clip")
+        near, far, _ = leads = _NEAREST_LEAD.take(
+            np.array([*slots, slots[1] - slots[0]]), mode="clip"
+        )
         entries = mixes * len(_LEADS) + leads[:, None]
         blocks = steps @ self._blocks_of_steps
         ahead, at_end = np.einsum("lmcb,cb->lmc", self._weights.take(entries[:2], axis=0), blocks)
@@ -84,7 +92,10 @@ class Mixes:
         size = (self._relevance.take(horizon.grade, axis=0) * power) @ self._inverse_power + TINY
         misfit = np.log(size) + self._log_power.take(horizon.grade, axis=0)
         starts = np.arange(0, misfit.size, misfit.shape[1])
-        places, least = np.empty((_BLENDED, len(power)), np.int64), np.empty((_BLENDED, len(power)), np.float32)
+        places, least = (
+            np.empty((_BLENDED, len(power)), np.int64),
+            np.empty((_BLENDED, len(power)), np.float32),
+        )
         for rank in range(_BLENDED):  # for so few, faster than a partition
             places[rank] = best = misfit.argmin(axis=1) + starts
             least[rank] = misfit.take(best)
@@ -109,8 +120,13 @@ def _averaging() -> Floats:
 
 def _distinct_variograms() -> tuple[Floats, Floats]:
     """[mix, lag] and its power [mix, scale], leaving out mixes that could not be told from an earlier one."""
-    filters = [changes[:, -1] for changes, _ in bands.split(np.eye(_FILTER_LENGTH, dtype=np.float32))]
-    overlaps = [np.correlate(taps, taps, "full")[_FILTER_LENGTH - 1 :] for taps in np.array(filters, np.float64)]
+    filters = [
+        changes[:, -1] for changes, _ in bands.split(np.eye(_FILTER_LENGTH, dtype=np.float32))
+    ]
+    overlaps = [
+        np.correlate(taps, taps, "full")[_FILTER_LENGTH - 1 :]
+        for taps in np.array(filters, np.float64)
+    ]
     response = -2 * np.array(overlaps).T
     variograms, shapes = [], np.full((1, len(bands.SCALES)), np.inf)
     for variogram in _variograms(np.arange(_LEADS[-1] + PAST)):

@@ -60,7 +60,10 @@ class Models(Memory):
         ages = history.ages[column, : history.newest + 1][-min(len(window), history.slots) :]
         ages = ages[(ages < UNKNOWN).argmax() :]
         measured = ages[-LONGEST_FIT:] == 0
-        self.heard[column], self._memory.modelled[column] = history.heard[column], measured.sum() >= FEWEST_READINGS
+        self.heard[column], self._memory.modelled[column] = (
+            history.heard[column],
+            measured.sum() >= FEWEST_READINGS,
+        )
         if not self._memory.modelled[column]:
             return
         self.days[column] = self.calendar.within(len(ages))
@@ -75,14 +78,20 @@ class Models(Memory):
         self.limits[column] = _limit_steps(levels)
         self.covariances[column] = bands.covariances(levels, measured.astype(np.float32))
         self.readings[column], self.edition[column] = measured.sum(), history.edition
-        self.coincidence[column] = bands.coincidence(self.covariances[column], self.readings[column])
+        self.coincidence[column] = bands.coincidence(
+            self.covariances[column], self.readings[column]
+        )
 
     def _wants_choosing(self, column: int) -> bool:
         """Choosing is half the cost of a fit. It is skipped if it was done lately and those chosen still report."""
         history, sources = self._history, self.sources[column]
         unseen = history.heard[column] - self.chosen[column]
-        gone = (history.renewed[sources] > self.edition[column]) | (history.ages[sources, history.newest] > _GONE)
-        return bool(unseen > _CHOICE_LIFE * self.readings[column] or (gone & (sources != column)).any())
+        gone = (history.renewed[sources] > self.edition[column]) | (
+            history.ages[sources, history.newest] > _GONE
+        )
+        return bool(
+            unseen > _CHOICE_LIFE * self.readings[column] or (gone & (sources != column)).any()
+        )
 
     def _choose_inputs(self, window: Window, column: int, rows: int) -> None:
         sources, delays = self._chooser.choose(window.columns, column, rows)
@@ -108,7 +117,9 @@ class Models(Memory):
         history, field = self._history, window.columns.field_id
         floor, knee = self.floor[column], self.knee[column]
         sources = self.sources[column]
-        self.rooted[column] = rooted = self.present[column] & (field[sources] == field[column]) & (knee > 0)
+        self.rooted[column] = rooted = (
+            self.present[column] & (field[sources] == field[column]) & (knee > 0)
+        )
         if knee:
             levels[rooted] = roots.of_levels(history, levels[rooted], sources[rooted], floor, knee)
 
@@ -120,5 +131,8 @@ def _limit_steps(levels: Singles) -> Singles:
     sizes = np.partition(abs(steps), rank, axis=1)[:, rank:]
     limits: Singles = np.where(sizes[:, 0] > 0, _STEP_LIMIT * sizes[:, 0], np.inf)
     for place in (sizes.max(axis=1) > limits).nonzero()[0]:
-        levels[place, 0], levels[place, 1:] = 0, steps[place].clip(-limits[place], limits[place]).cumsum()
+        levels[place, 0], levels[place, 1:] = (
+            0,
+            steps[place].clip(-limits[place], limits[place]).cumsum(),
+        )
     return limits

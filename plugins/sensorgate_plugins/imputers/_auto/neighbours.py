@@ -15,7 +15,9 @@ _DELAYED = {1: 10, 3: 4, 12: 3}  # slots late, and how many of the shortlist are
 _LIKENESS_LAGS = (2, 2), (12, 6)  # changes over so many slots, taken every so many
 _CHOICE_LAGS = (1, 1), (4, 4), (16, 8)
 _MOST_CHANGES = 512
-_RIDGE = 0.2  # so high that a neighbour's near twin is still worth having, for when the first is silent
+_RIDGE = (
+    0.2  # so high that a neighbour's near twin is still worth having, for when the first is silent
+)
 
 
 class Chooser:
@@ -28,9 +30,15 @@ class Chooser:
     def choose(self, columns: Columns, column: int, rows: int) -> tuple[Ints, Ints]:
         """The inputs' columns and delays, judged on the newest `rows`. The first is the series itself."""
         shortlist = self._most_alike(columns, column, self._pool(columns, column), rows)
-        offers = [(np.array([column]), 0), (shortlist, 0), *((shortlist[:n], late) for late, n in _DELAYED.items())]
+        offers = [
+            (np.array([column]), 0),
+            (shortlist, 0),
+            *((shortlist[:n], late) for late, n in _DELAYED.items()),
+        ]
         end = self._history.newest + 1
-        levels = np.concatenate([self._history.levels[some, end - late - rows : end - late] for some, late in offers])
+        levels = np.concatenate(
+            [self._history.levels[some, end - late - rows : end - late] for some, late in offers]
+        )
         measured = self._history.ages[column, end - rows : end] == 0
         recency = bands.fading(rows) * measured
         correlations = []
@@ -41,7 +49,9 @@ class Chooser:
                 correlations.append(_correlation(levels[:, later] - levels[:, earlier], weights))
         team = [0, *_best_team(np.array(correlations))]
         sources = np.concatenate([some for some, _ in offers])
-        return sources[team], np.repeat([late for _, late in offers], [len(some) for some, _ in offers])[team]
+        return sources[team], np.repeat(
+            [late for _, late in offers], [len(some) for some, _ in offers]
+        )[team]
 
     def _pool(self, columns: Columns, column: int) -> Ints:
         """All other gauges; or among many the present choice, the node's own, the nearest, theirs, and strangers."""
@@ -58,7 +68,9 @@ class Chooser:
                 self._draw(peers, _POOL // 2),
                 self._draw(listed, _POOL),
             ]
-            listed = np.array([each for each in dict.fromkeys(np.concatenate(sorts).tolist()) if each >= 0])
+            listed = np.array(
+                [each for each in dict.fromkeys(np.concatenate(sorts).tolist()) if each >= 0]
+            )
             listed = listed[listed < len(columns)]
         pool: Ints = listed[(columns.kind[listed] == Kind.GAUGE) & (listed != column)]
         return pool[:_POOL]
@@ -83,8 +95,12 @@ class Chooser:
                 # Square roots keep one spike from making or breaking a likeness.
                 changes *= (usable & usable[0]) / np.sqrt(abs(changes) + TINY)
                 power = np.vecdot(changes, changes).astype(np.float64)
-                likeness += (changes @ changes[0]).astype(np.float64) ** 2 / (power * power[0] + TINY)
-        likeness = likeness[1:] * np.where(columns.node_id[pool] == columns.node_id[column], _SIBLING_BONUS, 1)
+                likeness += (changes @ changes[0]).astype(np.float64) ** 2 / (
+                    power * power[0] + TINY
+                )
+        likeness = likeness[1:] * np.where(
+            columns.node_id[pool] == columns.node_id[column], _SIBLING_BONUS, 1
+        )
         best = np.argsort(-likeness, stable=True)[:_SHORTLIST]
         return pool[best[likeness[best] > 0]]
 

@@ -15,7 +15,9 @@ from sensorgate_plugins.imputers._auto.systems import diagonal, solve
 _SLOWEST = 1.06, 0.67  # bands slower than this many horizons fade out
 _FADE = 2.5  # by this power
 _SLOPE_BAND = 0.1, 0.5  # the weight of the fastest band
-_LEVEL_WEIGHT = np.array([0.7, 0.07], np.float32)  # of each covariance of levels, against all the bands together
+_LEVEL_WEIGHT = np.array(
+    [0.7, 0.07], np.float32
+)  # of each covariance of levels, against all the bands together
 _RECENCY = recency(half_life=16)
 _RECENT_WEIGHT = 0.1  # of the steps just before the gap
 _RECENT_BY_YOUTH = 15  # and more for a young model
@@ -28,7 +30,9 @@ _DOUBT_NEARBY = 0.05  # at a horizon of one slot
 _DOUBT_BY_AGE = np.array([0.1, 0.125, 0.1], np.float32)  # at the gap's start, the cell and the end
 _DOUBT_OF_YOUTH = 0.05  # for each slot of the horizon
 _DOUBT_BY_SURPRISE = 0.008  # times its move squared, in standard deviations
-_DOUBT_BY_DISSENT = 0.25  # times the square of the part of its move that the other inputs do not explain
+_DOUBT_BY_DISSENT = (
+    0.25  # times the square of the part of its move that the other inputs do not explain
+)
 _DISCORD = 2.5  # dissent is looked for where the moves are this many times less likely than usual
 _PRESUMED_DISCORD = 0.8  # counted as one more input, so that silence does not pass for calm
 _FARTHEST = 1e4  # standard deviations; an input that moves further is left out
@@ -75,7 +79,9 @@ def weigh(evidence: Evidence, horizon: Horizon) -> Weights:
     slopes *= _credit(evidence, horizon, np.vecdot(slopes, matrix[:, 1:, 0]), witnesses)[:, None]
     remainder = np.ones_like(spread)
     remainder[:, 1:] = slopes * inverse[:, 1:] * -spread[:, :1]
-    return Weights(remainder, discord, (witnesses & (evidence.ages[1, :, 1:-1] < _FRESH)).sum(axis=1))
+    return Weights(
+        remainder, discord, (witnesses & (evidence.ages[1, :, 1:-1] < _FRESH)).sum(axis=1)
+    )
 
 
 def _covariance(evidence: Evidence, horizon: Horizon) -> Singles:
@@ -83,12 +89,16 @@ def _covariance(evidence: Evidence, horizon: Horizon) -> Singles:
     slots = horizon.slots[:, None]
     closed = horizon.closed.view(np.uint8)
     shares = _band_shares()[closed, horizon.grade] * slots
-    shares[:, bands.LEVELS] = _LEVEL_WEIGHT[closed] * np.vecdot(shares, evidence.covariances[:, :, 0])
+    shares[:, bands.LEVELS] = _LEVEL_WEIGHT[closed] * np.vecdot(
+        shares, evidence.covariances[:, :, 0]
+    )
     matrix: Singles = (shares[:, None] @ evidence.covariances)[:, 0].take(_UNPACK, axis=1)
     across = evidence.end * (evidence.ages[2] < _FRESH)
     seen = np.concatenate([evidence.steps, across[:, :, None]], axis=2)
     weights = np.empty((len(slots), 1, PAST), np.float32)
-    weights[:, 0, :-1] = (_RECENT_WEIGHT + _RECENT_BY_YOUTH * evidence.youth[:, None]) * np.sqrt(slots) * _RECENCY
+    weights[:, 0, :-1] = (
+        (_RECENT_WEIGHT + _RECENT_BY_YOUTH * evidence.youth[:, None]) * np.sqrt(slots) * _RECENCY
+    )
     weights[:, 0, -1] = _ACROSS_WEIGHT * horizon.slots / evidence.span
     matrix += (seen * weights) @ seen.mT
     return matrix
@@ -106,7 +116,11 @@ def _band_shares() -> Singles:
 
 def _usable(evidence: Evidence, horizon: Horizon) -> Bools:
     _, at_cell, at_end = evidence.ages
-    usable: Bools = evidence.present & (at_cell < _OLDEST * horizon.slots[:, None]) & (at_end < evidence.span[:, None])
+    usable: Bools = (
+        evidence.present
+        & (at_cell < _OLDEST * horizon.slots[:, None])
+        & (at_end < evidence.span[:, None])
+    )
     usable[:, 0] = False
     return usable
 
@@ -129,14 +143,18 @@ def _confirmed(squares: Singles, witnesses: Bools) -> Singles:
     return size
 
 
-def _solve(among: Singles, target: Singles, moves: Singles, count: Singles) -> tuple[Singles, Singles]:
+def _solve(
+    among: Singles, target: Singles, moves: Singles, count: Singles
+) -> tuple[Singles, Singles]:
     """The slopes and the discord. Where the inputs disagree, it solves again with the dissenters doubted."""
     solved = solve(among, np.stack([target, moves], axis=2))
     slopes, pulls = solved[..., 0], solved[..., 1]
     discord = (np.vecdot(pulls, moves) + _PRESUMED_DISCORD) / count
     if len(at := (discord > _DISCORD).nonzero()[0]):
         among, pulls = among[at], pulls[at]
-        dissent = pulls / diagonal(np.linalg.inv(among))  # each move, less what the other inputs predict of it
+        dissent = pulls / diagonal(
+            np.linalg.inv(among)
+        )  # each move, less what the other inputs predict of it
         usual = np.vecdot(dissent, pulls) / count[at]
         diagonal(among)[:] += _DOUBT_BY_DISSENT * dissent * dissent / (1 + usual[:, None])
         slopes[at] = solve(among, target[at, :, None])[..., 0]

@@ -46,7 +46,9 @@ def fit(values: Floats, measured: Bools) -> tuple[float, float]:
     return (floor, knee) if plain * slope > curved * np.exp(_WORTHWHILE) else (0, 0)
 
 
-def of_levels(history: History, levels: Singles, columns: Ints, floor: Floats | float, knee: Floats | float) -> Singles:
+def of_levels(
+    history: History, levels: Singles, columns: Ints, floor: Floats | float, knee: Floats | float
+) -> Singles:
     """The roots of `levels[series, slot]`, which are these columns'."""
     factor = bounded(history.unit[columns] / knee).astype(np.float32)
     offset = bounded((history.origin[columns] - floor) / knee).astype(np.float32)

@@ -6,11 +6,15 @@ from sensorgate.api import Bools, Floats, Gaps, Ints, Memory, Window
 from sensorgate_plugins.imputers._auto.history import History
 from sensorgate_plugins.imputers._auto.models import FEWEST_READINGS, Models
 
-_GROWTH = 0.25  # a young model is due again when there are this many more readings for each that it saw
+_GROWTH = (
+    0.25  # a young model is due again when there are this many more readings for each that it saw
+)
 _PATIENCE = 64  # and any model after this many
 _LONG_GAP = 4  # slots
 _DOUBLING_WIDTH = 500  # a stream of this many series is allowed twice what a small one is
-_FIRST_FITS = 1 / 3  # the price of a fit that more than doubles what a model has seen; others cost one
+_FIRST_FITS = (
+    1 / 3
+)  # the price of a fit that more than doubles what a model has seen; others cost one
 
 
 class Allowance:

@@ -1,0 +1,1 @@
+"""What the parts agree on: messages, reports, captures, times, sizes and topics. No numpy."""

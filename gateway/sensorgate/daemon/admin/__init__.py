@@ -1,0 +1,1 @@
+"""The operator's side: systemd, the control socket, reports and reloading."""

@@ -1,0 +1,1 @@
+"""Queues output for each destination, and sends it."""

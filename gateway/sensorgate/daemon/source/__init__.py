@@ -1,0 +1,1 @@
+"""Takes messages from the source broker, and keeps them until the worker has."""

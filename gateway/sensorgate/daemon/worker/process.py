@@ -1,0 +1,170 @@
+"""One life of the worker process: its requests and replies, and the watch for hangs and for memory."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from sensorgate.config.gateway import Worker
+from sensorgate.daemon import child
+from sensorgate.daemon.waiting import Timer
+from sensorgate.daemon.worker.beacon import Beacon, Scene
+from sensorgate.daemon.worker.protocol import LENGTH, Failed, Reply, Request, decode_reply, frame
+
+POLL = 0.25
+ENGINE_PATIENCE = 10
+"""Outside a plugin the worker gets this many time-outs: restoring large windows from a slow card takes a while."""
+# Left to itself, glibc raises these limits after the first large array, and then keeps what is freed.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**20), "MALLOC_TRIM_THRESHOLD_": str(2**22)}
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+
+
+class Death(NamedTuple):
+    kind: Literal["hang", "memory", "crash", "killed"]
+    """`killed` is from outside, by a person or by the kernel, and may be nobody's fault."""
+    cause: str
+    scene: Scene
+    memory: int
+    last_words: Failed | None
+
+
+class WorkerProcess:
+    def __init__(self, settings: Worker, on_death: Callable[[Death], None]) -> None:
+        self.settings, self._on_death = settings, on_death
+        self.memory = 0
+        self.stuck_for = 0.0
+        self._loop, self._beacon = asyncio.get_running_loop(), Beacon.create()
+        self._channel, far = socket.socketpair()
+        descriptors = [far.fileno(), self._beacon.descriptor]
+        with far:
+            command = child.command("sensorgate.daemon.worker.main", *descriptors)
+            self._process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                pass_fds=descriptors,
+                process_group=0,
+                env=_ALLOCATOR | os.environ,
+            )
+        self.pid = self._process.pid
+        self._channel.setblocking(False)
+        self._unsent, self._unread = bytearray(), bytearray()
+        self._handlers: deque[Callable[[Reply], None]] = deque()
+        self._scene = self._beacon.look()
+        self._limit = default_memory_limit()
+        self._alive = True
+        self._loop.add_reader(self._channel, self._read)
+        self._poll = Timer(self._check)
+        self._poll.within(POLL)
+
+    @property
+    def memory_limit(self) -> int:
+        return int(self.settings.memory or self._limit)
+
+    def request(self, request: Request, handler: Callable[[Reply], None]) -> None:
+        self._handlers.append(handler)
+        self._unsent += frame(request)
+        self._write()
+
+    def stop(self) -> None:
+        """It holds nothing that is not either stored or still in the inbox."""
+        if self._alive:
+            self._alive = False
+            self._poll.cancel()
+            self._loop.remove_reader(self._channel)
+            self._loop.remove_writer(self._channel)
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)  # with whatever a plugin has started
+            self._process.kill()
+            self._process.wait()
+            self._scene = self._beacon.look()
+            self._channel.close()
+            self._beacon.close()
+
+    def _write(self) -> None:
+        with contextlib.suppress(BlockingIOError, ConnectionError):
+            del self._unsent[: self._channel.send(self._unsent)]
+        if self._unsent:
+            self._loop.add_writer(self._channel, self._write)
+        else:
+            self._loop.remove_writer(self._channel)
+
+    def _read(self) -> None:
+        try:
+            data = self._channel.recv(1 << 17)
+        except BlockingIOError:
+            return
+        except ConnectionError:
+            data = b""
+        if not data:
+            self._ended()
+            return
+        self._unread += data
+        while self._alive and len(self._unread) >= LENGTH.size:
+            if len(self._unread) < (end := LENGTH.size + LENGTH.unpack_from(self._unread)[0]):
+                break
+            try:
+                reply = decode_reply(memoryview(self._unread)[LENGTH.size : end])
+            except msgspec.DecodeError as error:
+                self._die("crash", f"sent a reply that cannot be read: {error}")
+                return
+            del self._unread[:end]
+            if isinstance(reply, Failed):
+                self._die("crash", f"raised {reply.error}", reply)
+                return
+            self.stuck_for = 0
+            self._handlers.popleft()(reply)
+
+    def _ended(self) -> None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(1)
+        code = self._process.returncode or 0
+        self._die(
+            "killed" if code in (-signal.SIGKILL, -signal.SIGTERM) else "crash",
+            child.how_it_ended(code),
+        )
+
+    def _check(self) -> None:
+        # Polls are counted rather than seconds, so that a suspended machine frames no plugin.
+        scene, previous = self._beacon.look(), self._scene
+        self._scene, self.stuck_for = (
+            scene,
+            self.stuck_for + POLL if self._handlers and scene == previous else 0,
+        )
+        with contextlib.suppress(OSError):
+            self.memory = int(Path(f"/proc/{self.pid}/statm").read_bytes().split()[1]) * _PAGE
+        if self._process.poll() is not None:
+            self._read()
+            if self._alive and not self._unread:
+                self._ended()
+        elif self.memory > self.memory_limit:
+            self._die("memory", f"used more than {self.memory_limit / 1e6:.0f} MB of memory")
+        elif self.stuck_for >= self.settings.timeout * (1 if scene.label else ENGINE_PATIENCE):
+            self._die("hang", f"did not return in {self.stuck_for:.0f}s")
+        if self._alive:
+            self._poll.within(POLL)
+
+    def _die(
+        self,
+        kind: Literal["hang", "memory", "crash", "killed"],
+        cause: str,
+        words: Failed | None = None,
+    ) -> None:
+        self.stop()
+        self._on_death(Death(kind, cause, self._scene, self.memory, words))
+
+
+def default_memory_limit() -> int:
+    """Two thirds of the machine's memory, or of the service's or container's limit if that is lower."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * _PAGE]
+    with contextlib.suppress(OSError, ValueError):
+        group = Path("/proc/self/cgroup").read_text().rpartition("::")[2].strip()
+        limits.append(int(Path(f"/sys/fs/cgroup{group}/memory.max").read_text()))
+    return min(limits) * 2 // 3

@@ -1,0 +1,132 @@
+"""What passes between the gateway and its worker: MessagePack frames, each after its length."""
+
+import struct
+from typing import Self
+
+import msgspec
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from sensorgate.config import Broker, Config, Upstream
+from sensorgate.config.gateway import Storage, Worker
+from sensorgate.contracts.exchange import Checkpoint, Notice, SourceState, StreamReport, Trace
+from sensorgate.daemon.delivery.parcels import Latest, Parcel
+from sensorgate.daemon.delivery.routes import routes
+
+LENGTH = struct.Struct("<I")
+
+
+class Incoming(Struct, array_like=True, gc=False):
+    topic: str
+    payload: bytes
+    arrival: float
+    retain: bool
+    refusal: str | None = None
+    """Why it must not be decoded."""
+
+
+class Job(Struct):
+    """All that decides what becomes of a message. It is stored, so it holds nothing about brokers."""
+
+    config: bytes
+    routes: dict[str, list[int]]
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        upstream = Upstream(batch=config.upstream.batch, max_packet=config.upstream.max_packet)
+        bare = replace(
+            config,
+            source=Broker(),
+            upstream=upstream,
+            dashboard=None,
+            storage=Storage(),
+            worker=Worker(),
+        )
+        return cls(bare.to_bytes(), routes(config))
+
+
+class Batch(Struct, array_like=True):
+    """A stretch of time: first the clock's step, if any, then the source's state, the messages and the passing time."""
+
+    id: int
+    state: SourceState
+    opened: float
+    closed: float
+    stepped_from: float | None
+    count: int
+    messages: bytes
+    """A list of Incoming."""
+    job: Job | None = None
+    """Takes over from here on. Such a batch has no messages."""
+
+
+class Start(Struct, tag=True):
+    job: Job
+    store: str
+    benched: dict[str, str]
+    memory: int
+
+
+class Work(Struct, tag=True):
+    batches: list[Batch]
+    poison: dict[tuple[int, int], str] = field(default_factory=dict)
+    """Reasons to refuse messages, by batch and position."""
+    quarantine: dict[str, str] = field(default_factory=dict)
+    """Reasons to refuse messages, by topic."""
+    release: list[str] = field(default_factory=list)
+    final: bool = False
+
+
+class AskReport(Struct, tag=True):
+    nodes: bool
+
+
+class AskTrace(Struct, tag=True):
+    stream: str
+    node: str
+    field: str
+    slots: int
+
+
+class Ready(Struct, tag=True):
+    pass
+
+
+class Result(Struct, tag=True):
+    parcels: list[Parcel]
+    latest: list[Latest]
+    checkpoint: Checkpoint
+    notices: list[Notice]
+    due: float | None
+    benched: dict[str, str]
+
+
+class Answer(Struct, tag=True):
+    streams: list[StreamReport] = field(default_factory=list)
+    trace: Trace | None = None
+
+
+class Failed(Struct, tag=True):
+    """The worker's last words."""
+
+    error: str
+    traceback: str
+    corrupt: bool = False
+
+
+Request = Start | Work | AskReport | AskTrace
+Reply = Ready | Result | Answer | Failed
+decode_request = msgspec.msgpack.Decoder(Request).decode
+decode_reply = msgspec.msgpack.Decoder(Reply).decode
+decode_messages = msgspec.msgpack.Decoder(list[Incoming]).decode
+# A plugin's notice may hold anything.
+_encoder = msgspec.msgpack.Encoder(
+    enc_hook=lambda value: value.item() if hasattr(value, "item") else str(value)
+)
+
+
+def frame(message: Request | Reply) -> bytearray:
+    data = bytearray(LENGTH.size)
+    _encoder.encode_into(message, data, LENGTH.size)
+    LENGTH.pack_into(data, 0, len(data) - LENGTH.size)
+    return data

@@ -1,0 +1,1 @@
+"""Shows cleaned sensors in Home Assistant, through MQTT discovery."""

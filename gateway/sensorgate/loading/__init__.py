@@ -1,0 +1,1 @@
+"""Turns a file into a checked configuration. It imports plugins, to check their options."""

@@ -1,0 +1,1 @@
+"""Finds, creates and guards plugins."""

@@ -1,0 +1,153 @@
+"""Rows of readings, sorted on disk, so that neither their order nor their number matters."""
+
+import math
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import msgspec
+
+from sensorgate.api import Value
+from sensorgate.contracts.files import quoted
+from sensorgate.tables.cells import BLANKS, is_padded
+from sensorgate.tables.period import SAMPLE, Rhythm, find_rhythm
+
+Fields = dict[str, Value]
+Row = tuple[float, str, Fields]
+"""Time, node, and the fields that have a reading."""
+Progress = Callable[[str, float, float], None]
+"""Told now and then what is being done, how much of it is done, and of how much."""
+
+_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder().decode
+
+
+def quiet(task: str, done: float, total: float) -> None:
+    """The `Progress` that shows nothing."""
+
+
+@dataclass
+class _Tally:
+    """What one series holds."""
+
+    numbers: int = 0
+    words: int = 0
+    padded: int = 0
+    blanks: int = 0
+    first: tuple[int, str] = (0, "")
+    """The first word, and its line."""
+
+    def add_text(self, text: str, line: int) -> None:
+        if is_padded(text):
+            self.padded += 1
+        elif text.lower() in BLANKS:
+            self.blanks += 1
+        else:
+            self.first = self.first if self.words else (line, text)
+            self.words += 1
+
+    def has_strays(self, numeric_on_other_nodes: bool) -> bool:
+        if not self.words:
+            return bool(self.numbers if self.padded else self.blanks)
+        return self.numbers > self.words or (self.words <= 2 and numeric_on_other_nodes)
+
+
+class Readings:
+    def __init__(
+        self, database: sqlite3.Connection, rows: Iterable[tuple[float, str, int, Fields]]
+    ) -> None:
+        """The third item of each row is its line in the file."""
+        self._database = database
+        database.execute("CREATE TABLE rows (time REAL, node TEXT, line INTEGER, fields BLOB)")
+        database.executemany(
+            "INSERT INTO rows VALUES (?, ?, ?, ?)",
+            ((row[0], row[1], row[2], _encode(row[3])) for row in rows),
+        )
+        count, first, last = database.execute(
+            "SELECT count(*), min(time), max(time) FROM rows"
+        ).fetchone()
+        self.count: int = count
+        self.first: float = first or 0.0
+        self.last: float = last or 0.0
+        self.notes: list[str] = []
+        """How the file was understood."""
+        self.warnings: list[str] = []
+        """What was left out."""
+        self.one_field_a_row = False
+        self._numeric: set[tuple[str, str]] = set()
+
+    def rows(self, start: float = -math.inf, end: float = math.inf) -> Iterator[Row]:
+        """Those with `start <= time < end`, by time and node."""
+        found = self._database.execute(
+            "SELECT time, node, fields FROM rows WHERE time >= ? AND time < ? ORDER BY time, node, rowid",
+            (start, end),
+        )
+        rows: Iterator[Row] = ((time, node, _decode(fields)) for time, node, fields in found)
+        if self._numeric:
+            rows = filter(lambda row: row[2], map(self._without_stray_text, rows))
+        return _joined(rows) if self.one_field_a_row else rows
+
+    def rhythm(self) -> Rhythm | None:
+        """The period at which the nodes report; None if no series has two readings."""
+        rows = islice(self.rows(), SAMPLE)
+        return find_rhythm(
+            (time, node, next(iter(fields)) if self.one_field_a_row else "")
+            for time, node, fields in rows
+        )
+
+    def nodes(self) -> list[str]:
+        return sorted(node for (node,) in self._database.execute("SELECT DISTINCT node FROM rows"))
+
+    def counts(self, step: float) -> list[tuple[int, int]]:
+        """For each `step` seconds since `first` that has rows: its number, and how many."""
+        query = "SELECT CAST((time - ?) / ? AS INTEGER) AS step, count(*) FROM rows GROUP BY step ORDER BY step"
+        return self._database.execute(query, (self.first, step)).fetchall()
+
+    def find_stray_text(self) -> None:
+        """Text in a series of numbers is no reading, and must not turn the series into a state."""
+        series: defaultdict[tuple[str, str], _Tally] = defaultdict(_Tally)
+        for node, line, fields in self._database.execute("SELECT node, line, fields FROM rows"):
+            for name, value in _decode(fields).items():
+                if type(value) is str:
+                    series[node, name].add_text(value, line)
+                else:
+                    series[node, name].numbers += 1
+        numbers, words = Counter[str](), Counter[str]()
+        for (_, name), tally in series.items():
+            numbers[name] += tally.numbers
+            words[name] += tally.words
+        self._numeric = {
+            key
+            for key, tally in series.items()
+            if tally.has_strays(numbers[key[1]] > 10 * words[key[1]])
+        }
+        if strays := [series[key] for key in self._numeric if series[key].words]:
+            line, text = min(tally.first for tally in strays)
+            count = sum(tally.words for tally in strays)
+            self.warnings.append(
+                f"cells of text among numbers, left out: {count:,}, first {quoted(text)} on line {line}"
+            )
+
+    def _without_stray_text(self, row: Row) -> Row:
+        _, node, fields = row
+        for name, value in list(fields.items()):
+            if type(value) is str and (node, name) in self._numeric:
+                if is_padded(value):
+                    fields[name] = int(value)
+                else:
+                    del fields[name]
+        return row
+
+
+def _joined(rows: Iterator[Row]) -> Iterator[Row]:
+    """One row for the fields that a node reported together."""
+    if (held := next(rows, None)) is None:
+        return
+    for row in rows:
+        if row[:2] == held[:2] and held[2].keys().isdisjoint(row[2]):
+            held[2].update(row[2])
+        else:
+            yield held
+            held = row
+    yield held

@@ -1,0 +1,103 @@
+"""What `clean` writes: every message as JSON lines, or the final values as CSV."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from multiprocessing.connection import Connection
+from typing import IO, Any
+
+import msgspec
+
+from sensorgate.contracts.errors import UserError
+from sensorgate.contracts.exchange import Outgoing
+from sensorgate.tables.readings import Progress
+from sensorgate.tools.recordings import final
+from sensorgate.tools.spawning import spawn, stop
+
+_PARCEL_BYTES = 1 << 20  # within one parcel, most revisions replace their slot before it is stored
+
+
+class MessageWriter:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def write(self, messages: list[Outgoing]) -> None:
+        self._file.write(
+            b"".join(
+                [b"%b%b}\n" % (_opening(each.topic), _json(each.payload)) for each in messages]
+            )
+        )
+
+    def finish(self, progress: Progress) -> None:
+        self._file.flush()
+
+
+class TableWriter:
+    """Hands the messages to a process that keeps the final table, so that the engine need not wait for it."""
+
+    def __init__(self, file: IO[bytes], pipe: Connection) -> None:
+        self._file, self._pipe = file, pipe
+        self._parcel: list[bytes] = []
+        self._size = 0
+        self.statuses: dict[str, Counter[str]] = {}
+        """Of the values that were written, by stream."""
+
+    def write(self, messages: list[Outgoing]) -> None:
+        payloads = [message.payload for message in messages if message.kind in ("clean", "revised")]
+        self._parcel += payloads
+        self._size += sum(map(len, payloads))
+        if self._size > _PARCEL_BYTES:
+            self._send(self._parcel)
+            self._parcel, self._size = [], 0
+
+    def finish(self, progress: Progress) -> None:
+        self._send(self._parcel)
+        self._send(None)
+        while isinstance(piece := self._receive(), final.Piece):
+            progress("Writing", piece.done, piece.total)
+            self._file.write(piece.text)
+        self.statuses = piece
+        self._file.flush()
+
+    def _send(self, parcel: list[bytes] | None) -> None:
+        self._receive()  # the word that it is ready
+        with _reporting_its_end():
+            self._pipe.send(parcel)
+
+    def _receive(self) -> Any:
+        with _reporting_its_end():
+            answer = self._pipe.recv()
+        if isinstance(answer, UserError):
+            raise answer
+        return answer
+
+
+@contextmanager
+def table_writer(file: IO[bytes], long: bool) -> Iterator[TableWriter]:
+    pipe, process = spawn(final.serve, long)
+    try:
+        yield TableWriter(file, pipe)
+    finally:
+        stop(pipe, process)
+
+
+@contextmanager
+def _reporting_its_end() -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, OSError):
+        raise UserError("the process that writes the table has died") from None
+
+
+@lru_cache(1 << 16)
+def _opening(topic: str) -> bytes:
+    return b'{"topic":%b,"payload":' % msgspec.json.encode(topic)
+
+
+def _json(payload: bytes) -> bytes:
+    return (
+        payload
+        if payload.startswith((b"{", b"["))
+        else msgspec.json.encode(payload.decode() or None)
+    )
