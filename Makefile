@@ -17,7 +17,7 @@ define need
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(2) >/dev/null; }
 endef
 
-.PHONY: help demo test lint format reference bench wheel aarch64 install uninstall clean mosquitto test-tools
+.PHONY: help demo test interop lint format reference bench wheel aarch64 install uninstall clean mosquitto test-tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
@@ -28,10 +28,14 @@ demo: $(VENV)/.runtime ## Watch simulated faulty sensors being cleaned
 test: lint test-tools ## Run the linters and every test; ARGS go to pytest
 	$(BIN)/pytest -n 4 --dist loadfile $(ARGS)
 
-lint: $(VENV)/.dev ## Check style and types
+interop: $(VENV)/.dev test-tools ## Check against other brokers, databases and Home Assistant
+	$(BIN)/pytest interop $(ARGS)
+
+lint: $(VENV)/.dev ## Check style, types and layers
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 format: $(VENV)/.dev ## Format the code
 	$(BIN)/ruff check --fix-only .

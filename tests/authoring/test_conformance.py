@@ -24,9 +24,7 @@ from sensorgate.tools.authoring import reference
 
 ROOT = Path(__file__).parents[2]
 BUNDLED = [
-    name
-    for name, entries in registry.installed().items()
-    if registry.package_of(entries[0]) == "sensorgate"
+    name for name, entries in registry.installed().items() if entries[0].package == "sensorgate"
 ]
 
 

@@ -16,8 +16,7 @@ def install(tmp_path, monkeypatch, request):
     """Put a package with the one plugin `Theirs` on the path, and return its name."""
 
     def forget():
-        registry.installed.cache_clear()
-        registry._import.cache_clear()
+        registry.refresh()
         sys.modules.pop("theirs", None)
 
     def write(source):

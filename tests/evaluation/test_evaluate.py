@@ -6,7 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from sensorgate.cli import main
-from sensorgate.config.streams import DEFAULT_OUTLIERS, PluginRef
+from sensorgate.config import PluginRef
+from sensorgate.config.streams import DEFAULT_OUTLIERS
 from sensorgate.contracts.capture import capture_line
 from sensorgate.evaluation import workers
 from sensorgate.evaluation.comparison import installed_chains
@@ -64,9 +65,9 @@ def third_party(tmp_path, monkeypatch):
     )
     (info / "entry_points.txt").write_text("[sensorgate]\n" + entries)
     monkeypatch.syspath_prepend(tmp_path)
-    registry.installed.cache_clear()
+    registry.refresh()
     yield
-    registry.installed.cache_clear()
+    registry.refresh()
 
 
 def evaluate(*arguments):

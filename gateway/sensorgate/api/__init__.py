@@ -1,31 +1,25 @@
 """Everything that a plugin needs, and the only part of sensorgate that it may import."""
 
+from sensorgate.api.aggregators import Aggregate, Aggregator, Span
+from sensorgate.api.arrays import Bools, Floats, Ints
+from sensorgate.api.columns import Columns, Kind
 from sensorgate.api.decoding import (
+    Declared,
+    Decoder,
     Message,
     Reading,
     Rejected,
+    Request,
     Value,
     flatten,
     parse_json,
     parse_value,
 )
+from sensorgate.api.imputers import Estimates, Imputer
 from sensorgate.api.memory import Memory
-from sensorgate.api.plugins import (
-    API_VERSION,
-    Aggregate,
-    Aggregator,
-    Decoder,
-    Estimates,
-    Imputer,
-    Options,
-    Outlier,
-    Plugin,
-    Span,
-    Stream,
-    Verdict,
-    option,
-)
-from sensorgate.api.window import Bools, Cells, Columns, Floats, Gaps, Ints, Kind, Status, Window
+from sensorgate.api.outliers import Outlier, Verdict
+from sensorgate.api.plugins import API_VERSION, Options, Plugin, Stream, hookimpl, option
+from sensorgate.api.window import Cells, Gaps, Status, Window
 from sensorgate.contracts.units import Duration
 
 __all__ = [
@@ -35,6 +29,7 @@ __all__ = [
     "Bools",
     "Cells",
     "Columns",
+    "Declared",
     "Decoder",
     "Duration",
     "Estimates",
@@ -50,6 +45,7 @@ __all__ = [
     "Plugin",
     "Reading",
     "Rejected",
+    "Request",
     "Span",
     "Status",
     "Stream",
@@ -57,6 +53,7 @@ __all__ = [
     "Verdict",
     "Window",
     "flatten",
+    "hookimpl",
     "option",
     "parse_json",
     "parse_value",

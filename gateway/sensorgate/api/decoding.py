@@ -2,9 +2,13 @@
 
 import math
 import re
-from typing import Any
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
 
 import msgspec
+
+from sensorgate.api.plugins import Plugin
 
 Value = float | int | bool | str
 
@@ -30,6 +34,28 @@ class Message(msgspec.Struct, frozen=True, gc=False):
     payload: bytes
     node: str | None = None
     field: str | None = None
+    retain: bool = False
+    """The broker had kept it from before we subscribed."""
+
+
+class Declared(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """What a device says of one of its fields. The configuration overrides it."""
+
+    unit: str | None = None
+    quantity: str | None = None
+    kind: str | None = None
+    """gauge, counter, angle, state or event."""
+    resets: str | None = None
+    """For a counter: never, daily or any."""
+    title: str | None = None
+    """The field's name for people."""
+
+
+class Request(msgspec.Struct, frozen=True, gc=False):
+    """A message for the source broker. It is sent after the commit, and rate-limited by topic."""
+
+    topic: str
+    payload: bytes = b""
 
 
 class Reading(msgspec.Struct, gc=False):
@@ -45,6 +71,28 @@ class Reading(msgspec.Struct, gc=False):
     """For a reading with no time: how many seconds before its arrival it was taken."""
     online: bool | None = None
     """What an availability message or a last will says. False ends the node's held values."""
+    declared: Mapping[str, Declared] | None = None
+    """By field. The host remembers it, so it need not come with every reading."""
+    title: str | None = None
+    """The device's name for people. The host remembers it."""
+    failed: Mapping[str, str] | None = None
+    """The fields whose probe the device says has failed, with the cause. Their held values end."""
+    doubted: Mapping[str, str] | None = None
+    """The fields that the device itself marks as bad, with the cause. They become `suspect`."""
+    cached: bool = False
+    """A bridge is repeating what it remembers. It is no new reading, and no sign of life."""
+
+
+class Decoder(Plugin):
+    """Turns one message into zero or more readings."""
+
+    kind = "decoder"
+    preset: ClassVar[Mapping[str, Any]] = {}
+    """Stream settings, written as in the configuration. A decoder that has some can be named as a `preset`."""
+
+    @abstractmethod
+    def decode(self, message: Message) -> Iterable[Reading]:
+        """Return nothing for a message that is no reading, and raise `Rejected` for one that is broken."""
 
 
 def parse_json(payload: bytes) -> Any:

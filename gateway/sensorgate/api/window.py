@@ -1,6 +1,6 @@
 """The sliding window as plugins see it: read-only arrays, slots by series."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Final, Self
@@ -8,9 +8,8 @@ from typing import Any, Final, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Bools = NDArray[np.bool_]
+from sensorgate.api.arrays import Floats, Ints, read_only
+from sensorgate.api.columns import Columns
 
 
 class Status:
@@ -24,70 +23,6 @@ class Status:
     IMPUTED: Final = 5
     MISSING: Final = 6
     NAMES: Final = ("absent", "measured", "suspect", "held", "replaced", "imputed", "missing")
-
-
-class Kind:
-    """The codes in `Columns.kind`."""
-
-    GAUGE: Final = 0
-    COUNTER: Final = 1
-    ANGLE: Final = 2
-    STATE: Final = 3
-    EVENT: Final = 4
-    NAMES: Final = ("gauge", "counter", "angle", "state", "event")
-
-
-@dataclass(frozen=True, eq=False)
-class Columns:
-    """What each column of a window is. A new object comes whenever a series is added or dropped.
-
-    A series keeps its column for life. A dropped one leaves an empty column, with the node "", for a later series.
-    """
-
-    node: Sequence[str]
-    field: Sequence[str]
-    node_id: Ints
-    """Equal for the columns of one node."""
-    field_id: Ints
-    """Equal for the columns of one field name."""
-    kind: Ints
-    on_change: Bools
-    """Where silence means "unchanged"."""
-    low: Floats
-    high: Floats
-    """The configured range; infinite where there is none."""
-    sentinels: Sequence[tuple[float, ...]]
-    resets: Sequence[str]
-    """For counters: "never", "daily" or "any"."""
-    position: Floats
-    """[column, 2]: x and y, in metres if given as latitude and longitude. NaN where unknown."""
-    born: Ints
-    """The slot in which the series took this column."""
-
-    def __len__(self) -> int:
-        return len(self.node)
-
-    @classmethod
-    def of(cls, series: Sequence[tuple[str, str]], **details: Any) -> Self:
-        """Columns for (node, field) pairs: periodic gauges, except as `details` say."""
-        count = len(series)
-        nodes, names = [node for node, _ in series], [name for _, name in series]
-        plain = {
-            "node_id": _numbered(nodes),
-            "field_id": _numbered(names),
-            "kind": np.full(count, Kind.GAUGE),
-            "on_change": np.zeros(count, bool),
-            "low": np.full(count, -np.inf),
-            "high": np.full(count, np.inf),
-            "sentinels": [()] * count,
-            "resets": ["never"] * count,
-            "position": np.full((count, 2), np.nan),
-            "born": np.zeros(count, np.int64),
-        }
-        given: dict[str, Any] = plain | details
-        return cls(
-            tuple(nodes), tuple(names), **{key: read_only(value) for key, value in given.items()}
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -231,17 +166,3 @@ class Window:
             read_only(np.full(width, 1e-6)),
             np.broadcast_to(np.float32(np.nan), table.shape),
         )
-
-
-def read_only(data: Any) -> Any:
-    """A view of an array that refuses writes, or a tuple for a list."""
-    if not isinstance(data, np.ndarray):
-        return tuple(data)
-    view = data.view()
-    view.flags.writeable = False
-    return view
-
-
-def _numbered(names: Sequence[str]) -> Ints:
-    numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int64)

@@ -12,7 +12,8 @@ from zoneinfo import ZoneInfo
 
 import click
 
-from sensorgate.config.streams import MAX_SLOTS, check_timezone
+from sensorgate.config.plugins import check_timezone
+from sensorgate.config.streams import MAX_SLOTS
 from sensorgate.contracts.errors import printable as printable
 from sensorgate.contracts.units import Duration
 from sensorgate.tables.dates import ORDERS, offset_zone

@@ -31,10 +31,10 @@ def list_() -> None:
         except UserError as error:
             problems.append(str(error))
             continue
-        package = registry.package_of(entry)
+        package = entry.package
         rows.append((name, plugin.kind, package, reference.summary(plugin)))
         problems += [
-            f"'{name}' from {registry.package_of(each)} is ignored: {package} has taken the name"
+            f"'{name}' from {each.package} is ignored: {package} has taken the name"
             for each in rivals
         ]
     table = Table(box=None, pad_edge=False)
@@ -52,7 +52,7 @@ def list_() -> None:
 def show(name: str) -> None:
     """Describe a plugin and its options."""
     text, console = reference.describe(name), _console()
-    package = registry.package_of(registry.installed()[name][0])
+    package = registry.installed()[name][0].package
     text = text.replace(f"### {name}", f"**{name}**: {registry.load(name).kind} from {package}", 1)
     if console.is_terminal:
         console.print(Markdown(text))

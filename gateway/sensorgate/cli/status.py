@@ -10,7 +10,7 @@ from rich.filesize import decimal
 from rich.table import Table
 from rich.text import Text
 
-from sensorgate.config.gateway import default_state_dir
+from sensorgate.config.daemon import default_state_dir
 from sensorgate.contracts.errors import printable
 from sensorgate.contracts.exchange import NodeReport, PluginReport, StreamReport
 from sensorgate.contracts.reports import BacklogReport, GatewayReport

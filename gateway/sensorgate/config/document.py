@@ -140,7 +140,7 @@ class Reader:
                     key,
                     f"{_join(where, name)}: unknown setting; {self.instead_of(name, list(fields))}",
                 )
-            known[fields[name].name] = self.field(value, kind, fields[name], _join(where, name))
+            known[fields[name].name] = self.read(value, fields[name].type, _join(where, name))
         for name, field in fields.items():
             if field.required and field.name not in known:
                 raise Mistake(node, f"{where or 'the file'}: '{name}' is missing")
@@ -151,9 +151,6 @@ class Reader:
             raise Mistake(place, f"{_join(where, error.key)}: {error}") from None
         except (TypeError, ValueError) as error:
             raise Mistake(node, f"{where}: {error}") from None
-
-    def field(self, node: Node, owner: inspect.StructType, field: inspect.Field, where: str) -> Any:
-        return self.read(node, field.type, where)
 
     def instead_of(self, unknown: str, valid: list[str]) -> str:
         return suggest(unknown, valid)

@@ -1,11 +1,10 @@
 """What every part of the configuration shares."""
 
-from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import msgspec
 
-from sensorgate.contracts.units import decode_unit, encode_unit
+from sensorgate.contracts.units import Duration, decode_unit, encode_unit
 
 
 class Invalid(ValueError):
@@ -20,16 +19,23 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A mapping in the file. Fields of type `Path` are taken relative to the file."""
 
     def to_bytes(self) -> bytes:
-        return msgspec.json.encode(self, enc_hook=_encode)
+        return msgspec.json.encode(self, enc_hook=encode_unit)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        return msgspec.json.decode(data, type=cls, dec_hook=_decode)
+        return msgspec.json.decode(data, type=cls, dec_hook=decode_unit)
 
 
-def _encode(value: Any) -> Any:
-    return str(value) if isinstance(value, Path) else encode_unit(value)
+def check_between(key: str, value: Duration, low: str, high: str) -> None:
+    if not Duration.parse(low) <= value <= Duration.parse(high):
+        raise Invalid(key, f"must be between {low} and {high}")
 
 
-def _decode(kind: type, value: Any) -> Any:
-    return Path(value) if kind is Path else decode_unit(kind, value)
+def check_prefix(prefix: str) -> None:
+    if (
+        not all(prefix.split("/"))
+        or not prefix.isprintable()
+        or set(prefix) & set("+#")
+        or prefix[0] == "$"
+    ):
+        raise Invalid("prefix", "must be a topic with no wildcard, no empty level and no leading $")

@@ -5,65 +5,24 @@ from datetime import tzinfo
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 import msgspec
 from msgspec import Meta
 
+from sensorgate.config.fields import FieldConfig, Reporting
+from sensorgate.config.plugins import PluginRef, check_timezone, plugin_kind
 from sensorgate.config.section import Invalid, Section
-from sensorgate.contracts.errors import suggest
 from sensorgate.contracts.topics import Pattern
 from sensorgate.contracts.units import Duration
 
 HOUR = 3600
+
 MAX_SLOTS = 200_000
-Reporting = Literal["periodic", "on_change"]
-
-
-def check_timezone(name: str | None) -> None:
-    try:
-        if name is not None:
-            ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        hint = suggest(str(name), available_timezones())
-        hint = hint if hint.endswith("?") else "write one like Europe/Paris"
-        raise Invalid("timezone", f"unknown time zone '{name}'; {hint}") from None
-
-
-class PluginRef(Section, frozen=True):
-    """A plugin and its options. The other keys are the host's own, for imputers (`align`) and aggregators."""
-
-    use: str
-    options: dict[str, Any] = msgspec.field(default_factory=dict)
-    align: Literal["true", "false", "auto"] = "false"
-    name: str | None = None
-    every: Duration | None = None
-    over: Duration | None = None
-    timezone: str | None = None
-
-    def __post_init__(self) -> None:
-        check_timezone(self.timezone)
-
 
 DEFAULT_OUTLIERS = tuple(
     map(PluginRef, ("sentinel", "range", "counter", "spike", "stuck", "noise", "drift"))
 )
-
-
-class FieldConfig(Section, frozen=True):
-    """None leaves a setting to a less specific entry, or to the default."""
-
-    kind: Literal["gauge", "counter", "angle", "state", "event"] | None = None
-    range: tuple[float, float] | None = None
-    sentinels: tuple[float, ...] | None = None
-    resets: Literal["never", "daily", "any"] | None = None
-    reporting: Reporting | None = None
-    ignore: bool | None = None
-    unit: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.range and not self.range[0] < self.range[1]:
-            raise Invalid("range", "must be [low, high], with low below high")
 
 
 class NodeConfig(Section, frozen=True):
@@ -79,7 +38,7 @@ class StreamConfig(Section, frozen=True):
     topics: tuple[str, ...]
     period: Duration
     preset: str | None = None
-    decoder: PluginRef = PluginRef("json")
+    decoder: Annotated[PluginRef, plugin_kind("decoder")] = PluginRef("json")
     clock: Literal["wall", "data"] = "wall"
     timezone: str | None = None
     reporting: Reporting = "periodic"
@@ -93,9 +52,9 @@ class StreamConfig(Section, frozen=True):
     """Patterns for the nodes that belong to this stream; empty for all."""
     fields: dict[str, FieldConfig] = msgspec.field(default_factory=dict)
     nodes: dict[str, NodeConfig] = msgspec.field(default_factory=dict)
-    outliers: tuple[PluginRef, ...] = DEFAULT_OUTLIERS
-    imputer: tuple[PluginRef, ...] = (PluginRef("auto"),)
-    aggregators: tuple[PluginRef, ...] = ()
+    outliers: Annotated[tuple[PluginRef, ...], plugin_kind("outlier")] = DEFAULT_OUTLIERS
+    imputer: Annotated[tuple[PluginRef, ...], plugin_kind("imputer")] = (PluginRef("auto"),)
+    aggregators: Annotated[tuple[PluginRef, ...], plugin_kind("aggregator")] = ()
 
     def __post_init__(self) -> None:
         if not self.topics:

@@ -18,6 +18,9 @@ class Outgoing(Struct, array_like=True, gc=False):
     """Only the newest for this topic matters: it skips the queue, and is retained. An empty payload clears it."""
     estimated: bool = False
     """It carries no reading, so a full outbox drops it first."""
+    stream: str = ""
+    close: int = 0
+    """For clean and revised messages: equal for those that one closing of a slot gave."""
 
 
 class Record(Struct, array_like=True, gc=False):

@@ -1,6 +1,7 @@
 """Durations and sizes, as people write them."""
 
 import re
+from pathlib import Path
 from typing import Any, Self
 
 _SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
@@ -64,16 +65,18 @@ class Size(int):
         return cls(float(match[1]) * _BYTES[match[2]])
 
 
-def decode_unit(kind: type, written: Any) -> Duration | Size:
-    """The msgspec `dec_hook` for both types."""
+def decode_unit(kind: type, written: Any) -> Duration | Size | Path:
+    """The msgspec `dec_hook` for durations, sizes and paths."""
     if kind is Duration or kind is Size:
         return kind.parse(written)
+    if kind is Path:
+        return Path(written)
     raise NotImplementedError(f"options of type {kind.__name__} are not supported")
 
 
 def encode_unit(amount: Any) -> str | int:
-    """The msgspec `enc_hook` for both types."""
-    if isinstance(amount, Duration):
+    """The msgspec `enc_hook` for durations, sizes and paths."""
+    if isinstance(amount, Duration | Path):
         return str(amount)
     if isinstance(amount, Size):
         return int(amount)

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from sensorgate.api import Span, Status
-from sensorgate.api.window import read_only
+from sensorgate.api.arrays import read_only
 from sensorgate.config import PluginRef
 from sensorgate.contracts.exchange import Outgoing
 from sensorgate.contracts.times import format_time

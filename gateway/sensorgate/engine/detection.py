@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from sensorgate.api import Cells, Status, Verdict, Window
-from sensorgate.api.window import read_only
+from sensorgate.api.arrays import read_only
 from sensorgate.config import PluginRef, StreamConfig
 from sensorgate.engine.history import READ
 from sensorgate.engine.hosting import Host

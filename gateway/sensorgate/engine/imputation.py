@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from sensorgate.api import Cells, Floats, Gaps, Imputer, Ints, Kind, Status, Window
-from sensorgate.api.window import read_only
+from sensorgate.api.arrays import read_only
 from sensorgate.config import PluginRef
 from sensorgate.engine.angles import estimate_angles
 from sensorgate.engine.hosting import Host, Hosted

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from sensorgate.api import Bools, Columns, Ints, Kind, Memory, Rejected, Value
-from sensorgate.api.window import read_only
+from sensorgate.api.arrays import read_only
 from sensorgate.config import FieldConfig, Limits, StreamConfig
 from sensorgate.engine.budget import size_of
 from sensorgate.engine.clocks import NodeClock

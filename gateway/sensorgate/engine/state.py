@@ -8,7 +8,7 @@ from math import ceil
 import numpy as np
 
 from sensorgate.api import Stream, Window
-from sensorgate.api.window import read_only
+from sensorgate.api.arrays import read_only
 from sensorgate.config import Limits, StreamConfig
 from sensorgate.engine.budget import Budget
 from sensorgate.engine.history import History

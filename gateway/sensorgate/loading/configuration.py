@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from sensorgate.api import Aggregator, Decoder
+from sensorgate.config import Broker, Config, FieldConfig, PluginRef, StreamConfig
 from sensorgate.config.document import Entries, Reader, as_node, entries, is_null
-from sensorgate.config.gateway import Broker, Config
-from sensorgate.config.streams import MAX_SLOTS, FieldConfig, PluginRef, StreamConfig
+from sensorgate.config.streams import MAX_SLOTS
 from sensorgate.config.syntax import Mistake, compose
 from sensorgate.contracts.errors import UserError, suggest
 from sensorgate.contracts.units import Duration, encode_unit
@@ -19,12 +19,6 @@ from sensorgate.loading.positions import read_positions
 from sensorgate.plugin_host import registry
 
 MAX_BYTES = 1_000_000
-_KINDS = {
-    "decoder": "decoder",
-    "outliers": "outlier",
-    "imputer": "imputer",
-    "aggregators": "aggregator",
-}
 HOST_KEYS = {"imputer": ("align",), "aggregator": ("name", "every", "over", "timezone")}
 _HOMES: dict[type[msgspec.Struct], str] = {
     Config: "at the top level, not indented",
@@ -103,12 +97,12 @@ class _ConfigReader(Reader):
             )
         return stream
 
-    def field(self, node: Node, owner: inspect.StructType, field: inspect.Field, where: str) -> Any:
-        if owner.cls is not StreamConfig or field.name not in _KINDS:
-            return super().field(node, owner, field, where)
-        if field.name == "decoder":
-            return self.plugin(node, "decoder", where)
-        return tuple(self.plugin(item, _KINDS[field.name], where) for item in _listed(node))
+    def read(self, node: Node, kind: inspect.Type, where: str) -> Any:
+        if not (isinstance(kind, inspect.Metadata) and kind.extra and "plugin" in kind.extra):
+            return super().read(node, kind, where)
+        if isinstance(kind.type, inspect.StructType):
+            return self.plugin(node, kind.extra["plugin"], where)
+        return tuple(self.plugin(item, kind.extra["plugin"], where) for item in _listed(node))
 
     def instead_of(self, unknown: str, valid: list[str]) -> str:
         if (ours := _SYNONYMS.get(unknown)) in valid:

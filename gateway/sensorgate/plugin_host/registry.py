@@ -1,19 +1,19 @@
 """Finds installed plugins. Each is imported only when it is asked for."""
 
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
-from typing import Any
+from importlib.metadata import entry_points
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
 
 import msgspec
-import pluggy
 
 from sensorgate.api import API_VERSION, Plugin, Stream
 from sensorgate.config import PluginRef
 from sensorgate.contracts.errors import UserError, suggest
 from sensorgate.contracts.units import decode_unit
+from sensorgate.plugin_host.hooks import PROJECT, hooks, package_of
 
 GROUP = "sensorgate"
-_hookspec = pluggy.HookspecMarker(GROUP)
 
 
 class UnknownPlugin(UserError):
@@ -24,25 +24,35 @@ class BrokenPlugin(UserError):
     """The plugin is installed but cannot be used."""
 
 
-class _Hooks:
-    @_hookspec(firstresult=True)
-    def sensorgate_plugin(self) -> type[Plugin] | None:
-        """The class that an entry point stands for."""
+class Claim(NamedTuple):
+    """A package's word that it has a plugin of some name."""
 
-
-def package_of(entry: EntryPoint) -> str:
-    return entry.dist.name if entry.dist else entry.module
+    package: str
+    module: str
+    attribute: str
 
 
 @cache
-def installed() -> dict[str, list[EntryPoint]]:
-    """The entry points that claim each name, ours first."""
-    claims: dict[str, list[EntryPoint]] = {}
-    for entry in sorted(
-        entry_points(group=GROUP), key=lambda entry: (entry.name, package_of(entry) != GROUP)
-    ):
-        claims.setdefault(entry.name, []).append(entry)
+def installed() -> dict[str, list[Claim]]:
+    """The claims to each name, ours first."""
+    found = [
+        (entry.name, Claim(package_of(entry), entry.module, entry.attr or ""))
+        for entry in entry_points(group=GROUP)
+    ]
+    for package, plugins in hooks().gather("sensorgate_plugins"):
+        for name, target in plugins:
+            module, _, attribute = str(target).partition(":")
+            found.append((name, Claim(package, module, attribute)))
+    claims: dict[str, list[Claim]] = {}
+    for name, claim in sorted(found, key=lambda pair: (pair[0], pair[1].package != PROJECT)):
+        claims.setdefault(name, []).append(claim)
     return claims
+
+
+def refresh() -> None:
+    """Look again, after a package has been installed or removed."""
+    for remembered in (hooks, installed, _import):
+        remembered.cache_clear()
 
 
 def load(name: str, kind: str | None = None) -> type[Plugin]:
@@ -78,26 +88,24 @@ def create(ref: PluginRef, kind: str, stream: Stream) -> Any:
 
 @cache
 def _import(name: str) -> type[Plugin]:
-    entry, *rivals = installed()[name]
-    package = package_of(entry)
-    # A bundled name always means the bundled plugin, so installing a package cannot change a running configuration.
-    if rivals and package != GROUP:
-        others = ", ".join(map(package_of, rivals))
+    claim, *rivals = installed()[name]
+    package = claim.package
+    # A bundled name always means the bundled plugin, so that installing a package cannot change
+    # a running configuration.
+    if rivals and package != PROJECT:
+        others = ", ".join(rival.package for rival in rivals)
         raise BrokenPlugin(
             f"the name '{name}' is taken by both {package} and {others}; uninstall one"
         )
-    manager = pluggy.PluginManager(GROUP)
-    manager.add_hookspecs(_Hooks)
     try:
-        manager.register(entry.load(), name)
-        plugin = manager.hook.sensorgate_plugin()
+        plugin = resolve_name(f"{claim.module}:{claim.attribute}")
     except (Exception, SystemExit) as error:
         raise BrokenPlugin(
             f"'{name}' from {package} failed to import: {type(error).__name__}: {error}"
         ) from error
     if not (isinstance(plugin, type) and issubclass(plugin, Plugin) and hasattr(plugin, "kind")):
         raise BrokenPlugin(
-            f"'{name}' from {package} is not a Decoder, Outlier, Imputer or Aggregator class"
+            f"'{name}' from {package} is not a Decoder, Outlier, Imputer or other plugin class"
         )
     if plugin.api_version != API_VERSION:
         raise BrokenPlugin(

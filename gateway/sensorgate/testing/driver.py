@@ -17,7 +17,7 @@ from sensorgate.api import (
     Status,
     Window,
 )
-from sensorgate.api.window import read_only
+from sensorgate.api.arrays import read_only
 from sensorgate.plugin_host.answers import aggregates_of, verdicts_of
 from sensorgate.testing.scenarios import Scenario
 

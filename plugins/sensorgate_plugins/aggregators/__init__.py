@@ -1,1 +1,7 @@
 """The bundled aggregators."""
+
+PLUGINS: dict[str, str] = {
+    "summary": "summary:Summary",
+    "deadband": "deadband:Deadband",
+    "sdaf": "sdaf:Sdaf",
+}

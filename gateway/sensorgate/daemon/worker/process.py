@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from sensorgate.config.gateway import Worker
+from sensorgate.config.daemon import Worker
 from sensorgate.daemon import child
 from sensorgate.daemon.waiting import Timer
 from sensorgate.daemon.worker.beacon import Beacon, Scene

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from sensorgate.config import Broker, Config, Upstream
-from sensorgate.config.gateway import Storage, Worker
+from sensorgate.config.daemon import Storage, Worker
 from sensorgate.contracts.exchange import Checkpoint, Notice, SourceState, StreamReport, Trace
 from sensorgate.daemon.delivery.parcels import Latest, Parcel
 from sensorgate.daemon.delivery.routes import routes

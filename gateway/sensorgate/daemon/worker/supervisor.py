@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import structlog
 
-from sensorgate.config.gateway import Worker
+from sensorgate.config.daemon import Worker
 from sensorgate.contracts.reports import WorkerReport
 from sensorgate.daemon.store.database import Corrupt, Store
 from sensorgate.daemon.waiting import Backoff

@@ -49,10 +49,9 @@ def install(spec: str) -> list[str]:
         raise UserError(f"pip could not install {spec}. If it reports a conflict, the plugin needs other versions of "
                         "sensorgate's own dependencies, which are never changed")  # fmt: skip
     changed = {name for name, stamp in _packages().items() if stamp != before.get(name)}
-    registry.installed.cache_clear()
+    registry.refresh()
     claims = {
-        name: list(map(registry.package_of, entries))
-        for name, entries in registry.installed().items()
+        name: [entry.package for entry in entries] for name, entries in registry.installed().items()
     }
     names = [
         name for name, packages in claims.items() if changed & set(map(canonicalize_name, packages))

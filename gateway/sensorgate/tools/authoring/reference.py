@@ -71,9 +71,7 @@ def describe(name: str) -> str:
 def page() -> str:
     """The reference for the bundled plugins."""
     bundled = [
-        name
-        for name, (entry, *_) in registry.installed().items()
-        if registry.package_of(entry) == "sensorgate"
+        name for name, (entry, *_) in registry.installed().items() if entry.package == "sensorgate"
     ]
     parts = [
         "# Plugin reference\n",

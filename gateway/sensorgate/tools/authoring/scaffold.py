@@ -26,9 +26,7 @@ def write_package(name: str, kind: str, parent: Path) -> Path:
             f"'{name}' cannot be a plugin's name; use letters, digits, - and _, starting with a letter"
         )
     if name in registry.installed():
-        raise UserError(
-            f"the name '{name}' is taken by {registry.package_of(registry.installed()[name][0])}"
-        )
+        raise UserError(f"the name '{name}' is taken by {registry.installed()[name][0].package}")
     words = re.split("[-_]", name.lower())
     module = "_".join(["sensorgate", *words])
     if module == "sensorgate_plugins":

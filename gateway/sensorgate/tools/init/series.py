@@ -12,9 +12,9 @@ import numpy as np
 from sensorgate.api import Duration, Floats, Value
 from sensorgate.config import Limits
 from sensorgate.contracts.times import parse_time
-from sensorgate.tools.init.yaml_text import flow
 from sensorgate.tables.period import find_rhythm
 from sensorgate.tools.init.traffic import Source
+from sensorgate.tools.init.yaml_text import flow
 
 _LONGEST_KEY = 300
 """YAML allows 1024 characters in a key, and escaping a pattern can make three of one."""

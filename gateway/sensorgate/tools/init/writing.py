@@ -6,8 +6,8 @@ from typing import Any
 
 from sensorgate.config import Broker
 from sensorgate.contracts.files import quoted
-from sensorgate.tools.init.yaml_text import flow
 from sensorgate.tools.init.plan import Plan, Planned, listed
+from sensorgate.tools.init.yaml_text import flow
 
 PASSWORD_VARIABLE = "MQTT_PASSWORD"
 WIDTH = 116

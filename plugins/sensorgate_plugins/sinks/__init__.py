@@ -1,0 +1,3 @@
+"""The bundled sinks."""
+
+PLUGINS: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""The bundled transforms."""
+
+PLUGINS: dict[str, str] = {}
