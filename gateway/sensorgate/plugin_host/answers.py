@@ -17,12 +17,13 @@ from sensorgate.api import (
     Outlier,
     Reading,
     Span,
+    Status,
     Verdict,
     Window,
 )
-from sensorgate.engine.history import READ
 
 MAX_REASON = 200
+_VERDICTS = (Status.MEASURED, Status.SUSPECT, Status.REPLACED)
 _TIMES = (str, int, float, type(None))
 
 
@@ -54,7 +55,7 @@ def verdicts_of(detector: Outlier, window: Window, fresh: Cells) -> list[Verdict
             )
         if not len(rows):
             continue
-        if status not in READ or not isinstance(reason, str):
+        if status not in _VERDICTS or not isinstance(reason, str):
             raise ValueError(
                 "a verdict's status must be MEASURED, SUSPECT or REPLACED, and its reason text"
             )
