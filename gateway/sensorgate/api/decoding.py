@@ -24,11 +24,11 @@ _STRING_OR_NAN = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|[+-]?\b(?:nan|inf(?:inity)?
 
 
 class Rejected(Exception):
-    """Raise this for a payload that cannot be used. It goes to `rejected/`, with this message as the reason."""
+    """Raise this for a payload that cannot be used. It goes to `rejected/`, with this reason."""
 
 
 class Message(msgspec.Struct, frozen=True, gc=False):
-    """One MQTT message. `node` and `field` are what the stream's topic pattern matched, if anything."""
+    """One MQTT message. `node` and `field` are what the topic pattern matched, if anything."""
 
     topic: str
     payload: bytes
@@ -36,6 +36,8 @@ class Message(msgspec.Struct, frozen=True, gc=False):
     field: str | None = None
     retain: bool = False
     """The broker had kept it from before we subscribed."""
+    arrival: float | None = None
+    """When it came, in epoch seconds. A decoder has no other clock."""
 
 
 class Declared(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -52,10 +54,12 @@ class Declared(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Request(msgspec.Struct, frozen=True, gc=False):
-    """A message for the source broker. It is sent after the commit, and rate-limited by topic."""
+    """A message for the source broker. It is sent after the commit, at QoS 0 and not retained."""
 
     topic: str
     payload: bytes = b""
+    every: float = 60.0
+    """The least time between two messages on this topic, in seconds: 5 or more."""
 
 
 class Reading(msgspec.Struct, gc=False):
@@ -66,7 +70,7 @@ class Reading(msgspec.Struct, gc=False):
     node: str | None = None
     """Left out, the node is the one in the topic."""
     time: str | float | None = None
-    """As the device wrote it: ISO 8601, or epoch s, ms, µs or ns. The host decides whether to believe it."""
+    """As the device wrote it: ISO 8601, or epoch s, ms, µs or ns. The host may not believe it."""
     age: float = 0.0
     """For a reading with no time: how many seconds before its arrival it was taken."""
     online: bool | None = None
@@ -81,6 +85,8 @@ class Reading(msgspec.Struct, gc=False):
     """The fields that the device itself marks as bad, with the cause. They become `suspect`."""
     cached: bool = False
     """A bridge is repeating what it remembers. It is no new reading, and no sign of life."""
+    stored: bool = False
+    """The device kept it and sends it late, so an old `time` is no fault of its clock."""
 
 
 class Decoder(Plugin):
@@ -88,11 +94,19 @@ class Decoder(Plugin):
 
     kind = "decoder"
     preset: ClassVar[Mapping[str, Any]] = {}
-    """Stream settings, written as in the configuration. A decoder that has some can be named as a `preset`."""
+    """Stream settings, as in the configuration. With some, the decoder can be a `preset`."""
 
     @abstractmethod
     def decode(self, message: Message) -> Iterable[Reading]:
-        """Return nothing for a message that is no reading, and raise `Rejected` for one that is broken."""
+        """Return nothing for a message that is no reading. Raise `Rejected` for a broken one."""
+
+    def requests(self) -> Iterable[Request]:
+        """What the decoder wants sent at present. The host asks about once a second.
+
+        A request is sent again for as long as it is listed. So list a keep-alive always, and a
+        question until its answer has come.
+        """
+        return ()
 
 
 def parse_json(payload: bytes) -> Any:
