@@ -1,4 +1,4 @@
-"""The process: its signals, its word to systemd, reloads, and replacing a store that cannot be used."""
+"""The process: signals, systemd, reloads, and replacing a store that cannot be used."""
 
 import asyncio
 import contextlib
@@ -116,10 +116,7 @@ class Service:
     async def _run_gateway(self) -> None:
         self._fault = None
         if not self._control:
-            listening = control.listen(self._folder.path)
-            self._control = await asyncio.start_unix_server(
-                self._probe.serve_control, sock=listening
-            )
+            self._control = await control.serve(self._folder.path, self._probe.answer)
         identity = self._folder.identity()
         with contextlib.closing(Store(self._folder.path)) as store:
             if damaged := self._damaged:

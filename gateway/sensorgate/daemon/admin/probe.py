@@ -1,4 +1,4 @@
-"""Answers questions about the running gateway: the dashboard's, from its threads, and those on the control socket."""
+"""Answers the dashboard's questions, from its threads, and those on the control socket."""
 
 import asyncio
 import contextlib
@@ -45,19 +45,9 @@ class GatewayProbe:
                 return answer.trace if answer else None
         return None
 
-    async def serve_control(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-    ) -> None:
-        try:
-            with contextlib.suppress(OSError), contextlib.closing(writer):
-                writer.write(await self._answer(await reader.read(1)))
-                await writer.drain()
-        except Exception:  # a question must never stop the gateway
-            log.exception("cannot answer `sensorgate status`")
-
-    async def _answer(self, request: bytes) -> bytes:
-        if request != control.SECOND_START:
-            return msgspec.json.encode(await self._report(request == control.REPORT_WITH_NODES))
+    async def answer(self, name: str, body: bytes) -> bytes:
+        if name != control.SECOND_START:
+            return msgspec.json.encode(await self._report(body == control.WITH_NODES))
         self._counters["second_starts"] += 1
         log.warning("another gateway was started with this state folder, and was turned away")
         return b""
