@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Final, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sensorgate.api.arrays import Bools, Floats, Ints, read_only
+from sensorgate.quantities import Identity
 
 
 class Kind:
@@ -19,12 +22,19 @@ class Kind:
     EVENT: Final = 4
     NAMES: Final = ("gauge", "counter", "angle", "state", "event")
 
+    @classmethod
+    def code(cls, name: str) -> int:
+        """The code for an identity's kind. An amount is a gauge here; see `Columns.amount`."""
+        return cls.NAMES.index(name) if name in cls.NAMES else cls.GAUGE
+
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """What each column of a window is. A new object comes whenever a series is added or dropped.
+    """What each column of a window is.
 
-    A series keeps its column for life. A dropped one leaves an empty column, with the node "", for a later series.
+    A new object comes whenever a series is added, dropped or taken for something else. A series
+    keeps its column for life. A dropped one leaves an empty column, with the node "", for a later
+    series.
     """
 
     node: Sequence[str]
@@ -46,15 +56,52 @@ class Columns:
     """[column, 2]: x and y, in metres if given as latitude and longitude. NaN where unknown."""
     born: Ints
     """The slot in which the series took this column."""
+    identity: Sequence[Identity] = ()
+    """What each series is taken for: its quantity, unit, limits and behaviour."""
+
+    def __post_init__(self) -> None:
+        if not self.identity:
+            object.__setattr__(self, "identity", (Identity(),) * len(self))
 
     def __len__(self) -> int:
         return len(self.node)
+
+    @cached_property
+    def possible_low(self) -> Floats:
+        """A reading below this is impossible for the series' quantity; -inf if nothing is."""
+        return self._each("low", np.float64)
+
+    @cached_property
+    def possible_high(self) -> Floats:
+        """A reading above this is impossible; inf if nothing is."""
+        return self._each("high", np.float64)
+
+    @cached_property
+    def can_spike(self) -> Bools:
+        """Where one reading far from those around it may be real, as for power or wind."""
+        return self._each("can_spike", np.bool_)
+
+    @cached_property
+    def bursting(self) -> Bools:
+        """Where the quantity rests and bursts, as a load or rain does."""
+        return self._each("motion", object) == "bursting"  # type: ignore[no-any-return]
+
+    @cached_property
+    def amount(self) -> Bools:
+        """Where a reading is so much in its interval, as of rain, so that readings add up."""
+        return self._each("kind", object) == "amount"  # type: ignore[no-any-return]
+
+    def _each(self, name: str, dtype: type) -> NDArray[Any]:
+        found: NDArray[Any] = np.array([getattr(each, name) for each in self.identity], dtype)
+        found.flags.writeable = False
+        return found
 
     @classmethod
     def of(cls, series: Sequence[tuple[str, str]], **details: Any) -> Self:
         """Columns for (node, field) pairs: periodic gauges, except as `details` say."""
         count = len(series)
-        nodes, names = [node for node, _ in series], [name for _, name in series]
+        nodes = [node for node, _ in series]
+        names = [name for _, name in series]
         plain = {
             "node_id": _numbered(nodes),
             "field_id": _numbered(names),

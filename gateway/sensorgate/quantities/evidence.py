@@ -1,0 +1,102 @@
+"""What a series' readings show, in the few figures that a name is checked against."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from math import isfinite, nan
+from statistics import median_low
+from typing import Literal, NamedTuple, Self
+
+DAY = 86400
+_LONGEST_GLITCH = 8  # readings that a total may stay away before it comes back
+_RESTART = 0.5  # a fall to less than this share of the level
+_SAME_HOUR = 4500  # seconds: summer time moves midnight by an hour
+
+
+class Evidence(NamedTuple):
+    """Make one with `Evidence.of`."""
+
+    form: Literal["number", "flag", "text"] | None = None
+    readings: int = 0
+    typical: float = nan
+    """The median."""
+    lowest: float = nan
+    highest: float = nan
+    """These two leave out the most extreme fiftieth, which may be glitches."""
+    rises: int = 0
+    falls: int = 0
+    """Apart from restarts and glitches."""
+    restarts: int = 0
+    """Falls most of the way to zero."""
+    daily: bool = False
+    """It restarted on several days, always at one time of day."""
+    span: float = 0.0
+    """Seconds from the first reading to the last."""
+
+    @classmethod
+    def of(cls, values: Sequence[object], times: Sequence[float] | None = None) -> Self:
+        """From a series' readings in order, with their times in seconds if known."""
+        kept = [at for at, value in enumerate(values) if _is_number(value)]
+        if 2 * len(kept) <= len(values):
+            if not values:
+                return cls()
+            flags = sum(isinstance(value, bool) for value in values)
+            return cls("flag" if 2 * flags > len(values) else "text", len(values))
+        numbers: list[float] = [values[at] for at in kept]  # type: ignore[misc]
+        moments = [times[at] if times else 0.0 for at in kept]
+        ordered = sorted(numbers)
+        extreme = len(ordered) // 50
+        rises = 0
+        falls = 0
+        restarts = []
+        for earlier, later in pairwise(_without_glitches(numbers)):
+            if numbers[later] > numbers[earlier]:
+                rises += 1
+            elif 0 <= numbers[later] < _RESTART * numbers[earlier]:
+                restarts.append(moments[later])
+            elif numbers[later] < numbers[earlier]:
+                falls += 1
+        return cls(
+            form="number",
+            readings=len(numbers),
+            typical=median_low(ordered),
+            lowest=ordered[extreme],
+            highest=ordered[-1 - extreme],
+            rises=rises,
+            falls=falls,
+            restarts=len(restarts),
+            daily=_at_one_time_of_day(restarts),
+            span=moments[-1] - moments[0],
+        )
+
+
+def _is_number(value: object) -> bool:
+    if isinstance(value, float):
+        return isfinite(value)
+    return type(value) is int and value.bit_length() <= 64
+
+
+def _without_glitches(numbers: list[float]) -> list[int]:
+    """The places of the readings, less a total's rare, short trips away from its level."""
+    kept = [0]
+    trips = 0
+    at = 1
+    while at < len(numbers):
+        level = numbers[kept[-1]]
+        if level > 0 and not 0.9 * level <= numbers[at] <= 1.1 * level:
+            ahead = range(at + 1, min(at + _LONGEST_GLITCH + 1, len(numbers)))
+            back = next((each for each in ahead if level <= numbers[each] <= 1.05 * level), None)
+            if back is not None:
+                trips += 1
+                at = back
+        kept.append(at)
+        at += 1
+    # A series that makes such trips all the time is no total with glitches.
+    return kept if trips <= 1 + len(numbers) // 30 else list(range(len(numbers)))
+
+
+def _at_one_time_of_day(moments: list[float]) -> bool:
+    def days_apart(seconds: float) -> bool:
+        return seconds > DAY / 2 and abs(seconds - DAY * round(seconds / DAY)) <= _SAME_HOUR
+
+    gaps = [later - earlier for earlier, later in pairwise(moments)]
+    return bool(gaps) and all(map(days_apart, gaps))

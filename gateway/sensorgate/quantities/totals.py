@@ -1,0 +1,66 @@
+"""Tells a running total from an amount for each interval, and both from a gauge.
+
+A gauge that is taken for a total would have its real falls held back, so each kind of name needs
+its own weight of evidence: none for `total`, a few rises for `energy`, and days for any other.
+"""
+
+from typing import NamedTuple
+
+from sensorgate.quantities.evidence import DAY, Evidence
+from sensorgate.quantities.names import DAILY_WORDS, PERIODIC_WORDS, TOTAL_WORDS, Name
+from sensorgate.quantities.quantity import Quantity
+
+_RISES_OF_AN_AMOUNT = 8  # in a row; a shower can grow for a few readings
+_RISES_OF_A_STRANGER = 50
+_SPAN_OF_A_STRANGER = 3 * DAY  # a tank may fill, or the air warm, for a day or two
+_RISES_FOR_A_FALL = 20  # a total's misread digits
+_RISES_FOR_A_RESTART = 6
+_NARROW = 0.02  # a meter's readings differ by less than this share of its level
+_STATISTICS = frozenset({"yesterday", "avg", "average", "mean", "forecast", "remaining", "last"})
+
+
+class Counting(NamedTuple):
+    kind: str
+    resets: str = "never"
+    why: str = ""
+
+
+def counting(name: Name, quantity: Quantity | None, seen: Evidence) -> Counting | None:
+    """How a series counts, if it does. `quantity` is None, or of the kind amount or counter."""
+    if name.words & _STATISTICS or name.about or seen.form in ("text", "flag"):
+        return None
+    if not _could_be_total(seen):
+        return Counting("amount", why="it rises and falls") if quantity else None
+    resets = _resets(name, quantity, seen)
+    if quantity and quantity.kind == "counter":
+        return Counting("counter", resets)
+    said = sorted(name.words & (TOTAL_WORDS | DAILY_WORDS | PERIODIC_WORDS))
+    if quantity and said:
+        return Counting("counter", resets, f"'{said[0]}' makes it a total")
+    if _has_counted(seen, bool(quantity or name.words & TOTAL_WORDS)):
+        why = "it rises, and restarts each day" if seen.daily else "it only rises"
+        return Counting("counter", resets, why)
+    return Counting("amount", why="it is not yet seen to be a total") if quantity else None
+
+
+def _could_be_total(seen: Evidence) -> bool:
+    if seen.typical < 0 or seen.falls > seen.rises // _RISES_FOR_A_FALL:
+        return False
+    return seen.daily or seen.restarts <= 1 + seen.rises // _RISES_FOR_A_RESTART
+
+
+def _has_counted(seen: Evidence, named: bool) -> bool:
+    if not named:
+        return seen.rises >= _RISES_OF_A_STRANGER and seen.span >= _SPAN_OF_A_STRANGER
+    if seen.rises >= _RISES_OF_AN_AMOUNT * (1 if seen.daily else 1 + seen.restarts):
+        return True
+    narrow = seen.highest - seen.lowest < _NARROW * seen.typical
+    return narrow and seen.rises >= 2 and not seen.restarts
+
+
+def _resets(name: Name, quantity: Quantity | None, seen: Evidence) -> str:
+    if name.words & DAILY_WORDS or seen.daily:
+        return "daily"
+    if name.words & PERIODIC_WORDS or seen.restarts > 1:
+        return "any"
+    return (quantity and quantity.resets) or "never"
