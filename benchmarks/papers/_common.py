@@ -2,6 +2,7 @@
 
 import argparse
 import hashlib
+import math
 import pickle
 import sys
 import time
@@ -14,6 +15,9 @@ from sensorgate import evaluation
 from sensorgate.contracts.errors import UserError
 from sensorgate.evaluation import Grid, Outcome
 
+OUTDOORS = "outside_north"
+"""The one sensor of `appliances_rooms` that is in no room. Its errors would outweigh theirs."""
+
 
 @dataclass(frozen=True)
 class Bench:
@@ -25,23 +29,19 @@ class Bench:
     redo: Sequence[str]
 
     def load(self, recording: str, period: float, start: str, end: str, **choice: Any) -> Grid:
-        """A stretch of the recording's `readings.csv.gz`, with the positions in its `nodes.csv` if it has one."""
-        table, positions = (
-            self.folder / recording / "readings.csv.gz",
-            self.folder / recording / "nodes.csv",
-        )
-        return evaluation.load_grid(
+        """A stretch of the recording's `readings.csv.gz`, with any positions in `nodes.csv`."""
+        table = self.folder / recording / "readings.csv.gz"
+        positions = table.with_name("nodes.csv")
+        grid = evaluation.load_grid(
             table, period, start, end, positions=positions if positions.exists() else None, **choice
         )
+        return grid.select(nodes=[node for node in grid.nodes if node != OUTDOORS])
 
     def run(self, grid: Grid, *plugins: Any, **settings: Any) -> Outcome:
-        """As `evaluation.run`, but a kept run is used again, and a plugin's failure stops the experiment."""
+        """As `evaluation.run`, but kept runs are used again, and a plugin's failure is an error."""
         task = repr((grid.values.shape, grid.first_slot, grid.period, plugins, settings)).encode()
-        file = (
-            self.keep
-            and self.keep
-            / f"{hashlib.sha256(task + grid.values.tobytes()).hexdigest()[:24]}.pickle"
-        )
+        digest = hashlib.sha256(task + grid.values.tobytes()).hexdigest()[:24]
+        file = self.keep / f"{digest}.pickle" if self.keep else None
         if file and file.exists():
             kept: Outcome = pickle.loads(file.read_bytes())
             if not any(plugin.name in self.redo for plugin in kept.plugins):
@@ -82,7 +82,6 @@ def print_table(
     """In Markdown, with a dash for NaN."""
     print(f"| {title} | {' | '.join(heads)} |\n|---|{'--:|' * len(heads)}")
     for name, figures in rows.items():
-        print(
-            f"| {name} | {' | '.join(f'{each:.{digits}f}' if each == each else '-' for each in figures)} |"
-        )
+        cells = ["-" if math.isnan(figure) else f"{figure:.{digits}f}" for figure in figures]
+        print(f"| {name} | {' | '.join(cells)} |")
     print(flush=True)

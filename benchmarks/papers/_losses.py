@@ -1,4 +1,4 @@
-"""Several degrees of loss in one run of the engine, mixed so that each meets the same weather."""
+"""Several degrees of loss in one run, mixed so that each meets the same weather."""
 
 from collections.abc import Sequence
 
@@ -25,15 +25,16 @@ def at_random(grid: Grid, shares: Sequence[float], warm_up: int, seed: int) -> l
 def outages(
     grid: Grid, lengths: Sequence[int], share: float, warm_up: int, seed: int
 ) -> list[Bools]:
-    """A mask of whole nodes' outages for each length. Together they hide about `share`, in equal parts."""
-    random, (slots, nodes, _) = np.random.default_rng(seed), grid.values.shape
+    """A mask of whole nodes' outages for each length. They hide equal parts of `share`."""
+    random = np.random.default_rng(seed)
+    slots, nodes, _ = grid.values.shape
     masks = np.zeros((len(lengths), *grid.values.shape), bool)
     wanted = share * (slots - warm_up) * nodes / len(lengths)
-    for at, length in sorted(
-        enumerate(lengths), key=lambda each: -each[1]
-    ):  # the long ones first, while there is room
+    # The long ones first, while there is room.
+    for at, length in sorted(enumerate(lengths), key=lambda each: -each[1]):
         while masks[at, :, :, 0].sum() < wanted:
-            first, node = random.integers(warm_up, slots - length), random.integers(nodes)
+            first = random.integers(warm_up, slots - length)
+            node = random.integers(nodes)
             if not masks[:, first - 1 : first + length + 1, node].any():
                 masks[at, first : first + length, node] = True
     return list(masks & grid.known)

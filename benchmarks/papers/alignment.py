@@ -1,7 +1,7 @@
-"""The alignment paper's experiment: RMSE by gap length with and without alignment, then by the number of series.
+"""The alignment paper's experiment: RMSE by gap length, and then by the number of series.
 
-The first part is on FOLDER/appliances_rooms, hourly as in the paper. The second runs `nmf` on more and more of the
-stations of FOLDER/aqi36.
+The first part is on the indoor rooms of FOLDER/appliances_rooms, hourly as in the paper. The second
+runs `nmf` on more and more of the stations of FOLDER/aqi36.
 """
 
 import numpy as np
@@ -15,8 +15,10 @@ DECOMPOSITIONS = ("nmf", "trmf", "svt", "latc", "cp")
 BASELINES = ("linear", "ewma", "auto")
 ALIGN = ("false", "true", "auto")
 LENGTHS = (12, 24, 48, 96)
-COUNTS, COUNT_LENGTHS = (4, 12, 36), (6, 24)
-SHARE, WARM_UP = 0.2, 200
+COUNTS = (4, 12, 36)
+COUNT_LENGTHS = (6, 24)
+SHARE = 0.2
+WARM_UP = 200
 
 
 def variants(name: str) -> list[str]:

@@ -1,7 +1,7 @@
-"""The FKNN paper's experiment, on FOLDER/appliances_rooms and FOLDER/aqi36: blocks of growing length.
+"""The FKNN paper's experiment, on FOLDER/appliances_rooms and FOLDER/aqi36: ever longer blocks.
 
-Overlapping blocks take one field from a quarter of the nodes at once, and disjoint blocks one series at a time.
-As in the paper, each series is scaled to 0..1 and the errors are pooled.
+Overlapping blocks take one field from a quarter of the nodes at once, and disjoint blocks one
+series at a time. As in the paper, each series is scaled to 0..1 and the errors are pooled.
 """
 
 import numpy as np
@@ -18,7 +18,8 @@ RECORDINGS = {
 SHARES = {"overlapping": 0.15, "disjoint": 1.0}
 """Of the readings, to hide. Disjoint blocks run out of room first."""
 LENGTHS = (6, 24, 96)
-WARM_UP, STRETCH = 600, 700
+WARM_UP = 600
+STRETCH = 700
 """In slots. Each length has a stretch to itself."""
 
 
@@ -31,7 +32,8 @@ def blocks(grid: Grid, pattern: str, seed: int) -> list[Bools]:
 
 
 def r2_and_mse(truth: Floats, estimates: Floats, cells: Bools) -> tuple[float, float]:
-    low, high = np.nanmin(truth, axis=0), np.nanmax(truth, axis=0)
+    low = np.nanmin(truth, axis=0)
+    high = np.nanmax(truth, axis=0)
     true, estimated = (((each - low) / (high - low))[cells] for each in (truth, estimates))
     mse = np.mean((estimated - true) ** 2)
     return 1 - mse / true.var(), mse

@@ -1,7 +1,7 @@
-"""The DR-SKSNM paper's experiment, on FOLDER/logan_river: random loss, and outages of 1 to 9 hours on 5% of the nodes.
+"""The DR-SKSNM paper's experiment, on FOLDER/logan_river: random loss, and outages of 1 to 9 hours.
 
-Each figure is the geometric mean over the four fields. Five sites are too few to cluster, so FOLDER/aqi36 shows what
-clustering does.
+Each figure is the geometric mean over the four fields. Five sites are too few to cluster, so
+FOLDER/aqi36 shows what clustering does.
 """
 
 from collections.abc import Sequence
@@ -24,7 +24,10 @@ SOUND = {
     "dissolved_oxygen": (1, 20),
 }
 """Readings outside these are the sensors' own faults."""
-SHARES, HOURS, OUT = (0.1, 0.2, 0.4, 0.6), (1, 3, 6, 9), 0.05
+SHARES = (0.1, 0.2, 0.4, 0.6)
+HOURS = (1, 3, 6, 9)
+OUT = 0.05
+"""The share of the readings that outages hide."""
 WARM_UP = 300
 TABLES = (("rmse", "final"), ("mape", "final"), ("rmse", "live"))
 

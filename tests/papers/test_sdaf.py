@@ -8,7 +8,12 @@ from scipy.optimize import minimize
 
 from neighbour_rig import climate, make, marked, of_nodes
 from sensorgate.api import Cells, Span, Status, Window
-from sensorgate_plugins.aggregators._fuzzy import c_means, clusters_for_coverage, slot_weights
+from sensorgate_plugins.aggregators._fuzzy import (
+    Nodes,
+    c_means,
+    clusters_for_coverage,
+    slot_weights,
+)
 from sensorgate_plugins.outliers._support import support_degree, support_matrix
 
 nan = np.nan
@@ -21,7 +26,8 @@ def room(slots=120, nodes=6):
 def flagged(table, window=None, **options):
     """The (row, column) pairs that `support` marks, slot by slot."""
     window = window or Window.of(table)
-    detector, found = make("support", window, **options), set()
+    detector = make("support", window, **options)
+    found = set()
     for row in range(len(table)):
         columns = np.flatnonzero(~np.isnan(table[row]))
         for verdict in detector.detect(
@@ -38,10 +44,8 @@ def flagged(table, window=None, **options):
 def clusters(window, aggregator=None, slots=20, revised=False, **options):
     span = Span(0, 0, window.values[-slots:], window.status[-slots:], window, revised)
     messages = list((aggregator or make("sdaf", window, **options)).aggregate(span))
-    return [
-        json.loads(json.dumps(each.payload, allow_nan=False))["fields"]["value"]
-        for each in messages
-    ][-1]
+    (found,) = json.loads(json.dumps(messages[-1].payload, allow_nan=False))["fields"].values()
+    return found
 
 
 def each(cluster, detail):
@@ -130,10 +134,8 @@ def test_entropy_weights_by_hand():
 
 def test_c_means_finds_the_minimum_of_its_objective():
     random = np.random.default_rng(0)
-    readings, trust = (
-        random.normal(size=(9, 3)) + np.repeat([0, 4], [4, 5])[:, None],
-        random.uniform(0.2, 1, 9),
-    )
+    readings = random.normal(size=(9, 3)) + np.repeat([0, 4], [4, 5])[:, None]
+    trust = random.uniform(0.2, 1, 9)
 
     def objective(free):
         first = 1 / (1 + np.exp(-free[6:]))
@@ -141,9 +143,8 @@ def test_c_means_finds_the_minimum_of_its_objective():
         return (trust * np.array([first, 1 - first]) ** 2 * squares).sum()
 
     best = minimize(objective, np.r_[0, 0, 0, 4, 4, 4, np.zeros(9)], tol=1e-10).x
-    assert c_means(readings, 2, trust).membership[0] == pytest.approx(
-        1 / (1 + np.exp(-best[6:])), abs=1e-3
-    )
+    found = c_means(Nodes(readings, trust), 2, strays=np.zeros(9, bool))
+    assert found.membership[0] == pytest.approx(1 / (1 + np.exp(-best[6:])), abs=1e-3)
 
 
 def test_the_number_of_clusters_from_coverage():
@@ -180,6 +181,36 @@ def test_a_faulty_node_gets_no_weight_and_is_not_hidden():
     assert cluster["with_suspect"] > cluster["value"]
 
 
+def two_wings():
+    """Even nodes stand in the west and odd ones in the east."""
+    return [(100 * (node % 2) + node, 0) for node in range(8)]
+
+
+def test_positions_split_nodes_that_read_alike():
+    alike = room(nodes=8) - 0.2 * np.arange(8)
+    found = clusters(of_nodes(alike[..., None], two_wings()))
+    assert sorted(list(cluster["members"]) for cluster in found) == [
+        ["n0", "n2", "n4", "n6"],
+        ["n1", "n3", "n5", "n7"],
+    ]
+
+
+@pytest.mark.parametrize("options", [{}, {"clusters": 2}, {"clusters": 5}])
+@pytest.mark.parametrize("placed", [False, True])
+@pytest.mark.parametrize("stuck", [2, 5])
+def test_a_stuck_node_never_gets_a_cluster_to_itself(options, placed, stuck):
+    table = room(nodes=8)
+    table[:, stuck] = 122
+    window = of_nodes(table[..., None], two_wings()) if placed else Window.of(table)
+    found = clusters(window, **options)
+    (members,) = [each["members"] for each in found if f"n{stuck}" in each["members"]]
+    assert members[f"n{stuck}"]["weight"] == 0
+    assert members[f"n{stuck}"]["trust"] < 0.1
+    assert max(cluster["value"] for cluster in found) < 40
+    if placed:
+        assert list(members) == [f"n{node}" for node in range(stuck % 2, 8, 2)]
+
+
 def test_members_that_all_disagree_all_count():
     table = np.sin(np.arange(120)[:, None] / 3 + np.arange(4) * np.pi / 2) + np.arange(4)
     (cluster,) = clusters(Window.of(table))
@@ -191,7 +222,8 @@ def test_trust_and_weights_by_hand():
     window = marked(Window.of(np.tile([10.0, 11, 12], (20, 1))), slice(0, 8), 2)
     late = replace(window, delays=np.tile(np.float32([1, 1, 4]), (20, 1)))
     for seen, theta in ((window, 1), (late, 2)):
-        (cluster,), trust = clusters(seen), [21 / 22, 21 / 22, 13 / (12 + theta * 8 + 2)]
+        (cluster,) = clusters(seen)
+        trust = [21 / 22, 21 / 22, 13 / (12 + theta * 8 + 2)]
         assert each(cluster, "trust") == pytest.approx(trust, abs=1e-4)
         assert cluster["value"] == pytest.approx(np.average([10, 11, 12], weights=trust))
         assert cluster["statuses"] == {"measured": 52, "suspect": 8}

@@ -18,14 +18,14 @@ from sensorgate.api import (
     option,
 )
 from sensorgate_plugins.aggregators._fuzzy import (
+    Nodes,
     Partition,
     best_partition,
-    c_means,
     clusters_for_coverage,
+    partition,
 )
 from sensorgate_plugins.imputers._masked import mean, ratio
 from sensorgate_plugins.outliers._support import (
-    MAJORITY,
     SupportOptions,
     by_field,
     support_degree,
@@ -35,17 +35,19 @@ from sensorgate_plugins.outliers._support import (
 
 
 class Sdaf(Aggregator):
-    """One value for each cluster of nodes that read alike, weighted by how far each node has earned trust.
+    """One value for each cluster of nodes that stand together and read alike, weighted by trust.
 
-    Each span gives one message, in which `fields` lists every field's clusters from the lowest to the highest. A
-    cluster has its `value`, its `members` with their `weight`, `trust`, `support` and `membership`, and a count of
-    its `statuses`. Suspect readings and unsupported members stay out of `value`; where they would change it,
-    `with_suspect` has them in. Add the detector `support` to drop single outliers and keep the rest of a node's span.
+    Each span gives one message, in which `fields` lists every field's clusters from the lowest to
+    the highest. A cluster has its `value`, its `members` with their `weight`, `trust`, `support`
+    and `membership`, and a count of its `statuses`. Suspect readings and unsupported members stay
+    out of `value`; where they would change it, `with_suspect` has them in. A field is never split
+    into clusters of fewer than three nodes, since two cannot outvote a faulty one. Add the detector
+    `support` to drop single outliers and keep the rest of a node's span.
     """
 
     class Options(SupportOptions, frozen=True):
         clusters: Annotated[
-            int, option("Clusters of each field; 0 for as many as stand apart", ge=0)
+            int, option("The most clusters of each field; 0 to work it out", ge=0)
         ] = 0
         side: Annotated[
             float, option("Side of the square area, to get the clusters from coverage", ge=0)
@@ -69,9 +71,8 @@ class Sdaf(Aggregator):
     options: Options
 
     def start(self) -> None:
-        self.memory = Memory(
-            normal=0.0, outliers=0.0, counted=-np.inf
-        )  # the paper's a and b, up to a slot
+        # The paper's a and b, and the slot up to which they have been counted.
+        self.memory = Memory(normal=0.0, outliers=0.0, counted=-np.inf)
 
     def aggregate(self, span: Span) -> Iterator[Aggregate]:
         fields = {}
@@ -87,45 +88,47 @@ class Sdaf(Aggregator):
         return slice(-max(self.options.slots, len(span.values)), None)
 
     def _clusters(self, span: Span, columns: Ints) -> Iterator[dict[str, Any]]:
-        window, rows = span.window, self._compared(span)
+        window = span.window
+        rows = self._compared(span)
         block = window.trusted(rows, columns)
         # A node with nothing but suspect readings is placed, and judged, by those.
         block = np.where(np.isnan(block).all(axis=0), window.values[rows, columns], block)
-        partition = self._partition(_without_gaps(block), self._trust(columns, 1))
+        positions = window.columns.position[columns]
+        placed = not np.isnan(positions).any()
+        nodes = Nodes(_without_gaps(block), self._trust(columns, 1), positions if placed else None)
+        found = self._partition(nodes)
         flat = tolerance(window, columns, block)
-        for cluster in np.unique(partition.cluster_of):
-            inside = partition.cluster_of == cluster
+        for cluster in np.unique(found.cluster_of):
+            inside = found.cluster_of == cluster
             members = columns[inside]
             support = support_degree(support_matrix(block[:, inside], flat))
             # If no member is supported there is no consensus to depart from, and all count.
-            rejected = (support < self.options.threshold) & (
-                support >= self.options.threshold
-            ).any()
+            threshold = self.options.threshold
+            rejected = (support < threshold) & (support >= threshold).any()
             if not span.revised:
                 self._count(span, members, rejected)
             trust = self._trust(members, _attenuation(window, rows, members))
             details = {
                 "trust": trust,
                 "support": support,
-                "membership": partition.membership[cluster, inside],
+                "membership": found.membership[cluster, inside],
             }
             yield _describe(span, members, rejected, details)
 
-    def _partition(self, readings: Floats, trust: Floats) -> Partition:
-        options, count = self.options, self.options.clusters
+    def _partition(self, nodes: Nodes) -> Partition:
+        options = self.options
+        count = options.clusters
         if options.side:
             count = clusters_for_coverage(options.side, options.radio_range, options.coverage)
-        if not count:
-            return best_partition(readings, trust, MAJORITY)
-        return c_means(readings, min(count, len(readings)), trust)
+        return partition(nodes, count) if count else best_partition(nodes)
 
     def _count(self, span: Span, members: Ints, rejected: Bools) -> None:
-        """Section 5.2: add the span's readings to a and b, once each even if spans overlap. Both counts fade."""
-        memory, slot = self.memory, span.window.slot
+        """Section 5.2: add the readings to a and b, once each even if spans overlap. Both fade."""
+        memory = self.memory
+        slot = span.window.slot
         passed = np.abs(slot - memory.counted[members])
-        status = np.where(
-            np.arange(len(span.status))[::-1, None] < passed, span.status[:, members], Status.ABSENT
-        )
+        age = np.arange(len(span.status))[::-1, None]
+        status = np.where(age < passed, span.status[:, members], Status.ABSENT)
         sound = np.isin(status, (Status.MEASURED, Status.HELD)).sum(axis=0)
         flagged = np.isin(status, (Status.SUSPECT, Status.REPLACED)).sum(axis=0)
         kept = 0.5 ** np.minimum(passed / self.options.half_life, 100)
@@ -135,8 +138,9 @@ class Sdaf(Aggregator):
 
     def _trust(self, columns: Ints, attenuation: Floats | float) -> Floats:
         """Eq. 22: the mean of the beta distribution."""
-        a, b = self.memory.normal[columns], self.memory.outliers[columns]
-        trust: Floats = (a + 1) / (a + attenuation * b + 2)
+        normal = self.memory.normal[columns]
+        outliers = self.memory.outliers[columns]
+        trust: Floats = (normal + 1) / (normal + attenuation * outliers + 2)
         return trust
 
 
@@ -163,14 +167,13 @@ def _describe(
     span: Span, members: Ints, rejected: Bools, details: dict[str, Floats]
 ) -> dict[str, Any]:
     """Eq. 23, with weights that sum to 1, and what went into it."""
-    values, status = span.values[:, members], span.status[:, members]
+    values = span.values[:, members]
+    status = span.status[:, members]
     sound = np.where(rejected, np.nan, mean(np.where(status == Status.SUSPECT, np.nan, values)))
     weights = np.where(np.isnan(sound), 0, details["trust"])
     details = {"weight": ratio(weights, weights.sum(), 0), **details}
-    value, with_suspect = (
-        _number(mean(sound, weights)),
-        _number(mean(mean(values), details["trust"])),
-    )
+    value = _number(mean(sound, weights))
+    with_suspect = _number(mean(mean(values), details["trust"]))
     counts = np.bincount(status.ravel(), minlength=len(Status.NAMES))
     return {
         "value": value,
