@@ -1,0 +1,1 @@
+"""Keeps the history beside the running gateway."""

@@ -1,0 +1,186 @@
+"""Blocks: one node's slots over at most a day, as a column for each part of its messages.
+
+A column's key is a path such as ("value", "humidity") or ("quality", "humidity", "low"), and it
+holds None where a message has no such part. Columns are packed apart, so that reading one series
+unpacks no other. Slots reach a block as `Loose` pieces: whole messages, which cost little to store.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import partial
+from itertools import chain
+from typing import Any, Self
+
+import msgspec
+from msgspec import Struct
+
+from sensorgate.contracts import epochs
+from sensorgate.contracts.times import format_time
+from sensorgate.history import columns
+from sensorgate.history.packing import expand, squeeze
+
+MICROS = 1_000_000
+HOUR = 3600
+DAY = 24 * HOUR
+
+Key = tuple[str, ...]
+Loose = list[tuple[int, bytes]]
+"""Clean and revised messages, each after the key of the settings that made it."""
+Tally = dict[int, tuple[int, int]]
+"""By hours since 1970: how many slots had a reading or a held value, and how many had a flag."""
+
+EPOCH: Key = ("epoch",)
+REVISION: Key = ("revision",)
+MADE: Key = ("made",)
+OBSERVED: Key = ("observed", "time")
+"""In microseconds after the slot's time."""
+
+
+class Slot(Struct, gc=False):
+    """A clean or revised message."""
+
+    time: str
+    stream: str
+    node: str
+    epoch: str
+    revision: int
+    observed: dict[str, Any] | None
+    fields: dict[str, Any]
+    quality: dict[str, dict[str, Any]] = {}
+
+    def status(self, field: str) -> str:
+        return str(self.quality.get(field, {}).get("status", "measured"))
+
+
+decode_slot = msgspec.json.Decoder(Slot).decode
+
+
+def seconds(time: str) -> float:
+    """Of a time that the gateway wrote."""
+    return datetime.fromisoformat(time).timestamp()
+
+
+def micros(time: str) -> int:
+    return round(seconds(time) * MICROS)
+
+
+class Block:
+    """`times` are in microseconds. Columns are worked out each time that they are asked for."""
+
+    def __init__(self, times: list[int], sources: dict[Key, Callable[[], list[Any]]]) -> None:
+        self.times = times
+        self._sources = sources
+
+    @classmethod
+    def from_loose(cls, loose: Loose) -> Self:
+        """In the order of the messages, with all their versions; `best_of` sorts that out."""
+        slots = [decode_slot(payload) for _, payload in loose]
+        times = [micros(slot.time) for slot in slots]
+        found: dict[Key, list[Any]] = {
+            EPOCH: [slot.epoch for slot in slots],
+            REVISION: [slot.revision for slot in slots],
+            MADE: [made for made, _ in loose],
+        }
+        found |= _split(("observed",), [slot.observed or {} for slot in slots])
+        found |= _split(("value",), [slot.fields for slot in slots])
+        for field in dict.fromkeys(chain.from_iterable(slot.quality for slot in slots)):
+            found |= _split(("quality", field), [slot.quality.get(field, {}) for slot in slots])
+        if OBSERVED in found:
+            pairs = zip(found[OBSERVED], times, strict=True)
+            found[OBSERVED] = [observed and micros(observed) - time for observed, time in pairs]
+        return cls(times, {key: values.copy for key, values in found.items()})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """Raises Damaged."""
+        times, packed = expand(data, tuple[bytes, list[tuple[Key, bytes]]])
+        sources = {key: partial(columns.unpack, column) for key, column in packed}
+        return cls(columns.unpack(times), dict(sources))
+
+    def to_bytes(self) -> bytes:
+        packed = [(key, columns.pack(source())) for key, source in self._sources.items()]
+        return squeeze((columns.pack(self.times), packed))
+
+    @classmethod
+    def best_of(cls, blocks: Sequence["Block"]) -> Self:
+        """For each time, the highest revision of the latest epoch."""
+        times = list(chain.from_iterable(block.times for block in blocks))
+        orders = map(epochs.order, _joined(blocks, EPOCH))
+        versions = zip(times, orders, _joined(blocks, REVISION), range(len(times)), strict=True)
+        best = {time: index for time, _, _, index in sorted(versions)}
+
+        def picked(key: Key) -> list[Any]:
+            return list(map(_joined(blocks, key).__getitem__, best.values()))
+
+        keys = dict.fromkeys(chain.from_iterable(block._sources for block in blocks))
+        return cls(list(best), {key: partial(picked, key) for key in keys})
+
+    @property
+    def fields(self) -> list[str]:
+        return [key[1] for key in self._sources if key[0] == "value"]
+
+    def column(self, key: Key) -> list[Any]:
+        source = self._sources.get(key)
+        return source() if source else [None] * len(self.times)
+
+    def part(self, first: int, stop: int) -> "Block":
+        def cut(key: Key) -> list[Any]:
+            return self.column(key)[first:stop]
+
+        return Block(self.times[first:stop], {key: partial(cut, key) for key in self._sources})
+
+    def slots(self, stream: str, node: str) -> Iterator[Slot]:
+        """The messages again."""
+        versions = zip(self.times, self.column(EPOCH), self.column(REVISION), strict=True)
+        slots = [
+            Slot(format_time(time / MICROS), stream, node, epoch, revision, None, {}, {})
+            for time, epoch, revision in versions
+        ]
+        for key in self._sources:
+            if key[0] == "quality":
+                for slot, part in _present(slots, self.column(key)):
+                    slot.quality.setdefault(key[1], {})[key[2]] = part
+            elif key[0] == "observed":
+                for slot, part in _present(slots, self._observed(key)):
+                    slot.observed = (slot.observed or {}) | {key[1]: part}
+        for field in self.fields:
+            for slot, value in zip(slots, self.column(("value", field)), strict=True):
+                if value is not None or field in slot.quality:
+                    slot.fields[field] = value
+        return iter(slots)
+
+    def tally(self) -> Tally:
+        whole = [observed is not None for observed in self.column(OBSERVED)]
+        flagged = [False] * len(whole)
+        for field in self.fields:
+            for index, status in enumerate(self.column(("quality", field, "status"))):
+                if status == "held":
+                    whole[index] = True
+                elif status in ("suspect", "replaced"):
+                    flagged[index] = True
+        hours = [time // (HOUR * MICROS) for time in self.times]
+        wholes = Counter(hour for hour, counts in zip(hours, whole, strict=True) if counts)
+        flags = Counter(hour for hour, counts in zip(hours, flagged, strict=True) if counts)
+        return {hour: (wholes[hour], flags[hour]) for hour in dict.fromkeys(hours)}
+
+    def _observed(self, key: Key) -> list[Any]:
+        if key != OBSERVED:
+            return self.column(key)
+        return [
+            None if after is None else format_time((time + after) / MICROS)
+            for time, after in zip(self.times, self.column(key), strict=True)
+        ]
+
+
+def _split(path: Key, parts: list[dict[str, Any]]) -> dict[Key, list[Any]]:
+    names = dict.fromkeys(chain.from_iterable(parts))
+    return {(*path, name): [part.get(name) for part in parts] for name in names}
+
+
+def _joined(blocks: Iterable[Block], key: Key) -> list[Any]:
+    return list(chain.from_iterable(block.column(key) for block in blocks))
+
+
+def _present(slots: list[Slot], parts: list[Any]) -> Iterator[tuple[Slot, Any]]:
+    return ((slot, part) for slot, part in zip(slots, parts, strict=True) if part is not None)

@@ -1,0 +1,224 @@
+"""Moves the journal into the database, in large and rare steps.
+
+A step files each node's slots as a loose piece, which needs no more than their headings. Once a
+block has gone a step without a new piece, its pieces are merged into columns. So in the usual run
+of things each slot is decoded once and written twice.
+"""
+
+import math
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from sensorgate.history import journal
+from sensorgate.history.blocks import DAY, Block, Loose
+from sensorgate.history.database import progress, transaction
+from sensorgate.history.inputs import Input, Spans, pack_input, widen
+from sensorgate.history.journal import Entry, Mark, decode_heading
+from sensorgate.history.packing import Damaged, expand, squeeze
+
+STEP_BYTES = 600_000
+"""Of the journal. That is about 10,000 messages, and 10 MB of memory."""
+_MOST_PIECES = 64
+"""A block is merged when it has this many, though more may come, so that it stays quick to read."""
+_MOST_SLOTS = 4096
+_SHORTEST_BLOCK = DAY / 1024
+_BLOCKS_A_COMMIT = 100
+
+
+def block_length(period: float, keep: float) -> float:
+    """A day, halved until it is quick to merge, and small beside what is kept."""
+    length = float(DAY)
+    while length > max(_SHORTEST_BLOCK, min(_MOST_SLOTS * period, keep / 16)):
+        length /= 2
+    return length
+
+
+class Compactor:
+    def __init__(self, db: sqlite3.Connection, lengths: Mapping[str, float]) -> None:
+        self._db = db
+        self._lengths = lengths
+        self.damaged = 0
+        """Rows that were given up."""
+
+    def absorb(self, state_dir: Path) -> bool:
+        """Take one step. Returns whether the journal may hold more."""
+        with transaction(self._db):
+            last_step, mark = progress(self._db)
+            rows = journal.read_rows(state_dir, mark, STEP_BYTES)
+            if not rows:
+                return False
+            step = _Step(self._db, last_step + 1, self._lengths)
+            for _, data in rows:
+                step.add(self._entry(data))
+            step.write()
+            values = [last_step + 1, *Mark.of(*rows[-1])]
+            self._db.execute("REPLACE INTO progress VALUES (1, ?, ?, ?)", values)
+        return sum(len(data) for _, data in rows) >= STEP_BYTES
+
+    def merge(self) -> None:
+        step, _ = progress(self._db)
+        query = """SELECT stream, node, start FROM blocks WHERE tally IS NULL
+            GROUP BY stream, node, start HAVING max(step) < ? OR count(*) >= ?"""
+        due = self._db.execute(query, [step, _MOST_PIECES]).fetchall()
+        for first in range(0, len(due), _BLOCKS_A_COMMIT):
+            with transaction(self._db):
+                for key in due[first : first + _BLOCKS_A_COMMIT]:
+                    self._merge(key)
+
+    def _entry(self, data: bytes) -> Entry:
+        try:
+            return expand(data, Entry)
+        except Damaged:
+            self.damaged += 1
+            return Entry(interrupted=True)
+
+    def _merge(self, key: tuple[str, str, float]) -> None:
+        where = "FROM blocks WHERE stream = ? AND node = ? AND start = ?"
+        rows = self._db.execute(f"SELECT first, last, step, tally, data {where}", key).fetchall()
+        self._db.execute(f"DELETE {where}", key)
+        pieces = []
+        for *_, tally, data in rows:
+            try:
+                pieces.append(read_piece(tally, data))
+            except Damaged:
+                self.damaged += 1
+        if not pieces:
+            return
+        block = Block.best_of(pieces)
+        first = min(row[0] for row in rows)
+        last = max(row[1] for row in rows)
+        # A block is as old as the first version of its last slot, however it was revised since.
+        step = min(row[2] for row in rows if row[1] == last)
+        _insert(
+            self._db, "blocks", *key, first, last, step, squeeze(block.tally()), block.to_bytes()
+        )
+
+
+def read_piece(tally: bytes | None, data: bytes) -> Block:
+    """A row of `blocks`. Raises Damaged."""
+    return Block.from_loose(expand(data, Loose)) if tally is None else Block.from_bytes(data)
+
+
+def store_input(db: sqlite3.Connection, step: int, source: Input, spans: Spans) -> None:
+    """Within a transaction."""
+    times = [message.arrival for message in source.messages()] or [row.time for row in source.rows]
+    if not times:
+        return
+    number = _insert(db, "inputs", min(times), max(times), step, pack_input(source))
+    for stream, span in spans.items():
+        _insert(db, "spans", number, stream, *span)
+
+
+class Extents:
+    """The first and the last slot of each series."""
+
+    def __init__(self) -> None:
+        self._times: defaultdict[tuple[str, ...], list[float]] = defaultdict(list)
+
+    def add(self, heading: journal.Heading, time: float) -> None:
+        self._times[heading.stream, heading.node or "", *heading.fields].append(time)
+
+    def rows(self) -> Iterable[tuple[str, str, str, float, float]]:
+        """A series may come more than once."""
+        for (stream, node, *fields), times in self._times.items():
+            span = min(times), max(times)
+            yield from ((stream, node, field, *span) for field in fields)
+
+
+class _Step:
+    def __init__(self, db: sqlite3.Connection, number: int, lengths: Mapping[str, float]) -> None:
+        self._db = db
+        self._number = number
+        self._lengths = lengths
+        self._input = Input()
+        self._spans: Spans = {}
+        self._extents = Extents()
+        self._pieces: defaultdict[tuple[str, str, float], Loose] = defaultdict(list)
+        self._times: defaultdict[tuple[str, str, float], list[float]] = defaultdict(list)
+        self._rejections: defaultdict[str, list[tuple[float, bytes]]] = defaultdict(list)
+        self._resumed: dict[str, float] = {}
+        """For each stream, its first new slot since the step began or was interrupted."""
+
+    def add(self, entry: Entry) -> None:
+        if entry.interrupted:
+            self._write_slots()
+            self._open_holes()
+        if entry.settings:
+            self._db.execute("REPLACE INTO settings VALUES (?, ?)", [entry.made, entry.settings])
+        self._input.extend(entry.arrivals)
+        widen(self._spans, entry.spans)
+        for payload in entry.slots:
+            self._add_slot(entry.made, payload)
+        for payload in entry.events:
+            event = decode_heading(payload)
+            time = event.time.timestamp()
+            _insert(
+                self._db, "events", event.stream, event.node, time, self._number, squeeze(payload)
+            )
+        for payload in entry.rejections:
+            rejection = decode_heading(payload)
+            self._rejections[rejection.stream].append((rejection.time.timestamp(), payload))
+
+    def write(self) -> None:
+        self._write_slots()
+        store_input(self._db, self._number, self._input, self._spans)
+        for stream, rejections in self._rejections.items():
+            span = min(rejections)[0], max(rejections)[0]
+            data = squeeze([payload for _, payload in rejections])
+            _insert(self._db, "rejections", stream, *span, len(rejections), self._number, data)
+
+    def _add_slot(self, made: int, payload: bytes) -> None:
+        heading = decode_heading(payload)
+        time = heading.time.timestamp()
+        length = self._lengths.get(heading.stream, DAY)
+        key = heading.stream, heading.node or "", time // length * length
+        self._pieces[key].append((made, payload))
+        self._times[key].append(time)
+        self._extents.add(heading, time)
+        if not heading.revision:
+            self._resumed.setdefault(heading.stream, time)
+
+    def _write_slots(self) -> None:
+        self._close_holes()
+        for key, loose in self._pieces.items():
+            times = self._times[key]
+            _insert(
+                self._db, "blocks", *key, min(times), max(times), self._number, None, squeeze(loose)
+            )
+        self._db.executemany(
+            """INSERT INTO series VALUES (NULL, ?, ?, ?, ?, ?) ON CONFLICT (stream, node, field)
+            DO UPDATE SET first = min(first, excluded.first), last = max(last, excluded.last)""",
+            self._extents.rows(),
+        )
+        self._pieces.clear()
+        self._times.clear()
+        self._resumed.clear()
+        self._extents = Extents()
+
+    def _open_holes(self) -> None:
+        """Each runs from its stream's last slot, and stays open until the next."""
+        self._db.execute("INSERT INTO holes VALUES (NULL, NULL, NULL, NULL)")
+        self._db.execute(
+            "INSERT INTO holes SELECT NULL, stream, max(last), ? FROM series GROUP BY stream",
+            [math.inf],
+        )
+
+    def _close_holes(self) -> None:
+        for stream, time in self._resumed.items():
+            values = {"stream": stream, "time": time, "never": math.inf}
+            self._db.execute(
+                "UPDATE holes SET last = :time WHERE stream = :stream AND last = :never", values
+            )
+            self._db.execute(
+                """INSERT INTO holes SELECT NULL, :stream, -:never, :time
+                WHERE EXISTS (SELECT 1 FROM holes WHERE stream IS NULL)
+                AND NOT EXISTS (SELECT 1 FROM holes WHERE stream = :stream)""",
+                values,
+            )
+
+
+def _insert(db: sqlite3.Connection, table: str, *values: object) -> int | None:
+    marks = ", ".join("?" * len(values))
+    return db.execute(f"INSERT INTO {table} VALUES (NULL, {marks})", values).lastrowid
