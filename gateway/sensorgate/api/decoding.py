@@ -3,7 +3,7 @@
 import math
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import msgspec
@@ -13,12 +13,19 @@ from sensorgate.api.plugins import Plugin
 Value = float | int | bool | str
 
 MAX_DEPTH = 16
-_NO_READING = frozenset(
-    {"", "nan", "-nan", "none", "null", "inf", "-inf", "+inf", "infinity", "-infinity"}
+_NO_READING = frozenset({"", "nan", "-nan", "null", "inf", "-inf", "+inf", "infinity", "-infinity"})
+_BLANK_WORDS = frozenset({"none", "unknown", "unavailable", "undefined", "n/a"})
+# A leading zero or more than 18 digits marks an identifier, such as 007, which stays text. So does
+# an exponent with neither a point nor a sign, as in the hexadecimal 94281E55.
+_INTEGER = re.compile(r"[+-]?(?:0|[1-9]\d{0,17})", re.ASCII)
+_FLOAT = re.compile(
+    r"[+-]?(?:(?:(?:0|[1-9]\d{0,17})\.|\d{0,30}\.\d+)(?:e[+-]?\d{1,2})?|\d{1,18}e[+-]\d{1,2})",
+    re.ASCII | re.IGNORECASE,
 )
-# A leading zero or more than 18 digits marks an identifier, such as 007, which stays text.
-_NUMBER = re.compile(
-    r"[+-]?(?:(?:0|[1-9]\d{0,17})(\.\d*)?|\d{0,30}(\.\d+))([eE][+-]?\d{1,2})?", re.ASCII
+# Under such a key, text is never a number: one card's id may be all digits, and 1.10 is not 1.1.
+_IDENTIFIER = re.compile(
+    r"(?:^|[_. -])(?i:u{0,2}id|eui|mac|imei|iccid|serial|sn|version|firmware|fw)$"
+    r"|[a-z](?:Id|ID|UID|E[Uu][Ii]|Version|Serial)$|(?i:serial_?n(?:umber|o))$"
 )
 _STRING_OR_NAN = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|[+-]?\b(?:nan|inf(?:inity)?)\b', re.IGNORECASE)
 
@@ -95,6 +102,16 @@ class Decoder(Plugin):
     kind = "decoder"
     preset: ClassVar[Mapping[str, Any]] = {}
     """Stream settings, as in the configuration. With some, the decoder can be a `preset`."""
+    chatter: ClassVar[Sequence[str]] = ()
+    """The family's other topics, as patterns with `*`. `init` makes no streams of them."""
+
+    @classmethod
+    def recognise(cls, message: Message) -> Sequence[str]:
+        """For `init`: the `topics` to use, if this message can only be the family's.
+
+        Needed only where the preset's topics, also under a prefix, would give no readings.
+        """
+        return ()
 
     @abstractmethod
     def decode(self, message: Message) -> Iterable[Reading]:
@@ -127,12 +144,24 @@ def parse_json(payload: bytes) -> Any:
 def parse_value(text: str) -> Value | None:
     """The number, boolean or word that a text stands for; None where it means "no reading"."""
     word = text.strip()
-    if number := _NUMBER.fullmatch(word):
-        return float(word) if number.lastindex else int(word)
+    if _FLOAT.fullmatch(word):
+        return float(word)
+    if _INTEGER.fullmatch(word):
+        return int(word)
     lowered = word.lower()
     if lowered in _NO_READING:
         return None
     return lowered == "true" if lowered in ("true", "false") else text
+
+
+def is_blank(text: str, among_words: bool | None) -> bool:
+    """Whether a word such as "none" means "no reading": it does among numbers, but not among words.
+
+    `among_words` is what the series holds, and None for a new one.
+    """
+    if among_words is None:
+        return text == "None"  # Python's null
+    return not among_words and text.strip().lower() in _BLANK_WORDS
 
 
 def flatten(
@@ -151,10 +180,15 @@ def flatten(
             fields.update(found)
             continue
         if kind is str:
-            value = parse_value(value)
+            value = _read_text(str(key), value)
         if value is not None and (kind is not float or math.isfinite(value)):
             name = f"{prefix}{key}"
             if name in fields:
                 raise Rejected(f"two fields have the name '{name}'")
             fields[name] = value
     return fields
+
+
+def _read_text(key: str, text: str) -> Value | None:
+    value = parse_value(text)
+    return text if value is not None and _IDENTIFIER.search(key) else value

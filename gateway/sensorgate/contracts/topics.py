@@ -3,14 +3,18 @@
 import re
 from urllib.parse import quote
 
-_PLACEHOLDERS = ("{node}", "{field}")
+_NODE = "{node}"
+_FIELD = "{field}"
+_PIECES = re.compile(r"(\{node\}|\{field\}|\+|/?#)")
+_WILDCARDS = {"+": "([^/]*)", "#": "(.*)", "/#": "(?:/(.*))?"}
 
 
 class Pattern:
     """A topic filter in which `{node}` and `{field}` name levels.
 
-    Either may be part of a level, as in `tele/plug-{node}/STATE`, and several of one kind are joined with `/`.
-    With no `{node}`, the node is whatever the wildcards match or, with none of those, the topic less its `{field}`.
+    Either may be part of a level, as in `tele/plug-{node}/STATE`, and several of one kind are
+    joined with `/`. With no `{node}`, the node is whatever the wildcards match. With no wildcards
+    either, it is the topic less its `{field}`.
     """
 
     def __init__(self, text: str) -> None:
@@ -20,34 +24,33 @@ class Pattern:
         self.filter = "/".join("+" if "{" in level else level for level in levels)
         """What to subscribe to."""
         self._roles: list[str] = []
-        wildcard = "" if "{node}" in text else "{node}"
-        pieces = []
-        for piece in re.split(r"(\{node\}|\{field\}|\+|/?#)", text):
-            if piece in _PLACEHOLDERS:
-                pieces.append("([^/]+)")
+        """What each group of the regular expression names."""
+        # As on a broker, a leading wildcard does not match topics that start with $.
+        expression = r"(?!\$)" if self.filter[0] in "+#" else ""
+        for piece in _PIECES.split(text):
+            if piece in (_NODE, _FIELD):
+                expression += "([^/]+)"
                 self._roles.append(piece)
-            elif piece in ("+", "#", "/#"):
-                pieces.append({"+": "([^/]*)", "#": "(.*)", "/#": "(?:/(.*))?"}[piece])
-                self._roles.append(wildcard)
+            elif piece in _WILDCARDS:
+                expression += _WILDCARDS[piece]
+                self._roles.append("" if _NODE in text else _NODE)
             else:
-                pieces.append(re.escape(piece))
-        named = "{node}" in self._roles or "{field}" not in self._roles
-        self._fixed_node = (
-            None if named else "/".join(each for each in levels if "{" not in each) or "sensor"
-        )
-        hides_system_topics = "(?!\\$)" if self.filter[0] in "+#" else ""
-        self._regex = re.compile(hides_system_topics + "".join(pieces), re.DOTALL)
+                expression += re.escape(piece)
+        self._regex = re.compile(expression, re.DOTALL)
+        self._fixed_node = None
+        if _FIELD in self._roles and _NODE not in self._roles:
+            self._fixed_node = "/".join(each for each in levels if "{" not in each) or "sensor"
 
     def match(self, topic: str) -> tuple[str | None, str | None] | None:
         """The node and the field in a topic, or None if it does not fit."""
-        if not (found := self._regex.fullmatch(topic)):
+        found = self._regex.fullmatch(topic)
+        if not found:
             return None
-        parts = list(zip(self._roles, found.groups(), strict=True))
-        node, field = (
-            "/".join(p for role, p in parts if role == kind and p is not None)
-            for kind in _PLACEHOLDERS
-        )
-        return node or self._fixed_node, field or None
+        return self._name(_NODE, found) or self._fixed_node, self._name(_FIELD, found) or None
+
+    def _name(self, role: str, found: re.Match[str]) -> str:
+        parts = zip(self._roles, found.groups(), strict=True)
+        return "/".join(part for named, part in parts if named == role and part is not None)
 
 
 def _check(text: str, levels: list[str]) -> None:
@@ -58,19 +61,25 @@ def _check(text: str, levels: list[str]) -> None:
             raise ValueError(f"in '{text}', # must be the whole of the last level")
         if "+" in level and level != "+":
             raise ValueError(f"in '{text}', + must be a whole level")
-        if set("{}") & set(re.sub(r"\{(node|field)\}", "", level)):
-            raise ValueError(f"in '{text}', the only placeholders are {{node}} and {{field}}")
+        if set("{}") & set(level.replace(_NODE, "").replace(_FIELD, "")):
+            raise ValueError(f"in '{text}', the only placeholders are {_NODE} and {_FIELD}")
 
 
 def level(name: str) -> str:
-    """A name as one topic level. Only what must be is percent-encoded, and no two names give the same level."""
-    return "".join(
-        char
-        if char.isprintable() and char not in "/+#%"
-        else quote(char, safe="", errors="surrogatepass")
-        for char in name
-    )
+    """A name as one topic level, percent-encoded only where it must be. No two give the same."""
+    return "".join(map(_encoded, name))
+
+
+def _encoded(char: str) -> str:
+    if char.isprintable() and char not in "/+#%":
+        return char
+    return quote(char, safe="", errors="surrogatepass")
 
 
 def is_under(topic: str, prefix: str) -> bool:
     return topic == prefix or topic.startswith(prefix + "/")
+
+
+def discovery_filters(prefix: str) -> list[str]:
+    """Where devices describe themselves, in Home Assistant's convention."""
+    return [f"{prefix}/+/+/config", f"{prefix}/+/+/+/config"]
