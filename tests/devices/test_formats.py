@@ -51,7 +51,8 @@ class TestSenml:
         ],
     )
     def test_names(self, names, node, field):
-        assert decode("senml", [{**names, "v": 1}]) == [Reading({field: 1}, node)]
+        (reading,) = decode("senml", [{**names, "v": 1}])
+        assert (reading.node, reading.fields) == (node, {field: 1})
 
     def test_the_node_can_come_from_the_topic(self):
         assert decode("senml", [{"bn": "s:", "n": "a", "v": 1}], node="topic") == [
@@ -81,8 +82,9 @@ class TestInflux:
     def test_types_escapes_and_several_lines(self):
         text = (
             "# from the cellar\r\n"
-            r'my\ air,site=a\,b\=c,bay=2 t=-1.5e1,n=3i,u=4u,ok=F,a\ b="say \"x\", y=1\\" 1767225600123456789'
-            + "\r\n\n"
+            r"my\ air,site=a\,b\=c,bay=2 t=-1.5e1,n=3i,u=4u,ok=F,"
+            r'a\ b="say \"x\", y=1\\" 1767225600123456789'
+            "\r\n\n"
             'note,bay=3 value="two\nlines",lost=nan 1767225600\n'
         )
         fields = {

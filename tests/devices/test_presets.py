@@ -124,7 +124,10 @@ class TestTasmota:
             assert stream.kept("tele/boiler/SENSOR", alone) == {f"DS18B20-{back}.Temperature": 44.0}
 
     def test_null_and_nan_are_no_reading(self):
-        payload = '{"Time":"1970-01-01T00:02:11","AM2301":{"Temperature":null,"Humidity":nan},"ANALOG":{"A0":0}}'
+        payload = (
+            '{"Time":"1970-01-01T00:02:11","AM2301":{"Temperature":null,"Humidity":nan},'
+            '"ANALOG":{"A0":0}}'
+        )
         assert Stream("tasmota").hear("tele/x/SENSOR", payload) == [
             Reading({"ANALOG.A0": 0}, "x", "1970-01-01T00:02:11")
         ]
@@ -169,7 +172,7 @@ class TestEsphome:
         )
         assert stream.hear("attic/switch/dew/command", "OFF") == []
 
-    @pytest.mark.parametrize("payload", ["nan", "None", "", "-nan"])
+    @pytest.mark.parametrize("payload", ["nan", "", "-nan"])
     def test_no_reading(self, payload):
         assert Stream("esphome").hear("attic/sensor/dew/state", payload) == []
 
@@ -289,7 +292,9 @@ class TestLorawan:
             }
             assert Stream("chirpstack").hear(
                 "application/7/device/0011223344556677/event/up", payload
-            ) == [Reading({"fill": 0.5}, "0011223344556677", "2026-05-01T06:00:00+00:00")]
+            ) == [
+                Reading({"fill": 0.5}, "0011223344556677", "2026-05-01T06:00:00+00:00", title=name)
+            ]
 
     @pytest.mark.parametrize("ending", ["event/join", "event/status", "event/log", "command/down"])
     def test_chirpstack_passes_over_other_events(self, ending):

@@ -6,14 +6,15 @@ from typing import Annotated
 
 from sensorgate import api
 from sensorgate.api import Decoder, Message, Reading, Rejected, Value, option
-from sensorgate_plugins.decoders._devices import text_of
+from sensorgate_plugins.decoders._payloads import text_of
 
 _NAME = r"(?:[^\\,= \n]|\\.)++"
 _TAG = re.compile(rf",({_NAME})=((?:[^\\, \n]|\\.)++)")
 _FIELD = re.compile(rf'({_NAME})=("(?:[^"\\]|\\[\s\S])*+"|[^", \r\n]++)')
 _LINE = re.compile(
     rf"(?P<measurement>(?:[^\\, \n]|\\.)++)(?P<tags>(?:{_TAG.pattern})*+) ++"
-    rf"(?P<fields>{_FIELD.pattern}(?:,{_FIELD.pattern})*+)(?: ++(?P<time>-?[0-9]{{1,19}}))?[ \r]*+(?:\n|\Z)"
+    rf"(?P<fields>{_FIELD.pattern}(?:,{_FIELD.pattern})*+)"
+    r"(?: ++(?P<time>-?[0-9]{1,19}))?[ \r]*+(?:\n|\Z)"
 )
 _BLANK = re.compile(r"(?:\s|#.*)*+")
 _INTEGER = re.compile(r"-?[0-9]{1,20}i|[0-9]{1,20}u")
@@ -22,13 +23,15 @@ _FLOAT = re.compile(
 )
 _BOOLEANS = dict.fromkeys(("t", "T", "true", "True", "TRUE"), True)
 _BOOLEANS |= dict.fromkeys(("f", "F", "false", "False", "FALSE"), False)
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
 
 
 class Influx(Decoder):
     """InfluxDB line protocol, one or more lines a message.
 
-    The node is the topic's node and the tags' values, joined with `/`. A field is `<measurement>.<key>`, or just the
-    measurement where the key is `value`. The precision of a timestamp is told from its size.
+    The node is the topic's node and the tags' values, joined with `/`. A field is
+    `<measurement>.<key>`, or just the measurement where the key is `value`. The precision of a
+    timestamp is told from its size.
     """
 
     class Options(api.Options, frozen=True):
@@ -40,7 +43,9 @@ class Influx(Decoder):
     options: Options
 
     def decode(self, message: Message) -> list[Reading]:
-        text, at, found = text_of(message.payload), 0, []
+        text = text_of(message.payload)
+        found = []
+        at = 0
         while (at := _after_blanks(text, at)) < len(text):
             line = _LINE.match(text, at)
             if not line:
@@ -62,10 +67,8 @@ class Influx(Decoder):
             prefix = ".".join([measurement, *tags.values()])
         else:
             names = [in_topic] if in_topic else []
-            node = (
-                "/".join(names + [value for value in tags.values() if value != in_topic])
-                or measurement
-            )
+            names += [value for value in tags.values() if value != in_topic]
+            node = "/".join(names) or measurement
         fields = {
             prefix if key == "value" else f"{prefix}.{_unescaped(key)}": value
             for key, written in _FIELD.findall(line["fields"])
@@ -85,7 +88,7 @@ def _unescaped(name: str) -> str:
 
 def _value(written: str) -> Value | None:
     if written.startswith('"'):
-        return re.sub(r'\\(["\\])', r"\1", written[1:-1]) or None
+        return re.sub(r'\\([nrt"\\])', lambda found: _ESCAPES[found[1]], written[1:-1]) or None
     if written in _BOOLEANS:
         return _BOOLEANS[written]
     if _INTEGER.fullmatch(written):

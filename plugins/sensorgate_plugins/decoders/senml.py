@@ -3,10 +3,12 @@
 import math
 import re
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from sensorgate import api
-from sensorgate.api import Decoder, Message, Reading, Rejected, Value, option, parse_json
+from sensorgate.api import Declared, Message, Reading, Rejected, Value, option, parse_json
+from sensorgate_plugins.decoders._documents import name_by_unit
+from sensorgate_plugins.decoders._nodes import NodeKeeper
 
 ABSOLUTE = 2**28
 """A smaller time is relative to now."""
@@ -20,11 +22,21 @@ _TYPES: dict[str, tuple[type, ...]] = {
 _URN = re.compile(r"(urn:[^:]*:[^:]*:.+)[:/]([^:/]+)")
 
 
-class Senml(Decoder):
+class _Record(NamedTuple):
+    node: str | None
+    name: str
+    unit: str | None
+    time: float
+    labels: dict[str, Any]
+    """With the base fields that apply."""
+
+
+class Senml(NodeKeeper):
     """SenML packs in JSON (RFC 8428).
 
-    The base name is the node and the name is the field; a record with no name is called by its unit, or `value`.
-    A sum is the field `<name>.sum`. Where there is no base name, or it is a path such as `/3303/0/`, the node comes
+    The base name is the node and the name is the field. A record with no name is called by its
+    unit, or `value`; a name that comes in several units becomes `<name>.<unit>`. A sum is the field
+    `<name>.sum`. Where there is no base name, or it is a path such as `/3303/0/`, the node comes
     from the topic.
     """
 
@@ -40,25 +52,44 @@ class Senml(Decoder):
         pack = parse_json(message.payload) if message.payload else []
         if not isinstance(pack, list):
             raise Rejected("a SenML pack is a JSON array")
-        base: dict[str, Any] = {}
-        found: dict[tuple[str | None, float], dict[str, Value]] = {}
-        for written in pack:
-            record = _checked(written)
-            base |= {label: value for label, value in record.items() if label.startswith("b")}
-            node, field = self._names(base.get("bn", ""), record.get("n", ""))
-            field = field or record.get("u") or base.get("bu") or "value"
-            if values := _values(field, base, record):
-                found.setdefault((node, _sum(base.get("bt"), record.get("t", 0))), {}).update(
-                    values
-                )
-        # A positive relative time cannot be a measurement's: the device counts from its boot, so the newest is now.
+        records = self._records(pack)
+        for record in records:  # so that the first of two units is already named as one of two
+            self._field(record, message)
+        found: dict[tuple[str | None, float], Reading] = {}
+        for record in sorted(records, key=lambda record: record.time):
+            field = self._field(record, message)
+            reading = found.setdefault((record.node, record.time), Reading({}, record.node))
+            reading.fields.update(_values(field, record.labels))
+            if record.unit and "v" in record.labels:
+                reading.declared = {**(reading.declared or {}), field: Declared(unit=record.unit)}
+        # No measurement lies ahead. With positive relative times, the device counts from its boot.
         now = max([0, *(time for _, time in found if time < ABSOLUTE)])
-        return [
-            Reading(fields, node, time)
-            if time >= ABSOLUTE
-            else Reading(fields, node, age=float(now - time))
-            for (node, time), fields in sorted(found.items(), key=lambda entry: entry[0][1])
-        ]
+        for (_, time), reading in found.items():
+            if time >= ABSOLUTE:
+                reading.time = time
+            else:
+                reading.age = float(now - time)
+        return list(found.values())
+
+    def _records(self, pack: list[Any]) -> list[_Record]:
+        """Those that have a value."""
+        base: dict[str, Any] = {}
+        records = []
+        for written in pack:
+            labels = base | _checked(written)
+            base = {label: value for label, value in labels.items() if label.startswith("b")}
+            if _values("", labels):
+                node, name = self._names(labels.get("bn", ""), labels.get("n", ""))
+                unit = labels.get("u") or labels.get("bu")
+                time = _sum(labels.get("bt"), labels.get("t", 0))
+                records.append(_Record(node, name, unit, time, labels))
+        return records
+
+    def _field(self, record: _Record, message: Message) -> str:
+        if not (record.name and record.unit):
+            return record.name or record.unit or "value"
+        node = record.node or message.node or message.topic
+        return name_by_unit(self, node, record.name, record.unit)
 
     def _names(self, base: str, name: str) -> tuple[str | None, str]:
         whole = base + name
@@ -68,11 +99,9 @@ class Senml(Decoder):
             return base.rstrip(":/._-") or None, name.lstrip(":/")
         if split := _URN.fullmatch(whole):
             return split[1], split[2]
-        return (
-            (whole.rstrip(":/._-") or None, "")
-            if base or whole.startswith("urn:")
-            else (None, name)
-        )
+        if base or whole.startswith("urn:"):
+            return whole.rstrip(":/._-") or None, ""
+        return None, name
 
 
 def _checked(record: Any) -> dict[str, Any]:
@@ -93,13 +122,13 @@ def _checked(record: Any) -> dict[str, Any]:
     }
 
 
-def _values(field: str, base: dict[str, Any], record: dict[str, Any]) -> dict[str, Value]:
+def _values(field: str, record: dict[str, Any]) -> dict[str, Value]:
     other = record.get("vb", record.get("vs", record.get("vd", "")))
     values = {} if other == "" else {field: other}
     if "v" in record:
-        values[field] = _sum(base.get("bv"), record["v"])
+        values[field] = _sum(record.get("bv"), record["v"])
     if "s" in record:
-        values[f"{field}.sum"] = _sum(base.get("bs"), record["s"])
+        values[f"{field}.sum"] = _sum(record.get("bs"), record["s"])
     return values
 
 

@@ -3,23 +3,22 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from sensorgate.api import Message, Reading, parse_json
-from sensorgate_plugins.decoders._devices import (
-    EVENT,
-    IGNORE,
-    STATE,
-    NodeKeeper,
+from sensorgate.api import Message, Reading, flatten, parse_json
+from sensorgate_plugins.decoders._nodes import NodeKeeper
+from sensorgate_plugins.decoders._payloads import (
     availability,
-    counter,
-    each,
     name_in,
     object_of,
+    objects_in,
     part,
     reading,
-    remember,
+    stamp,
     text_of,
-    unit,
 )
+from sensorgate_plugins.decoders._presets import EVENT, IGNORE, STATE, counter, each, unit
+
+NO_PROBE = 999
+"""What the first generation's add-on reports for a probe that does not answer."""
 
 _NOT_READINGS = frozenset({"command", "set", "rpc", "announce", "info", "settings", "debug"})
 _HOUSEKEEPING = frozenset(
@@ -28,10 +27,11 @@ _HOUSEKEEPING = frozenset(
 
 
 class Shelly(NodeKeeper):
-    """Shelly devices of both kinds: a topic for each value (first generation), and JSON (later ones).
+    """Shelly devices: a topic for each value (first generation), or JSON (later ones).
 
-    Fields are named as the device names them: `relay.0.power`, or `switch:0.apower`. A device goes offline with its
-    `online` topic, unless it runs on a battery: those drop the connection whenever they sleep.
+    Fields are named as the device names them: `relay.0.power`, or `switch:0.apower`. A value that
+    turns null, or 999 on an add-on, is a failed probe. A device goes offline with its `online`
+    topic, unless it runs on a battery: those drop the connection whenever they sleep.
     """
 
     preset: ClassVar[Mapping[str, Any]] = {
@@ -45,7 +45,10 @@ class Shelly(NodeKeeper):
             **each(unit("°C"), "temperature *.tC"),
             **each(unit("°F"), "temperature_f *.tF"),
             **each(unit("%"), "*.rh sensor.humidity sensor.battery *.battery.percent"),
-            "ext_temperature*": {"sentinels": [999]},
+            "ext_temperature.*": unit("°C"),
+            "ext_temperature_f.*": unit("°F"),
+            "ext_humidity.*": unit("%"),
+            "*.freq": unit("Hz"),
             **each(counter("Wmin"), "relay.*energy roller.*.energy light.*.energy"),
             **each(
                 counter("Wh"),
@@ -56,41 +59,22 @@ class Shelly(NodeKeeper):
                 STATE, "input.? longpush.? overtemperature *.pos *_pos *.brightness sensor.error"
             ),
             "*:*.event": EVENT,
-            **each(
-                IGNORE,
-                "*:*.id *.by_minute.* *.minute_ts *.timer_started_at *.errors.* sensor.act_reasons.*",
-            ),
+            **each(IGNORE, "*:*.id *.by_minute.* *.minute_ts *.timer_started_at *.errors.*"),
+            "sensor.act_reasons.*": IGNORE,
         },
     }
+    chatter = ("shellies/*",)
 
     def decode(self, message: Message) -> list[Reading]:
         node, path = _split(message)
         if not path or not message.payload:
             return []
         if path == ["online"]:
-            return (
-                []
-                if node in self.nodes
-                else availability(message.payload.decode(errors="replace"), node)
-            )
-        if path == ["events", "rpc"]:
-            found = _notification(object_of(message.payload), node)
-        elif _NOT_READINGS.intersection(path):
-            return []
-        elif len(path) == 2 and path[0] == "status":
-            # Only numbered components measure, and other software has topics of this shape too.
-            found = reading({path[1]: object_of(message.payload)}, node) if ":" in path[1] else []
-        else:
-            structured = message.payload.startswith((b"{", b"["))
-            found = reading(
-                {".".join(path): (parse_json if structured else text_of)(message.payload)}, node
-            )
-        if any(
-            name.startswith(("sensor.battery", "devicepower:"))
-            for one in found
-            for name in one.fields
-        ):
-            remember(self.nodes, node, "sleeps")
+            return [] if node in self.nodes else availability(message.payload, node)
+        found = _readings(message.payload, node, path)
+        names = (name for each in found for name in each.fields)
+        if any(name.startswith(("sensor.battery", "devicepower:")) for name in names):
+            self.note(node, "sleeps")
         return found
 
 
@@ -102,21 +86,47 @@ def _split(message: Message) -> tuple[str, list[str]]:
     return node, levels
 
 
-def _notification(document: dict[str, Any], node: str) -> list[Reading]:
-    method, params = document.get("method"), part(document, "params")
-    if method in ("NotifyStatus", "NotifyFullStatus"):
-        return reading(
-            {key: value for key, value in params.items() if key not in _HOUSEKEEPING},
-            node,
-            params.get("ts"),
-        )
-    events = params.get("events")
-    if method != "NotifyEvent" or not isinstance(events, list):
+def _readings(payload: bytes, node: str, path: list[str]) -> list[Reading]:
+    if path == ["events", "rpc"]:
+        return _notification(object_of(payload), node)
+    if _NOT_READINGS.intersection(path):
         return []
+    if len(path) == 2 and path[0] == "status":
+        # Only numbered components measure, and other software has topics of this shape too.
+        return _status({path[1]: object_of(payload)}, node) if ":" in path[1] else []
+    value = parse_json(payload) if payload.startswith((b"{", b"[")) else text_of(payload)
+    fields = flatten({".".join(path): value})
+    failed = {
+        name: f"the device reports the error code {NO_PROBE}"
+        for name, value in fields.items()
+        if value == NO_PROBE and name.startswith(("ext_temperature", "ext_humidity"))
+    }
+    fields = {name: value for name, value in fields.items() if name not in failed}
+    return [Reading(fields, node, failed=failed or None)] if fields or failed else []
+
+
+def _notification(document: dict[str, Any], node: str) -> list[Reading]:
+    method = document.get("method")
+    params = part(document, "params")
+    if method in ("NotifyStatus", "NotifyFullStatus"):
+        components = {key: value for key, value in params.items() if key not in _HOUSEKEEPING}
+        return _status(components, node, params.get("ts"))
     found = []
-    for event in events:
-        if isinstance(event, dict) and (component := name_in(event, "component") or "").startswith(
-            "input:"
-        ):
+    for event in objects_in(params.get("events")) if method == "NotifyEvent" else ():
+        component = name_in(event, "component") or ""
+        if component.startswith("input:"):
             found += reading({f"{component}.event": name_in(event, "event")}, node, event.get("ts"))
     return found
+
+
+def _status(components: dict[str, Any], node: str, time: Any = None) -> list[Reading]:
+    fields = flatten(components)
+    failed = {}
+    for name in components:
+        status = part(components, name)
+        errors = status.get("errors")
+        cause = ", ".join(map(str, errors)) if isinstance(errors, list) else ""
+        for key, value in status.items():
+            if value is None and key != "errors":
+                failed[f"{name}.{key}"] = f"the device reports {cause or 'no value'}"
+    return [Reading(fields, node, stamp(time), failed=failed or None)] if fields or failed else []

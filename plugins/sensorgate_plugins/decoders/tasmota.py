@@ -1,22 +1,13 @@
 """Tasmota."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from sensorgate.api import Message, Reading
-from sensorgate_plugins.decoders._devices import (
-    IGNORE,
-    STATE,
-    SleepWatcher,
-    counter,
-    each,
-    name_in,
-    object_of,
-    reading,
-    text_of,
-    unit,
-)
+from sensorgate_plugins.decoders._nodes import SleepWatcher
+from sensorgate_plugins.decoders._payloads import name_in, object_of, reading
+from sensorgate_plugins.decoders._presets import IGNORE, STATE, counter, each, gauge, unit
 
 # (the key that states a unit, the usual unit, the quantities in that unit)
 _UNITS = (
@@ -28,10 +19,10 @@ _UNITS = (
 class Tasmota(SleepWatcher):
     """Tasmota's telemetry.
 
-    A probe with an `Id` is named by it, as in `DS18B20-00000A11B2C3.Temperature`, since `-1` and `-2` move to other
-    probes when one fails. A device set to other units than °C and hPa gets fields such as `Temperature_F`.
-    `Time` has no zone, so it is used only if the stream has a `timezone`. A device goes offline with its `LWT`
-    topic, unless it has shown that it sleeps between reports.
+    A probe with an `Id` is named by it, as in `DS18B20-00000A11B2C3.Temperature`, since `-1` and
+    `-2` move to other probes when one fails. A device set to other units than °C and hPa gets
+    fields such as `Temperature_F`. A device goes offline with its `LWT` topic, unless it has shown
+    that it sleeps between reports.
     """
 
     preset: ClassVar[Mapping[str, Any]] = {
@@ -53,22 +44,45 @@ class Tasmota(SleepWatcher):
             ),
             **each(counter("kWh", "daily"), "ENERGY.Today*"),
             **each(STATE | unit("kWh"), "ENERGY.Yesterday*"),
+            "ENERGY.Period*": gauge("Wh"),
+            "ENERGY.ApparentPower*": unit("VA"),
+            "ENERGY.ReactivePower*": unit("var"),
+            "ENERGY.Frequency*": unit("Hz"),
+            # What the smart meter scripts in Tasmota's manual call a meter's registers and power.
+            **each(counter("kWh"), "*.[Tt]otal_in *.[Tt]otal_out *.E_in *.E_out"),
+            "*.[Pp]ower_curr": unit("W"),
+            **each(STATE, "*.[Mm]eter_id *.[Mm]eter_number"),
             "COUNTER.C*": counter(),
             "ZbReceived.*": {"reporting": "on_change"},
             **each(IGNORE, "ENERGY.TotalStartTime TempUnit PressureUnit SpeedUnit"),
         },
     }
+    chatter = (
+        *("tasmota/discovery/*", "cmnd/*", "*/cmnd/*"),
+        *("stat/*/RESULT", "stat/*/POWER*", "stat/*/STATUS*"),
+        *("*tele/*STATE", "*tele/*INFO?", "*tele/*RESULT", "*tele/*SENSOR"),
+    )
+
+    @classmethod
+    def recognise(cls, message: Message) -> Sequence[str]:
+        """`FullTopic` may put the device's name first."""
+        if re.fullmatch(r"[^/]+/tele/(?:SENSOR|LWT)", message.topic):
+            return ["{node}/tele/SENSOR", "{node}/tele/LWT"]
+        return []
 
     def decode(self, message: Message) -> list[Reading]:
+        node = _node(message)
         if message.topic.endswith("/LWT"):
-            return self.availability(text_of(message.payload), _node(message))
+            return self.availability(message.payload, node)
         if not message.payload or not message.topic.endswith(("/SENSOR", "/STATE")):
             return []
-        self.reported(_node(message), message.topic)
+        self.reported(node, message.topic)
         document = object_of(message.payload)
+        if "ENERGY" in document:  # it runs on the mains, however often its Wi-Fi drops
+            self.never_sleeps(node)
         time = document.pop("Time", None)
         sensors = dict(_sensor(key, value, document) for key, value in document.items())
-        return reading(sensors, _node(message), time)
+        return reading(sensors, node, time)
 
 
 def _node(message: Message) -> str:

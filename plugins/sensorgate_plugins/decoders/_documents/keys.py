@@ -1,0 +1,71 @@
+"""What a key's name says about its job."""
+
+import re
+from enum import Enum, auto
+from functools import lru_cache
+from typing import Any
+
+from sensorgate.api import parse_value
+
+EARLIEST_EPOCH = 10**9
+"""September 2001. A smaller number is a duration, or comes from a clock that is not set."""
+LONGEST_NAME = 64
+"""Characters. Longer text is a message rather than a name."""
+
+
+class Role(Enum):
+    SERIAL = auto()
+    """Names a device, by text or by number."""
+    NAME = auto()
+    """Names something if it holds text. A number here may be a reading."""
+    MAYBE = auto()
+    """May name something, but may as well number the message or describe the link."""
+    TYPE = auto()
+    """Says what is measured."""
+    VALUE = auto()
+    UNIT = auto()
+    TIME = auto()
+    STATUS = auto()
+    """Text that changes, and so names nothing."""
+
+
+_THING = "(?:node|device|dev|sensor|station|mote|meter|probe|inverter|slave)"
+_ROLES = {
+    Role.SERIAL: rf"{_THING}(?:id|eui|addr|address|serial|nr|no|number)|node|mac(?:address)?"
+    r"|serial(?:number)?|sn|eui",
+    Role.NAME: rf"{_THING}(?:name)?|name|label|room|phase|circuit|tariff|obis|register|depth"
+    r"|string|line|port|nr|no|index|idx",
+    Role.MAYBE: r"id|channel|ch|address|addr|location|place|zone",
+    Role.TYPE: r"(?:sensor|measurement|data|value|reading)?(?:type|kind)|key|quantity|measurand"
+    r"|(?:metric|measurement|param|parameter|variable|property|attribute|tag|field)(?:name)?",
+    Role.VALUE: r"value|val|v|reading",
+    Role.UNIT: r"units?|uom|u|unitofmeasure(?:ment)?",
+    Role.TIME: r"time|ts|t|dt|timestamp|date|datetime|epoch|(?:measured|created|recorded|taken)at",
+    Role.STATUS: r".*(?:status|state|mode|quality|error|message|msg|text|alarm|reason|version)",
+}
+
+
+@lru_cache(maxsize=4096)
+def role_of(key: str) -> Role | None:
+    if key in ("V", "U", "T"):  # a voltage or a temperature
+        return None
+    word = re.sub(r"[_ -]", "", key.lower())
+    return next((role for role, words in _ROLES.items() if re.fullmatch(words, word)), None)
+
+
+def is_word(value: Any) -> bool:
+    return type(value) is str and len(value) <= LONGEST_NAME and type(parse_value(value)) is str
+
+
+def is_label(value: Any) -> bool:
+    """Whether it could name something."""
+    return type(value) is int or (type(value) is str and 0 < len(value) <= LONGEST_NAME)
+
+
+def is_moment(value: Any) -> bool:
+    """Whether it looks like a date and time, or an epoch."""
+    if type(value) is str:
+        if re.match(r"\d{4}-\d\d-\d\d[T ]\d", value):
+            return True
+        value = parse_value(value)
+    return type(value) in (int, float) and value >= EARLIEST_EPOCH

@@ -1,0 +1,207 @@
+"""The decoders' way in: a document's node, time and fields."""
+
+from functools import lru_cache
+from typing import Annotated, Any, NamedTuple
+
+from sensorgate import api
+from sensorgate.api import Declared, Message, Reading, Rejected, flatten, option, parse_value
+from sensorgate_plugins.decoders._documents.keys import Role, is_moment, is_word, role_of
+from sensorgate_plugins.decoders._documents.lists import Entry, Unfolding
+from sensorgate_plugins.decoders._documents.senders import Fields, Senders, naming_fields
+from sensorgate_plugins.decoders._documents.units import name_by_unit
+from sensorgate_plugins.decoders._nodes import NodeKeeper
+from sensorgate_plugins.decoders._payloads import stamp
+
+TIME_KEYS = ("time", "ts", "timestamp", "Time", "Timestamp", "TS", "TIME", "TIMESTAMP")
+
+
+class _Shape(NamedTuple):
+    """What the names of a reading's fields say."""
+
+    value: str | None
+    labels: tuple[str, ...]
+    """The fields that may say what `value` is."""
+    units: tuple[tuple[str, str], ...]
+    """A value's field, and the field with its unit."""
+
+
+class DocumentDecoder(NodeKeeper):
+    """A decoder whose readings are in a JSON document of the user's own design."""
+
+    class Options(api.Options, frozen=True):
+        node: Annotated[
+            str | None, option("Path of the node's name; by default it comes from the topic")
+        ] = None
+        time: Annotated[str | None, option("Path of the timestamp")] = None
+        fields: Annotated[
+            str | None, option("Path of the object that holds the readings; by default the top")
+        ] = None
+        keys: Annotated[
+            tuple[str, ...] | None,
+            option("Keys whose values tell series apart; by default worked out, and [] for none"),
+        ] = None
+
+    options: Options
+
+    def start(self) -> None:
+        super().start()
+        self._senders = Senders(self)
+
+    def read(
+        self, documents: list[dict[str, Any]], message: Message, sent: Reading | None = None
+    ) -> list[Reading]:
+        """The readings in a message's objects. `sent` has the node and time of their envelope."""
+        usual = (sent and sent.node) or message.node or message.topic
+        readings = []
+        for document in documents:
+            readings += self._readings(document, message, usual, sent)
+        if self.options.keys is None and not sent:
+            self._tell_senders_apart(readings, usual, message.arrival or 0.0)
+        return readings
+
+    def read_list(self, values: list[Any], name: str, message: Message) -> Fields:
+        """The fields in a message that is a list of bare values."""
+        unfolding = Unfolding(self, message.node or message.topic, self.options.keys)
+        unfolding.add(values, (name,), unfolding.now)
+        return unfolding.now.fields
+
+    def _readings(
+        self, document: dict[str, Any], message: Message, usual: str, sent: Reading | None
+    ) -> list[Reading]:
+        node = self._take_node(document) or (sent.node if sent else None)
+        owner = node or usual
+        if self.options.time:
+            time = _take(document, self.options.time)
+        else:
+            time = None if sent else self._take_time(document, owner)
+        if time is None and sent:
+            time = sent.time
+        content = self._take_content(document)
+        # A list is rare, and looking for its bracket is far quicker than walking the document.
+        if message.payload.find(b"[", 1) < 0:
+            return [self._reading(Entry(time, fields=flatten(content)), {}, node, owner, message)]
+        unfolding = Unfolding(self, owner, self.options.keys)
+        unfolding.now.time = time
+        unfolding.add(content, (), unfolding.now)
+        sender = {name: unfolding.now.fields[name] for name in self._sender_fields(unfolding)}
+        for entry in unfolding.timed.values():
+            entry.fields = ({} if sent else sender) | entry.fields
+        entries = [*unfolding.timed.values(), unfolding.now]
+        return [self._reading(entry, unfolding.units, node, owner, message) for entry in entries]
+
+    def _sender_fields(self, unfolding: Unfolding) -> tuple[str, ...]:
+        """Whatever names the message's sender names that of its earlier readings too."""
+        return naming_fields(tuple(unfolding.now.fields)) if self.options.keys is None else ()
+
+    def _take_node(self, document: dict[str, Any]) -> str | None:
+        if not self.options.node:
+            return None
+        node = _take(document, self.options.node)
+        if node is None or isinstance(node, dict | list):
+            raise Rejected(f"no node name at '{self.options.node}'")
+        return str(node)
+
+    def _take_time(self, document: dict[str, Any], node: str) -> Any:
+        for key in TIME_KEYS:
+            if key in document and (key.lower() != "time" or self._is_clock(document[key], node)):
+                return document.pop(key)
+        return None
+
+    def _is_clock(self, value: Any, node: str) -> bool:
+        """A small number called `time` is a duration, unless the node has sent a date there."""
+        number = parse_value(value) if type(value) is str else value
+        if type(number) in (int, float) and not is_moment(number):
+            return f"clock\n{node}" in self.nodes
+        self.note(f"clock\n{node}", True)
+        return True
+
+    def _take_content(self, document: dict[str, Any]) -> dict[str, Any]:
+        if not self.options.fields:
+            return document
+        content = _take(document, self.options.fields)
+        if isinstance(content, list):
+            return {self.options.fields.rpartition(".")[2]: content}
+        if not isinstance(content, dict):
+            raise Rejected(f"no object at '{self.options.fields}'")
+        return content
+
+    def _reading(
+        self, entry: Entry, units: dict[str, str], node: str | None, owner: str, message: Message
+    ) -> Reading:
+        fields = entry.fields
+        shape = _shape_of(tuple(fields))
+        label = self._take_label(fields, shape)
+        if not (label or units or shape.units or message.field):
+            return Reading(fields, node, stamp(entry.time), stored=entry.logged)
+        units = units | {
+            name: str(fields[key]) for name, key in shape.units if is_word(fields[key])
+        }
+        if label:
+            for name, key in shape.units:
+                if name == shape.value and name in units:
+                    del fields[key]
+        senders = naming_fields(tuple(fields))
+        named: Fields = {}
+        declared = {}
+        for key, value in fields.items():
+            name = key if key in senders else _under(label, key, key == shape.value)
+            name = _under(message.field, name, name == "value")
+            if key in units:
+                name = name_by_unit(self, owner, name, units[key])
+                declared[name] = Declared(unit=units[key])
+            named[name] = value
+        time = stamp(entry.time)
+        return Reading(named, node, time, declared=declared or None, stored=entry.logged)
+
+    def _take_label(self, fields: Fields, shape: _Shape) -> str | None:
+        """What the reading says that it is of, as `soc` in {"type": "soc", "value": 80}."""
+        if self.options.keys is None:
+            keys = [key for key in shape.labels if is_word(fields[key])]
+        else:
+            keys = [key for key in self.options.keys if key in fields]
+        return ".".join(str(fields.pop(key)) for key in keys) if keys else None
+
+    def _tell_senders_apart(self, readings: list[Reading], usual: str, now: float) -> None:
+        if len(readings) > 1 and len({reading.node for reading in readings}) == 1:
+            simultaneous = len({reading.time for reading in readings}) == 1
+            batch = [reading.fields for reading in readings]
+            self._senders.compare(readings[0].node or usual, batch, simultaneous)
+        for reading in readings:
+            node = self._senders.node_of(reading.node or usual, reading.fields, now)
+            if node != usual:
+                reading.node = node
+
+
+@lru_cache(maxsize=1024)
+def _shape_of(names: tuple[str, ...]) -> _Shape:
+    values = {}
+    units = {}
+    for name in names:
+        parent, _, key = name.rpartition(".")
+        if role_of(key) is Role.VALUE:
+            values[parent] = name
+        elif role_of(key) is Role.UNIT:
+            units[parent] = name
+    labels = [name for name in names if role_of(name) is Role.TYPE]
+    labels = labels or [name for name in names if name.lower() in ("name", "sensor")]
+    return _Shape(
+        value=values.get(""),
+        labels=tuple(sorted(labels)) if "" in values else (),
+        units=tuple((name, units[parent]) for parent, name in values.items() if parent in units),
+    )
+
+
+def _under(prefix: str | None, name: str, is_value: bool) -> str:
+    if not prefix:
+        return name
+    return prefix if is_value or name == prefix else f"{prefix}.{name}"
+
+
+def _take(document: Any, path: str) -> Any:
+    """Remove and return what is at a dotted path; None if nothing is."""
+    if not isinstance(document, dict):
+        return None
+    if path in document:
+        return document.pop(path)
+    head, _, rest = path.partition(".")
+    return _take(document.get(head), rest) if rest else None
