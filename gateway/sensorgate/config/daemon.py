@@ -20,13 +20,12 @@ class Storage(Section, frozen=True):
     outbox: Size = Size(500_000_000)
     commit: Duration = Duration(1)
     archive: Size | None = None
-    """Keep this much raw input."""
+    """Ignored: the history keeps the raw input. Configurations of version 0.1 may have it."""
 
     def __post_init__(self) -> None:
         check_between("commit", self.commit, "10ms", "1m")
-        for key in ("outbox", "archive"):
-            if (size := getattr(self, key)) is not None and size < 10_000:
-                raise Invalid(key, "must be at least 10KB; write a size like 500MB")
+        if self.outbox < 10_000:
+            raise Invalid("outbox", "must be at least 10KB; write a size like 500MB")
 
 
 class Worker(Section, frozen=True):

@@ -1,21 +1,19 @@
-"""What the running gateway says about itself, to the dashboard and to `sensorgate status`. It holds no secret."""
+"""What the running gateway says of itself, to the dashboard and `status`. It holds no secret."""
 
 from typing import Literal, Protocol
 
 from msgspec import Struct, field
 
+from sensorgate.contracts import delivery_report, history_report
+from sensorgate.contracts.delivery_report import FleetReport, SinkReport
 from sensorgate.contracts.exchange import SourceState, StreamReport, Trace
+from sensorgate.contracts.history_report import HistoryReport
 
 COUNTERS = {
     "received": "Messages taken from the source broker.",
     "redelivered": "Messages that the source broker sent again, and that were counted once.",
     "oversized": "Messages refused for the size of their payload.",
     "poisonous": "Messages refused because they stopped the worker.",
-    "published": "Messages that a broker acknowledged.",
-    "refused": "Publishes that a broker refused.",
-    "set_aside": "Messages moved out of the queue because a broker always refuses them.",
-    "dropped_estimates": "Messages with no reading, dropped from a full outbox.",
-    "dropped_readings": "Other messages dropped from a full outbox.",
     "disconnects": "Connections lost.",
     "sessions_lost": "Times that the source broker had forgotten our session.",
     "commits": "Transactions written to the store.",
@@ -23,12 +21,13 @@ COUNTERS = {
     "stores_set_aside": "Stores replaced because they were corrupt or from a newer version.",
     "damaged": "Rows of the inbox or the outbox that failed their checksum, and were skipped.",
     "second_starts": "Other gateways turned away from this state folder.",
-    "archive_errors": "Failed writes to the archive.",
     "worker_restarts": "Times that the worker died or was stopped for a fault.",
-    "engine_resets": "Times that the windows were given up because the engine could not go on with them.",
+    "engine_resets": "Times that stored windows were given up, being damaged or unusable.",
     "clock_steps": "Jumps of the system clock.",
     "reloads": "Configurations reloaded.",
     "reloads_refused": "Configurations refused on reload.",
+    **delivery_report.COUNTERS,
+    **history_report.COUNTERS,
 }
 
 
@@ -79,7 +78,7 @@ class GatewayReport(Struct):
     time: float
     uptime: float
     advancing: bool
-    """False when input has been waiting and nothing gets done, or when the store cannot be written."""
+    """False when input waits and nothing gets done, or when the store cannot be written."""
     source: SourceState
     problems: list[str]
     """What needs attention, a sentence each. Empty when all is well."""
@@ -90,10 +89,14 @@ class GatewayReport(Struct):
     """Every name in COUNTERS, since the gateway started."""
     streams: list[StreamReport]
     """While the worker is busy or restarting, the last that it gave."""
+    sinks: list[SinkReport] = field(default_factory=list)
+    fleet: list[FleetReport] = field(default_factory=list)
+    """Under `collect`, the gateways that it has heard."""
+    history: HistoryReport | None = None
 
 
 class Probe(Protocol):
-    """Safe to call from any thread but the gateway's own. A call returns within about three seconds."""
+    """Safe to call from any thread but the gateway's own. A call takes at most three seconds."""
 
     def report(self, nodes: bool) -> GatewayReport: ...
 

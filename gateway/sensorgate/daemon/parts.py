@@ -48,6 +48,15 @@ class Part:
         """`tidy` has something to record now."""
         return False
 
+    @property
+    def wants_worker(self) -> bool:
+        """There are orders for the tap, so the worker has work even with no input."""
+        return False
+
+    def orders(self) -> bytes:
+        """For the tap, with the work that the worker is about to get."""
+        return b""
+
     def tidy(self) -> None:
         """Called first in every transaction."""
 

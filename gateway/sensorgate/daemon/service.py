@@ -20,7 +20,8 @@ from sensorgate.daemon.admin.probe import GatewayProbe
 from sensorgate.daemon.admin.systemd import Notifier
 from sensorgate.daemon.gateway import Gateway
 from sensorgate.daemon.store import salvage
-from sensorgate.daemon.store.database import Corrupt, Store, TooNew, Unwritable, is_corruption
+from sensorgate.daemon.store.database import Store
+from sensorgate.daemon.store.errors import Corrupt, TooNew, Unwritable, is_corruption
 from sensorgate.daemon.store.folder import StateFolder
 from sensorgate.daemon.waiting import Backoff, Timer, in_thread
 from sensorgate.mqtt.security import check_access
@@ -99,9 +100,7 @@ class Service:
                 "newer", "the store is from a newer version, and is set aside untouched", error
             )
         except (Corrupt, Unwritable, sqlite3.DatabaseError, OSError) as error:
-            if isinstance(error, Corrupt) or (
-                isinstance(error, sqlite3.Error) and is_corruption(error)
-            ):
+            if is_corruption(error):
                 self._damaged = self._replace_store(
                     "corrupt", "the store is corrupt, and is set aside", error
                 )
@@ -166,9 +165,7 @@ class Service:
         # A restart cures no full disk, so waiting for one is not a stall.
         if not (gateway and gateway.stalled):
             self._notifier.feed_watchdog()
-        self._notifier.status(
-            printable("; ".join(gateway.problems() if gateway else [self._probe.obstacle])) or "ok"
-        )
+        self._notifier.status(printable("; ".join(self._probe.current().problems)) or "ok")
         if gateway:
             gateway.tick()
 

@@ -25,7 +25,7 @@ SECOND_START = "second_start"
 PATIENCE = 15.0  # seconds
 _DONE = b"+"
 _REFUSED = b"-"
-_OTHER_VERSION = "the running gateway is of another version; restart it"
+OTHER_VERSION = "the running gateway is of another version; restart it"
 
 Responder = Callable[[str, bytes], Awaitable[bytes]]
 log = structlog.get_logger()
@@ -52,7 +52,7 @@ def ask(state_dir: Path, name: str, body: bytes = b"", patience: float = PATIENC
     if answer.startswith(_REFUSED):
         raise UserError(answer[1:].decode())
     if answer:
-        raise UserError(_OTHER_VERSION)
+        raise UserError(OTHER_VERSION)
     raise UserError(f"the gateway with the state folder {state_dir} does not answer")
 
 
@@ -61,7 +61,7 @@ def ask_report(state_dir: Path, nodes: bool) -> GatewayReport:
     try:
         return msgspec.json.decode(answer, type=GatewayReport)
     except msgspec.DecodeError:
-        raise UserError(_OTHER_VERSION) from None
+        raise UserError(OTHER_VERSION) from None
 
 
 def announce_second_start(state_dir: Path) -> None:

@@ -1,21 +1,24 @@
 """Answers the dashboard's questions, from its threads, and those on the control socket."""
 
 import asyncio
-import contextlib
 import time
 from collections import Counter
+from collections.abc import Coroutine
 from importlib.metadata import version
+from typing import Any, TypeVar
 
 import msgspec
 import structlog
 
+from sensorgate.contracts.errors import UserError
 from sensorgate.contracts.exchange import StreamReport, Trace
 from sensorgate.contracts.reports import COUNTERS, BacklogReport, GatewayReport, WorkerReport
 from sensorgate.daemon.admin import control
 from sensorgate.daemon.gateway import Gateway
 from sensorgate.daemon.worker.protocol import AskReport, AskTrace
 
-PATIENCE = 3.0
+PATIENCE = 3.0  # seconds
+T = TypeVar("T")
 log = structlog.get_logger()
 
 
@@ -25,46 +28,57 @@ class GatewayProbe:
         self.gateway: Gateway | None = None
         self.obstacle = "it is starting"
         """Why there is no gateway."""
-        self._counters, self._loop = counters, asyncio.get_running_loop()
-        self._version, self._started = version("sensorgate"), time.monotonic()
+        self._counters = counters
+        self._loop = asyncio.get_running_loop()
+        self._version = version("sensorgate")
+        self._started = time.monotonic()
         self._streams: dict[bool, list[StreamReport]] = {False: [], True: []}
+        """The worker's last answer, without and with nodes."""
 
     def report(self, nodes: bool) -> GatewayReport:
-        try:
-            return asyncio.run_coroutine_threadsafe(self._report(nodes), self._loop).result(
-                PATIENCE
-            )
-        except (TimeoutError, RuntimeError):
-            return self._blank("it is too busy to answer", nodes)
+        """For other threads."""
+        return self._in_loop(self._report(nodes)) or self._blank("it is too busy to answer", nodes)
 
     def trace(self, stream: str, node: str, field: str, slots: int) -> Trace | None:
-        with contextlib.suppress(TimeoutError, RuntimeError):
-            if self.gateway:
-                asking = self.gateway.pipeline.crew.ask(AskTrace(stream, node, field, slots))
-                answer = asyncio.run_coroutine_threadsafe(asking, self._loop).result(PATIENCE)
-                return answer.trace if answer else None
-        return None
+        """For other threads."""
+        if not (gateway := self.gateway):
+            return None
+        answer = self._in_loop(gateway.supervisor.ask(AskTrace(stream, node, field, slots)))
+        return answer.trace if answer else None
 
     async def answer(self, name: str, body: bytes) -> bytes:
-        if name != control.SECOND_START:
+        """For the control socket."""
+        if name == control.REPORT:
             return msgspec.json.encode(await self._report(body == control.WITH_NODES))
-        self._counters["second_starts"] += 1
-        log.warning("another gateway was started with this state folder, and was turned away")
-        return b""
+        if name == control.SECOND_START:
+            self._counters["second_starts"] += 1
+            log.warning("another gateway was started with this state folder, and was turned away")
+            return b""
+        if not self.gateway:
+            raise UserError(f"the gateway cannot do that now: {self.obstacle}")
+        for part in self.gateway.parts:
+            if (answer := await part.answer(name, body)) is not None:
+                return answer
+        raise UserError(control.OTHER_VERSION)
+
+    def current(self, nodes: bool = False) -> GatewayReport:
+        """The report, without asking the worker."""
+        report = self._blank(self.obstacle, nodes)
+        if self.gateway:
+            self.gateway.report(report)
+        return report
 
     async def _report(self, nodes: bool) -> GatewayReport:
-        if self.gateway and (answer := await self.gateway.pipeline.crew.ask(AskReport(nodes))):
+        if self.gateway and (answer := await self.gateway.supervisor.ask(AskReport(nodes))):
             self._streams[nodes] = answer.streams
-        report = self._blank(self.obstacle, nodes)
-        if gateway := self.gateway:
-            report.advancing = not (gateway.stalled or gateway.pipeline.write_error)
-            report.source, report.worker = (
-                gateway.pipeline.inbox.state,
-                gateway.pipeline.crew.report(),
-            )
-            report.problems, report.connections = gateway.problems(), gateway.connections()
-            report.backlog = gateway.backlog()
-        return report
+        return self.current(nodes)
+
+    def _in_loop(self, work: Coroutine[Any, Any, T]) -> T | None:
+        """None if the loop is too busy, or has ended."""
+        try:
+            return asyncio.run_coroutine_threadsafe(work, self._loop).result(PATIENCE)
+        except (TimeoutError, RuntimeError):
+            return None
 
     def _blank(self, problem: str, nodes: bool) -> GatewayReport:
         return GatewayReport(

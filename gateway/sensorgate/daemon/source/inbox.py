@@ -1,6 +1,10 @@
-"""Input on its way to the worker. It is written to the store only if the worker does not get through it in time."""
+"""Input on its way to the worker.
 
-import contextlib
+Messages gather in a fresh batch, which is sealed when it is full, when the worker wants it, or when
+the source's state, the clock or the configuration changes. A sealed batch stays in memory, and is
+written to the store only if the worker does not get through it in time.
+"""
+
 import time
 import zlib
 from collections import Counter
@@ -11,14 +15,18 @@ import msgspec
 import structlog
 
 from sensorgate.contracts.exchange import SourceState
+from sensorgate.daemon.store import inbox as table
 from sensorgate.daemon.store.database import Store
 from sensorgate.daemon.worker.protocol import Batch, Incoming, Job
 
-BATCH_MESSAGES, BATCH_BYTES = 1000, 500_000
-WORK_MESSAGES, WORK_BYTES = 2500, 1_000_000
-CLOCK_STEP = 2.0
-log = structlog.get_logger()
+BATCH_MESSAGES = 1000
+BATCH_BYTES = 500_000
+HELPING_MESSAGES = 2500  # a helping is what the worker gets at once, and so one transaction
+HELPING_BYTES = 1_000_000
+CLOCK_STEP = 2.0  # seconds; a smaller change is followed as drift
+_HELD_UP = 0.1  # seconds between reading two clocks, past which they cannot be compared
 _decode = msgspec.msgpack.Decoder(Batch).decode
+log = structlog.get_logger()
 
 
 @dataclass
@@ -33,31 +41,45 @@ class Unsaved:
 
 class Inbox:
     def __init__(self, store: Store, counters: Counter[str]) -> None:
-        self._store, self._counters = store, counters
+        stored = table.totals(store.db)
         self.state: SourceState = "backlog"
-        self.unsaved: list[Unsaved] = []
         self.receipts = 0
+        self.waiting = stored.messages
+        self.stored_bytes = stored.bytes
+        self.stored_jobs = stored.jobs
+        self.unsaved_bytes = 0
+        self._store = store
+        self._counters = counters
+        self._stored_rows = stored.rows
+        self._last_id = stored.last_id
+        self._damaged: set[int] = set()
+        self._unsaved: list[Unsaved] = []
         self._fresh: list[Incoming] = []
         self._fresh_bytes = 0
         self._fresh_since: float | None = None
-        self._offset, self._opened = time.time() - time.monotonic(), time.time()
+        self._opened = time.time()
+        self._clock_offset = self._opened - time.monotonic()
         self._stepped_from: float | None = None
-        totals = (
-            "SELECT max(id), total(count), total(length(batch)), count(*), total(is_job) FROM inbox"
-        )
-        last, *counts = store.db.execute(totals).fetchone()
-        self._last_id = last or 0
-        self.waiting, self.stored_bytes, self._stored, self.stored_jobs = map(int, counts)
-        self.unsaved_bytes = 0
 
     @property
     def empty(self) -> bool:
-        return not (self._stored or self.unsaved or self._fresh_since is not None)
+        return not (self._stored_rows or self._unsaved or self._fresh_since is not None)
+
+    @property
+    def has_a_helping(self) -> bool:
+        size = self.unsaved_bytes + self.stored_bytes
+        return self.waiting >= HELPING_MESSAGES or size >= HELPING_BYTES
+
+    @property
+    def job_is_next(self) -> bool:
+        if self._stored_rows:
+            return self._read(next(table.read(self._store.db))).job is not None
+        return bool(self._unsaved and self._unsaved[0].batch.job)
 
     @property
     def unsaved_since(self) -> float | None:
         """On the monotonic clock."""
-        return self.unsaved[0].since if self.unsaved else self._fresh_since
+        return self._unsaved[0].since if self._unsaved else self._fresh_since
 
     def add(self, message: Incoming | None, receipts: int) -> None:
         """None stands for a message that needs only its acknowledgement, in its turn."""
@@ -71,135 +93,141 @@ class Inbox:
             self._fresh_bytes += size
             self.unsaved_bytes += size
             if len(self._fresh) >= BATCH_MESSAGES or self._fresh_bytes >= BATCH_BYTES:
-                self.seal()
+                self._seal()
 
     def now(self) -> float:
-        """The wall clock as it was last checked, so that no time is taken from beyond a step not yet noticed."""
-        return time.monotonic() + self._offset
+        """The wall clock as last checked, so that no time comes from beyond an unnoticed step."""
+        return time.monotonic() + self._clock_offset
 
     def check_clock(self) -> float:
         """Follow the wall clock. Returns the size of its step, or 0."""
         before = time.monotonic()
         offset = time.time() - before
-        if time.monotonic() - before > 0.1:  # held up between the two readings
+        if time.monotonic() - before > _HELD_UP:
             return 0
-        if abs(step := offset - self._offset) < CLOCK_STEP:
-            self._offset = offset
+        step = offset - self._clock_offset
+        if abs(step) < CLOCK_STEP:
+            self._clock_offset = offset
             return 0
-        self.seal()
-        self._stepped_from, self._offset = self._opened, offset
+        self._seal()
+        self._stepped_from = self._opened
+        self._clock_offset = offset
         self._opened = self.now()
-        self.seal()
+        self._seal()
         return step
 
     def set_state(self, state: SourceState) -> None:
         if state != self.state:
-            self.seal()
+            self._seal()
             self.state = state
-            self.seal()
+            self._seal()
 
     def change_job(self, job: Job) -> None:
         """What came before is still cleaned as it would have been."""
         if self._fresh_since is not None:
-            self.seal()
-        self.seal(job)
-
-    def seal(self, job: Job | None = None) -> None:
-        """End the batch that is being filled, even if it is empty: it still tells the time."""
-        self._last_id += 1
-        now, messages = self.now(), msgspec.msgpack.encode(self._fresh)
-        batch = Batch(
-            self._last_id,
-            self.state,
-            self._opened,
-            now,
-            self._stepped_from,
-            len(self._fresh),
-            messages,
-            job,
-        )
-        self.unsaved.append(Unsaved(batch, self.receipts, self._fresh_since or time.monotonic()))
-        self._fresh, self._fresh_bytes, self._fresh_since, self._opened, self._stepped_from = (
-            [],
-            0,
-            None,
-            now,
-            None,
-        )
+            self._seal()
+        self._seal(job)
 
     def head(self) -> list[Batch]:
         """The worker's next helping: a new job alone, or batches up to the next."""
         batches: list[Batch] = []
-        count = size = 0
+        count = 0
+        size = 0
         for batch in self._in_order():
             if batch.job:
                 return batches or [batch]
             batches.append(batch)
-            count, size = count + batch.count, size + len(batch.messages)
-            if count >= WORK_MESSAGES or size >= WORK_BYTES:
+            count += batch.count
+            size += len(batch.messages)
+            if count >= HELPING_MESSAGES or size >= HELPING_BYTES:
                 break
         return batches
+
+    def receipts_through(self, last: int) -> int:
+        """How many receipts the unsaved batches up to `last` account for."""
+        return max((each.receipts for each in self._unsaved if each.batch.id <= last), default=0)
 
     def save(self) -> None:
         """Within a transaction: write all that is in memory."""
         if self._fresh_since is not None:
-            self.seal()
-        rows = [
-            (
-                batch.id,
-                batch.count,
-                bool(batch.job),
-                zlib.compress(msgspec.msgpack.encode(batch), 1),
-            )
-            for batch in (unsaved.batch for unsaved in self.unsaved)
-        ]
-        self._store.db.executemany("INSERT INTO inbox VALUES (?, ?, ?, ?)", rows)
-        self._store.after_commit(
-            lambda: self._count_stored(len(rows), sum(len(row[3]) for row in rows))
-        )
+            self._seal()
+        rows = [_row(each.batch) for each in self._unsaved]
+        table.add(self._store.db, rows)
+
+        def account() -> None:
+            self._stored_rows += len(rows)
+            self.stored_bytes += sum(len(row.batch) for row in rows)
+
+        self._store.after_commit(account)
 
     def remove(self, batches: list[Batch]) -> None:
         """Within a transaction: the worker is done with the head."""
-        rows = size = 0
-        if self._stored and batches:
-            totals = "SELECT count(*), total(length(batch)) FROM inbox WHERE id <= ?"
-            rows, size = self._store.db.execute(totals, [batches[-1].id]).fetchone()
-            self._store.db.execute("DELETE FROM inbox WHERE id <= ?", [batches[-1].id])
-        self._store.after_commit(
-            lambda: self._count_stored(-rows, -int(size), sum(b.count for b in batches))
-        )
+        if not batches:
+            return
+        last = batches[-1].id
+        stored = table.totals(self._store.db, last)
+        table.remove(self._store.db, last)
+        unsaved = sum(each.batch.count for each in self._unsaved if each.batch.id <= last)
 
-    def release(self, last: int | None = None) -> list[Unsaved]:
-        """Let go of the batches up to `last`, or all, now that they or their results are stored."""
-        done = [unsaved for unsaved in self.unsaved if last is None or unsaved.batch.id <= last]
-        del self.unsaved[: len(done)]
-        self.unsaved_bytes = self._fresh_bytes + sum(
-            len(unsaved.batch.messages) for unsaved in self.unsaved
-        )
-        return done
+        def account() -> None:
+            self._stored_rows -= stored.rows
+            self.stored_bytes -= stored.bytes
+            self.waiting -= stored.messages + unsaved
 
-    def _count_stored(self, rows: int, size: int, cleaned: int = 0) -> None:
-        self._stored += rows
-        self.stored_bytes += size
-        self.waiting -= cleaned
+        self._store.after_commit(account)
+
+    def release(self, last: int | None = None) -> int | None:
+        """Let go of the batches up to `last`, or all, now that they or their results are stored.
+
+        Returns how many receipts may now be acknowledged, or None if no batch went.
+        """
+        done = [each for each in self._unsaved if last is None or each.batch.id <= last]
+        del self._unsaved[: len(done)]
+        sealed_bytes = sum(len(each.batch.messages) for each in self._unsaved)
+        self.unsaved_bytes = sealed_bytes + self._fresh_bytes
+        return done[-1].receipts if done else None
+
+    def _seal(self, job: Job | None = None) -> None:
+        """End the fresh batch, even if it is empty: it still tells the time."""
+        self._last_id += 1
+        batch = Batch(
+            id=self._last_id,
+            state=self.state,
+            opened=self._opened,
+            closed=self.now(),
+            stepped_from=self._stepped_from,
+            count=len(self._fresh),
+            messages=msgspec.msgpack.encode(self._fresh),
+            job=job,
+        )
+        self._unsaved.append(Unsaved(batch, self.receipts, self._fresh_since or time.monotonic()))
+        self._fresh = []
+        self._fresh_bytes = 0
+        self._fresh_since = None
+        self._opened = batch.closed
+        self._stepped_from = None
 
     def _in_order(self) -> Iterator[Batch]:
-        if self._stored:
-            with contextlib.closing(
-                self._store.db.execute("SELECT id, batch FROM inbox ORDER BY id")
-            ) as rows:
-                for number, data in rows:
-                    yield self._read(number, data)
-        yield from [unsaved.batch for unsaved in self.unsaved]
-        self.seal()
-        yield self.unsaved[-1].batch
+        if self._stored_rows:
+            yield from map(self._read, table.read(self._store.db))
+        yield from [each.batch for each in self._unsaved]
+        self._seal()
+        yield self._unsaved[-1].batch
 
-    def _read(self, number: int, data: bytes) -> Batch:
+    def _read(self, row: table.Row) -> Batch:
+        """zlib's checksum guards the batch."""
         try:
-            return _decode(zlib.decompress(data))
+            return msgspec.structs.replace(_decode(zlib.decompress(row.batch)), id=row.id)
         except (zlib.error, TypeError, msgspec.DecodeError):
-            self._counters["damaged"] += 1
-            log.error("a damaged part of the inbox is skipped", batch=number)
-            return Batch(
-                number, "backlog", self._opened, self._opened, None, 0, msgspec.msgpack.encode([])
-            )
+            if row.id not in self._damaged:
+                self._damaged.add(row.id)
+                self._counters["damaged"] += 1
+                log.error("a damaged part of the inbox is skipped", messages=row.messages)
+            # Its times are lost too, but no slot closes while the source's state is `backlog`.
+            nothing = msgspec.msgpack.encode([])
+            return Batch(row.id, "backlog", self._opened, self._opened, None, 0, nothing)
+
+
+def _row(batch: Batch) -> table.Row:
+    data = zlib.compress(msgspec.msgpack.encode(batch), 1)
+    return table.Row(batch.id, batch.count, batch.job is not None, data)

@@ -2,7 +2,6 @@
 
 import secrets
 import time
-from collections import Counter
 from collections.abc import Callable
 from zlib import crc32
 
@@ -12,31 +11,24 @@ from paho.mqtt.reasoncodes import ReasonCode
 from sensorgate.config import Config
 from sensorgate.contracts.topics import Pattern
 from sensorgate.daemon.link import Link
+from sensorgate.daemon.parts import Context
 from sensorgate.daemon.source.inbox import Inbox
 from sensorgate.daemon.source.receipts import Receipts
-from sensorgate.daemon.store.database import Store
 from sensorgate.daemon.worker.protocol import Incoming
 from sensorgate.mqtt.client import Delivery
 from sensorgate.mqtt.connection import RECEIVE_MAXIMUM, Connection, Login
 from sensorgate.mqtt.filters import disjoint
 
 OLD_WINDOW = 20
-"""On MQTT 3.1.1 a broker does not say how much it will leave unacknowledged. This is Mosquitto's default."""
 PAUSE, PAUSE_AWAITING_MARKER = 1.0, 3.0
 BACKLOG_TIMEOUT, BACKLOG_RATE, LONGEST_BACKLOG = 10.0, 200, 600.0
 EXCERPT = 1024
 
 
 class Source(Link):
-    def __init__(
-        self,
-        config: Config,
-        identity: str,
-        store: Store,
-        inbox: Inbox,
-        receipts: Receipts,
-        counters: Counter[str],
-    ) -> None:
+    def __init__(self, context: Context, inbox: Inbox, receipts: Receipts) -> None:
+        config, identity = context.config, context.identity
+        store, counters = context.store, context.counters
         login = Login(config.source.client_id or identity + "s", persistent=True)
         super().__init__("source", config.source, login, counters, longest_wait=5)
         self.on_input: Callable[[], None] = lambda: None
@@ -70,8 +62,14 @@ class Source(Link):
             self._subscribe(self.connection, known=self._filters)
             self.flush()
 
+    def problems(self) -> list[str]:
+        found = [f"the source broker refused the subscription to {each}" for each in self.refused]
+        if self.error:
+            found.append(f"the source broker at {self.broker.address}: {self.error}")
+        return found
+
     def acknowledge(self, receipts: int) -> None:
-        """The first `receipts` messages are stored. Those of an earlier connection are left to come again."""
+        """The first `receipts` messages are stored."""
         count = len(self._unacknowledged) - (self._receipts.count - receipts)
         if self.connection and count > 0:
             self.connection.acknowledge(self._unacknowledged[:count])
@@ -92,9 +90,7 @@ class Source(Link):
         else:
             if self._filters:
                 self.counters["sessions_lost"] += 1
-                self.log.warning(
-                    "the source broker has lost our session, and what it held for us; subscribing again"
-                )
+                self.log.warning("the source broker has lost our session; subscribing again")
             self._filters = []
             self._receipts.forget()
             self._inbox.set_state("down")
@@ -123,7 +119,7 @@ class Source(Link):
             self._go_live()
 
     def _backlog_has_ended(self, recent: int) -> bool:
-        """For when no marker comes back: arrivals pause, or have long been too slow to be a backlog."""
+        """For when no marker comes back: arrivals pause, or have long been slow."""
         now = time.monotonic()
         if self._unacknowledged:
             self._heard = now  # the broker may be waiting for us
@@ -140,7 +136,7 @@ class Source(Link):
         self._marker, self._markers_work = None, False
 
     def _subscribe(self, connection: Connection, known: list[str]) -> None:
-        """New filters come first, so that nothing slips between them and those that they replace."""
+        """New filters come first, so that nothing slips between them and the old."""
         filters = disjoint([*self._wanted, *([self._marker_topic] if self._marker else [])])
         for topic_filter in filters:
             if topic_filter not in known or topic_filter in self.refused:

@@ -9,7 +9,7 @@ from pathlib import Path
 from sensorgate.contracts.errors import UserError
 from sensorgate.daemon.admin import control
 
-_OUR_FILES = re.compile(r"store\..*|identity|archive|control\.sock")
+_OUR_FILES = re.compile(r"store\..*|identity|archive|history|sinks|annotations\..*|control\.sock")
 
 
 class StateFolder:
@@ -19,7 +19,7 @@ class StateFolder:
             path.mkdir(0o700, parents=True, exist_ok=True)
             self._lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            # A folder with other people's files keeps its mode. Ours are private even there, by the umask.
+            # A folder with other people's files keeps its mode. The umask keeps ours private.
             if path.stat().st_uid == os.geteuid() and all(
                 _OUR_FILES.fullmatch(file.name) for file in path.iterdir()
             ):
@@ -35,11 +35,12 @@ class StateFolder:
             raise UserError(f"cannot write to {path}; run as its owner, or set another state_dir")
 
     def identity(self) -> str:
-        """The start of our client ids: unique, so that no other gateway takes our session, and outliving a store."""
+        """The start of our client ids. It is unique, and outlives a store, as our session does."""
         file = self.path / "identity"
         if file.exists() and re.fullmatch(rb"sensorgate[0-9a-f]{12}", known := file.read_bytes()):
             return known.decode()
-        identity = f"sensorgate{secrets.token_hex(6)}"  # with one more letter, the 23 that every broker must allow
+        # With one more letter, this makes the 23 that every broker must allow.
+        identity = f"sensorgate{secrets.token_hex(6)}"
         with file.open("w") as output:
             output.write(identity)
             output.flush()

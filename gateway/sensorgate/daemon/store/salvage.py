@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sensorgate.daemon.store.database import NAME, Store, Unwritable
+from sensorgate.daemon.store.database import NAME, Store
+from sensorgate.daemon.store.errors import Unwritable
 
 _ROWS_A_COMMIT = 200
 
 
 def set_aside(folder: Path, why: str) -> Path:
-    """Rename the store and its log. Only the latest corrupt one is kept, so that a failing card cannot fill itself."""
+    """Rename the store and its log. Only the latest corrupt one is kept."""
     names = (f"store.{why}{f'-{number}' if number else ''}.db" for number in itertools.count())
     name = next(name for name in names if why == "corrupt" or not (folder / name).exists())
     for suffix in ("-wal", "-shm", ""):
@@ -24,7 +25,7 @@ def set_aside(folder: Path, why: str) -> Path:
 
 
 def rescue(damaged: Path, store: Store) -> int:
-    """Copy what can still be read of the undelivered input and output. Returns how many messages that was."""
+    """Copy what can be read of the undelivered input and output. Returns how many messages."""
     saved = 0
     with (
         contextlib.suppress(sqlite3.Error, Unwritable),
@@ -41,7 +42,8 @@ def _copy(old: sqlite3.Connection, store: Store, table: str, order: str) -> int:
     columns = (
         "id, count, created, estimates, data" if table == "outbox" else "id, count, is_job, batch"
     )
-    insert = f"INSERT OR IGNORE INTO {table} ({columns}) VALUES ({', '.join('?' * len(columns.split()))})"
+    marks = ", ".join("?" * len(columns.split()))
+    insert = f"INSERT OR IGNORE INTO {table} ({columns}) VALUES ({marks})"
     saved, rows = 0, _readable(old, f"SELECT {columns} FROM {table} ORDER BY id {order}")
     while some := list(itertools.islice(rows, _ROWS_A_COMMIT)):
         with store.transaction():

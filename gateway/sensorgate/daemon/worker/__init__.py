@@ -1,1 +1,1 @@
-"""The process that runs the engine (`main`), and the gateway's side of it (the rest)."""
+"""The process that runs the engine. The gateway imports only `protocol` and `beacon`."""

@@ -1,19 +1,22 @@
-"""The process that holds the engine and runs the plugins. It answers each request in turn, and writes no file."""
+"""The process that holds the engine and runs the plugins. It answers each request in turn."""
 
+import contextlib
 import gc
 import os
 import secrets
 import socket
-import sqlite3
 import traceback
 from pathlib import Path
 
 from sensorgate.config import Config
-from sensorgate.contracts.exchange import SourceState
+from sensorgate.contracts.exchange import Drop, SourceState
 from sensorgate.daemon import child
-from sensorgate.daemon.delivery.parcels import Packer
-from sensorgate.daemon.store.database import is_corruption, read_records
+from sensorgate.daemon.delivery.tap import DeliveryTap
+from sensorgate.daemon.history.tap import HistoryTap
+from sensorgate.daemon.store import records
+from sensorgate.daemon.store.errors import is_corruption
 from sensorgate.daemon.worker.beacon import Beacon
+from sensorgate.daemon.worker.cleaner import Cleaner
 from sensorgate.daemon.worker.protocol import (
     LENGTH,
     Answer,
@@ -21,6 +24,7 @@ from sensorgate.daemon.worker.protocol import (
     AskTrace,
     Batch,
     Failed,
+    Incoming,
     Ready,
     Reply,
     Result,
@@ -32,74 +36,100 @@ from sensorgate.daemon.worker.protocol import (
 )
 from sensorgate.engine import Engine
 
-DRAIN_EVERY = 256
+TAPS = (DeliveryTap, HistoryTap)
+DRAIN_EVERY = 256  # messages; a backlog can close many slots, and the taps compress as it comes
 
 
 class Worker:
     def __init__(self, start: Start, beacon: Beacon) -> None:
-        self._beacon, self._packer = beacon, Packer(start.job.routes)
+        config = Config.from_bytes(start.job.config)
+        self._beacon = beacon
         self._state: SourceState = "backlog"
-        config, records = Config.from_bytes(start.job.config), read_records(Path(start.store))
         beacon.restoring(True)
-        self._engine = Engine(
-            config, secrets.token_hex(8), records, beacon, start.benched, start.memory
-        )
+        with contextlib.closing(records.Reader(Path(start.store))) as stored:
+            self.damaged = stored.streams() if start.doubt_records else stored.damaged_streams()
+            self._engine = self._restore(config, start, stored)
         beacon.restoring(False)
+        self._drops = [Drop(stream) for stream in self.damaged]
+        self._taps = [kind(start.job, config) for kind in TAPS]
+        for tap in self._taps:
+            tap.engine = self._engine
 
     def answer(self, request: Work | AskReport | AskTrace) -> Reply:
         if isinstance(request, AskReport):
             return Answer(streams=self._engine.report(request.nodes))
         if isinstance(request, AskTrace):
-            return Answer(
-                trace=self._engine.trace(request.stream, request.node, request.field, request.slots)
-            )
-        for label in request.release:
-            self._engine.release(label)
-        for batch in request.batches:
-            self._replay(batch, request)
-        self._packer.add(self._engine.drain())
-        checkpoint, notices = self._engine.checkpoint(request.final), self._engine.notices()
-        return Result(
-            *self._packer.take(), checkpoint, notices, self._engine.due(), self._engine.benched()
-        )
+            trace = self._engine.trace(request.stream, request.node, request.field, request.slots)
+            return Answer(trace=trace)
+        return self._work(request)
 
-    def _replay(self, batch: Batch, work: Work) -> None:
-        engine, beacon, wary = self._engine, self._beacon, bool(work.poison or work.quarantine)
+    def _restore(self, config: Config, start: Start, stored: records.Reader) -> Cleaner:
+        whole = (record for record in stored.intact() if record.stream not in self.damaged)
+        seed = secrets.token_hex(8)
+        return Engine(config, seed, whole, self._beacon, start.benched, start.memory)
+
+    def _work(self, work: Work) -> Result:
+        engine = self._engine
+        for label in work.release:
+            engine.release(label)
+        for tap in self._taps:
+            tap.obey(work.orders.get(tap.name, b""))
+        for batch in work.batches:
+            self._replay(batch, _messages(batch, work))
+        self._drain()
+        shares = {tap.name: share for tap in self._taps if (share := tap.take(work.final))}
+        checkpoint = engine.checkpoint(work.final)
+        checkpoint.drops[:0] = self._drops
+        self._drops = []
+        return Result(shares, checkpoint, engine.notices(), engine.due(), engine.benched())
+
+    def _replay(self, batch: Batch, messages: list[Incoming]) -> None:
+        engine = self._engine
+        beacon = self._beacon
         if batch.stepped_from is not None:
             engine.clock_stepped(batch.stepped_from, batch.opened)
         if batch.state != self._state:
             self._state = batch.state
             engine.source(batch.state, batch.opened)
-        messages = decode_messages(batch.messages)
         beacon.at_batch(batch.id)
         for index, message in enumerate(messages):
             beacon.at_message(index)
-            refusal = message.refusal
-            if wary:
-                refusal = (
-                    refusal
-                    or work.poison.get((batch.id, index))
-                    or work.quarantine.get(message.topic)
-                )
-            if refusal:
-                engine.refuse(message.topic, message.payload, message.arrival, refusal)
+            if message.refusal:
+                engine.refuse(message.topic, message.payload, message.arrival, message.refusal)
             else:
                 engine.receive(message.topic, message.payload, message.arrival, message.retain)
-            # Output is compressed as it comes, because a backlog can close many slots.
             if not index % DRAIN_EVERY:
-                self._packer.add(engine.drain())
+                self._drain()
         beacon.at_batch(0)
         engine.advance(batch.closed)
+        for tap in self._taps:
+            tap.received(batch, messages)
+
+    def _drain(self) -> None:
+        if messages := self._engine.drain():
+            for tap in self._taps:
+                tap.add(messages)
+
+
+def _messages(batch: Batch, work: Work) -> list[Incoming]:
+    """With a refusal on each that stopped an earlier worker, or whose topic keeps doing so."""
+    messages = decode_messages(batch.messages)
+    if work.poison or work.quarantine:
+        for index, message in enumerate(messages):
+            ban = work.poison.get((batch.id, index)) or work.quarantine.get(message.topic)
+            message.refusal = message.refusal or ban
+    return messages
 
 
 def serve(channel: socket.socket, beacon: Beacon) -> None:
-    requests, worker = channel.makefile("rb"), None
+    requests = channel.makefile("rb")
+    worker = None
     while header := requests.read(LENGTH.size):
         request = decode_request(requests.read(*LENGTH.unpack(header)))
         if isinstance(request, Start):
             worker = Worker(request, beacon)
             gc.freeze()
-            channel.sendall(frame(Ready()))
+            channel.sendall(frame(Ready(sorted(worker.damaged))))
         elif worker:
             channel.sendall(frame(worker.answer(request)))
 
@@ -110,13 +140,10 @@ def main() -> None:
     channel.set_inheritable(False)
     try:
         serve(channel, Beacon(beacon_descriptor))
-    except ConnectionError:
-        pass
     except BaseException as error:
-        corrupt = isinstance(error, sqlite3.Error) and is_corruption(error)
-        channel.sendall(
-            frame(Failed(f"{type(error).__name__}: {error}", traceback.format_exc(), corrupt))
-        )
+        cause = f"{type(error).__name__}: {error}"
+        with contextlib.suppress(ConnectionError):  # the gateway has gone
+            channel.sendall(frame(Failed(cause, traceback.format_exc(), is_corruption(error))))
     # A plugin's threads must not keep the process alive.
     os._exit(0)
 

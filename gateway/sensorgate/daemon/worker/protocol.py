@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from sensorgate.config import Broker, Config, Upstream
 from sensorgate.config.daemon import Storage, Worker
 from sensorgate.contracts.exchange import Checkpoint, Notice, SourceState, StreamReport, Trace
-from sensorgate.daemon.delivery.parcels import Latest, Parcel
 from sensorgate.daemon.delivery.routes import routes
+from sensorgate.daemon.worker.beacon import Place
 
 LENGTH = struct.Struct("<I")
 
@@ -23,10 +23,12 @@ class Incoming(Struct, array_like=True, gc=False):
     retain: bool
     refusal: str | None = None
     """Why it must not be decoded."""
+    size: int | None = None
+    """Of the whole payload, if only its beginning is here."""
 
 
 class Job(Struct):
-    """All that decides what becomes of a message. It is stored, so it holds nothing about brokers."""
+    """All that decides what becomes of a message. It is stored, so it holds no secret."""
 
     config: bytes
     routes: dict[str, list[int]]
@@ -46,7 +48,7 @@ class Job(Struct):
 
 
 class Batch(Struct, array_like=True):
-    """A stretch of time: first the clock's step, if any, then the source's state, the messages and the passing time."""
+    """A stretch of time, replayed in this order: the clock's step, the state, the messages."""
 
     id: int
     state: SourceState
@@ -65,15 +67,20 @@ class Start(Struct, tag=True):
     store: str
     benched: dict[str, str]
     memory: int
+    doubt_records: bool = False
+    """Take every stream's records as damaged."""
 
 
 class Work(Struct, tag=True):
     batches: list[Batch]
-    poison: dict[tuple[int, int], str] = field(default_factory=dict)
+    orders: dict[str, bytes]
+    """For the taps, by name."""
+    poison: dict[Place, str] = field(default_factory=dict)
     """Reasons to refuse messages, by batch and position."""
     quarantine: dict[str, str] = field(default_factory=dict)
     """Reasons to refuse messages, by topic."""
     release: list[str] = field(default_factory=list)
+    """Benched plugins to try again."""
     final: bool = False
 
 
@@ -89,12 +96,13 @@ class AskTrace(Struct, tag=True):
 
 
 class Ready(Struct, tag=True):
-    pass
+    damaged: list[str]
+    """The streams whose records were not whole."""
 
 
 class Result(Struct, tag=True):
-    parcels: list[Parcel]
-    latest: list[Latest]
+    shares: dict[str, bytes]
+    """What each tap gathered, if anything."""
     checkpoint: Checkpoint
     notices: list[Notice]
     due: float | None

@@ -2,6 +2,7 @@
 
 from sensorgate.config import Config
 from sensorgate.contracts.exchange import Outgoing
+from sensorgate.daemon.worker.cleaner import Cleaner
 from sensorgate.daemon.worker.protocol import Batch, Incoming, Job
 
 
@@ -9,10 +10,15 @@ class Tap:
     """Sees what goes into the engine and what comes out, and gathers its part's share."""
 
     name = ""
+    engine: Cleaner
+    """Set before any other method is called."""
 
     def __init__(self, job: Job, config: Config) -> None:
         self.job = job
         self.config = config
+
+    def obey(self, orders: bytes) -> None:
+        """What the part's `orders` gave, which may be empty. It comes before each helping."""
 
     def received(self, batch: Batch, messages: list[Incoming]) -> None:
         """The engine has taken these messages, or refused those that have a `refusal`."""

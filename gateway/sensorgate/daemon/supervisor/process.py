@@ -1,4 +1,4 @@
-"""One life of the worker process: its requests and replies, and the watch for hangs and for memory."""
+"""One life of the worker process: its requests and replies, and the watch on time and memory."""
 
 import asyncio
 import contextlib
@@ -9,39 +9,32 @@ import subprocess
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 import msgspec
 
 from sensorgate.config.daemon import Worker
 from sensorgate.daemon import child
+from sensorgate.daemon.supervisor.crash_policy import Death, Ending
 from sensorgate.daemon.waiting import Timer
-from sensorgate.daemon.worker.beacon import Beacon, Scene
+from sensorgate.daemon.worker.beacon import Beacon
 from sensorgate.daemon.worker.protocol import LENGTH, Failed, Reply, Request, decode_reply, frame
 
-POLL = 0.25
-ENGINE_PATIENCE = 10
-"""Outside a plugin the worker gets this many time-outs: restoring large windows from a slow card takes a while."""
-# Left to itself, glibc raises these limits after the first large array, and then keeps what is freed.
+POLL = 0.25  # seconds
+ENGINE_PATIENCE = 10  # time-outs outside a plugin; large windows restore slowly from an SD card
+_CHUNK = 1 << 17  # bytes
+# Left to itself, glibc raises these limits after the first large array, and keeps what is freed.
 _ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**20), "MALLOC_TRIM_THRESHOLD_": str(2**22)}
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
-class Death(NamedTuple):
-    kind: Literal["hang", "memory", "crash", "killed"]
-    """`killed` is from outside, by a person or by the kernel, and may be nobody's fault."""
-    cause: str
-    scene: Scene
-    memory: int
-    last_words: Failed | None
-
-
 class WorkerProcess:
-    def __init__(self, settings: Worker, on_death: Callable[[Death], None]) -> None:
-        self.settings, self._on_death = settings, on_death
+    def __init__(self, settings: Worker, on_death: Callable[[Death, Failed | None], None]) -> None:
+        self.settings = settings
         self.memory = 0
         self.stuck_for = 0.0
-        self._loop, self._beacon = asyncio.get_running_loop(), Beacon.create()
+        self._on_death = on_death
+        self._loop = asyncio.get_running_loop()
+        self._beacon = Beacon.create()
         self._channel, far = socket.socketpair()
         descriptors = [far.fileno(), self._beacon.descriptor]
         with far:
@@ -55,7 +48,8 @@ class WorkerProcess:
             )
         self.pid = self._process.pid
         self._channel.setblocking(False)
-        self._unsent, self._unread = bytearray(), bytearray()
+        self._unsent = bytearray()
+        self._unread = bytearray()
         self._handlers: deque[Callable[[Reply], None]] = deque()
         self._scene = self._beacon.look()
         self._limit = default_memory_limit()
@@ -98,7 +92,7 @@ class WorkerProcess:
 
     def _read(self) -> None:
         try:
-            data = self._channel.recv(1 << 17)
+            data = self._channel.recv(_CHUNK)
         except BlockingIOError:
             return
         except ConnectionError:
@@ -108,7 +102,8 @@ class WorkerProcess:
             return
         self._unread += data
         while self._alive and len(self._unread) >= LENGTH.size:
-            if len(self._unread) < (end := LENGTH.size + LENGTH.unpack_from(self._unread)[0]):
+            end = LENGTH.size + LENGTH.unpack_from(self._unread)[0]
+            if len(self._unread) < end:
                 break
             try:
                 reply = decode_reply(memoryview(self._unread)[LENGTH.size : end])
@@ -126,18 +121,15 @@ class WorkerProcess:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
         code = self._process.returncode or 0
-        self._die(
-            "killed" if code in (-signal.SIGKILL, -signal.SIGTERM) else "crash",
-            child.how_it_ended(code),
-        )
+        from_outside = code in (-signal.SIGKILL, -signal.SIGTERM)
+        self._die("killed" if from_outside else "crash", child.how_it_ended(code))
 
     def _check(self) -> None:
         # Polls are counted rather than seconds, so that a suspended machine frames no plugin.
-        scene, previous = self._beacon.look(), self._scene
-        self._scene, self.stuck_for = (
-            scene,
-            self.stuck_for + POLL if self._handlers and scene == previous else 0,
-        )
+        scene = self._beacon.look()
+        stuck = self._handlers and scene == self._scene
+        self.stuck_for = self.stuck_for + POLL if stuck else 0
+        self._scene = scene
         with contextlib.suppress(OSError):
             self.memory = int(Path(f"/proc/{self.pid}/statm").read_bytes().split()[1]) * _PAGE
         if self._process.poll() is not None:
@@ -151,18 +143,13 @@ class WorkerProcess:
         if self._alive:
             self._poll.within(POLL)
 
-    def _die(
-        self,
-        kind: Literal["hang", "memory", "crash", "killed"],
-        cause: str,
-        words: Failed | None = None,
-    ) -> None:
+    def _die(self, kind: Ending, cause: str, last_words: Failed | None = None) -> None:
         self.stop()
-        self._on_death(Death(kind, cause, self._scene, self.memory, words))
+        self._on_death(Death(kind, cause, self._scene, self.memory, self.memory_limit), last_words)
 
 
 def default_memory_limit() -> int:
-    """Two thirds of the machine's memory, or of the service's or container's limit if that is lower."""
+    """Two thirds of the machine's memory, or of the service's or container's limit if lower."""
     limits = [os.sysconf("SC_PHYS_PAGES") * _PAGE]
     with contextlib.suppress(OSError, ValueError):
         group = Path("/proc/self/cgroup").read_text().rpartition("::")[2].strip()
