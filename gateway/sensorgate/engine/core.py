@@ -1,13 +1,12 @@
-"""The engine's face: routes messages and time to the streams."""
+"""The engine's face: hands messages and time to the streams."""
 
-from base64 import b32encode
-from collections.abc import Iterable, Iterator, Mapping
-from hashlib import blake2b
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from math import inf
 
 from sensorgate.api import Message, Value
 from sensorgate.config import Config, StreamConfig
+from sensorgate.contracts.epochs import new_epoch
 from sensorgate.contracts.exchange import (
     Checkpoint,
     Drop,
@@ -19,26 +18,26 @@ from sensorgate.contracts.exchange import (
     Trace,
     Watch,
 )
-from sensorgate.contracts.topics import Pattern, is_under
-from sensorgate.engine.budget import Budget
+from sensorgate.engine import reporting
+from sensorgate.engine.checkpoint.restoring import Stored
 from sensorgate.engine.output import Output
-from sensorgate.engine.state import State
-from sensorgate.engine.stream import Pipeline
-from sensorgate.homeassistant.bridge import HomeAssistant
+from sensorgate.engine.routing import Router
+from sensorgate.engine.state.budget import Budget
+from sensorgate.engine.state.shared import State
+from sensorgate.engine.stream import Cleaner, ExtraStage
 
-Route = tuple[Pipeline, str | None, str | None]
-_MAX_ROUTES = 50_000
-_MAX_CACHED_TOPIC = 256
+_LEAST_PATIENCE = 60  # seconds, and three periods, before a stream's topics are called unheard
 
 
 class Engine:
-    """Offline it needs only a configuration. The daemon also gives:
+    """Offline it needs only a configuration. The rest is optional:
 
-    - `seed`, randomness for new epochs;
-    - `records`, what earlier checkpoints left in the store, ordered by stream, part and number;
+    - `seed` and `now`, from which new epochs are made;
+    - `records`, what earlier checkpoints left in the store, stream by stream;
     - `watch`, to be told which plugin is running;
     - `benched`, the labels of plugins not to run until they are released, with the cause;
-    - `memory`, the bytes that the process may use.
+    - `memory`, the bytes that the process may use;
+    - `stages`, to run after the engine's own.
     """
 
     def __init__(
@@ -49,191 +48,182 @@ class Engine:
         watch: Watch | None = None,
         benched: Mapping[str, str] | None = None,
         memory: float = inf,
+        now: float = 0.0,
+        stages: Sequence[ExtraStage] = (),
     ) -> None:
-        self._config, self._seed, self._watch, self._benched = config, seed, watch, benched or {}
-        self._output, self._budget = Output(config), Budget(memory)
-        self._epochs = 0
+        self._config = config
+        self._seed = seed
+        self._watch = watch
+        self._benched = benched or {}
+        self._now = now
+        self._extra_stages = stages
+        self._output = Output(config.prefix)
+        self._budget = Budget(memory)
+        self._router = Router(config.streams, self._output)
         self._drops: list[Drop] = []
+        self._streams: dict[str, Cleaner] = {}
+        for name, own in groupby(records or (), key=lambda record: record.stream):
+            self._restore(name, Stored.read(own))
         self._streams = {
-            name: self._pipeline(name, stream) for name, stream in config.streams.items()
+            name: self._streams.get(name) or self._start(name, stream, records is not None)
+            for name, stream in config.streams.items()
         }
-        for name, pipeline in self._streams.items():
-            self._budget.join(name, pipeline.state.roster.size)
+        for name, cleaner in self._streams.items():
+            self._budget.join(name, cleaner.state.roster.size)
         self._by_wall = [
-            each for each in self._streams.values() if each.state.config.clock == "wall"
+            each.closer for each in self._streams.values() if each.state.config.clock == "wall"
         ]
-        self._patterns = [
-            (each, list(map(Pattern, each.state.config.topics))) for each in self._streams.values()
-        ]
-        self._routes: dict[str, list[Route]] = {}
         self._unheard: dict[str, float | None] = dict.fromkeys(self._streams)
         """When to say that a stream's topics have matched nothing."""
-        self._home = HomeAssistant(config, self._output.emit) if config.homeassistant else None
-        if self._home:
-            for pipeline in self._streams.values():
-                pipeline.show_in(self._home)
         if records is not None:
-            for pipeline in self._streams.values():
-                pipeline.keep_journal()
-            for name, own in groupby(records, key=lambda record: record.stream):
-                self._restore(name, own)
             self.source("backlog", -inf)
 
-    def _pipeline(self, name: str, config: StreamConfig) -> Pipeline:
-        state = State(name, config, self._config.limits, self._output, self._budget)
-        return Pipeline(state, self._watch, self._benched, self._new_epoch)
+    def _start(self, name: str, config: StreamConfig, saving: bool = False) -> Cleaner:
+        limits = self._config.limits
+        state = State(name, config, limits, self._output, self._budget, self._watch, self._benched)
+        cleaner = Cleaner(state, self._extra_stages, self._new_epoch)
+        if saving:
+            cleaner.start_saving()
+        return cleaner
 
-    def _new_epoch(self) -> str:
-        self._epochs += 1
-        return (
-            b32encode(blake2b(f"{self._seed}/{self._epochs}".encode(), digest_size=5).digest())
-            .decode()
-            .lower()
-        )
+    def _new_epoch(self, after: str) -> str:
+        return new_epoch(self._now, self._seed, after)
 
-    def _restore(self, name: str, records: Iterator[Record]) -> None:
-        stored, head = StreamConfig.from_bytes(next(records).value), next(records).value
-        pipeline = self._streams.get(name)
-        if pipeline and (stored.period, stored.clock) == (
-            pipeline.state.config.period,
-            pipeline.state.config.clock,
-        ):
-            pipeline.resume(stored, head, records)
+    def _restore(self, name: str, stored: Stored) -> None:
+        wanted = self._config.streams.get(name)
+        if wanted and (wanted.period, wanted.clock) == (stored.config.period, stored.config.clock):
+            self._streams[name] = self._start(name, wanted)
+            self._streams[name].resume(stored)
             return
-        retired = self._pipeline(name, stored)
-        retired.keep_journal()
-        retired.resume(stored, head, records)
-        if self._home and not pipeline:
-            retired.show_in(self._home)
+        # Its open slots are closed under the settings that they were filled under.
+        retired = self._start(name, stored.config)
+        retired.resume(stored)
         retired.finish()
-        if not pipeline:
-            retired.slots.evict(retired.state.roster.layout.used.nonzero()[0].tolist())
+        if not wanted:
+            retired.closer.evict(retired.state.layout.used.nonzero()[0].tolist())
+        self._output.silence(name)
         self._drops.append(Drop(name))
-        self._output.notice(
-            "info",
-            "stream changed its period or clock" if pipeline else "stream removed",
-            stream=name,
-        )
+        event = "stream changed its period or clock" if wanted else "stream removed"
+        self._output.notice("info", event, stream=name)
+        if wanted:
+            self._streams[name] = self._start(name, wanted, saving=True)
+            self._streams[name].renew_epoch(after=retired.state.epoch)
+
+    # Input
 
     def receive(self, topic: str, payload: bytes, arrival: float, retain: bool = False) -> None:
         """Close the slots that were due by `arrival`, then take the message."""
-        for pipeline in self._by_wall:
-            pipeline.slots.advance(arrival)
-        routes = self._routes.get(topic)
-        for pipeline, node, field in self._route(topic) if routes is None else routes:
-            pipeline.gate.receive(Message(topic, payload, node, field), arrival, retain)
-
-    def _route(self, topic: str) -> list[Route]:
-        routes: list[Route] = []
-        if not is_under(topic, self._config.prefix) and not (self._home and self._home.owns(topic)):
-            for pipeline, patterns in self._patterns:
-                if found := next(
-                    filter(None, (pattern.match(topic) for pattern in patterns)), None
-                ):
-                    routes.append((pipeline, *found))
-                    self._unheard.pop(pipeline.state.name, None)
-        if len(self._routes) >= _MAX_ROUTES:
-            self._routes.clear()
-        if len(topic) <= _MAX_CACHED_TOPIC:
-            self._routes[topic] = routes
-        return routes
+        for closer in self._by_wall:
+            closer.advance(arrival)
+        for name, node, field in self._router.routes(topic):
+            message = Message(topic, payload, node, field, retain)
+            self._streams[name].receiver.receive(message, arrival, retain)
 
     def feed(self, stream: str, node: str, time: float, fields: dict[str, Value]) -> None:
         """Take a row of a table. The stream must be on the data clock."""
-        self._streams[stream].gate.feed(node, time, fields)
+        self._streams[stream].receiver.feed(node, time, fields)
 
     def refuse(self, topic: str, payload: bytes, arrival: float, reason: str) -> None:
         """Reject a message without decoding it."""
-        for pipeline, _, _ in self._route(topic):
-            pipeline.gate.rejections.add(topic, payload, arrival, reason)
+        for name, _, _ in self._router.routes(topic):
+            self._streams[name].receiver.rejections.add(topic, payload, arrival, reason)
+
+    def finish(self) -> None:
+        """The input has ended."""
+        for cleaner in self._streams.values():
+            cleaner.finish()
+            cleaner.open_slots.rhythm.check()
+        for name in list(self._unheard):
+            self._report_unheard(name)
+
+    # Time
 
     def advance(self, now: float) -> None:
         """Tell the time by the wall clock."""
-        for pipeline in self._by_wall:
-            pipeline.slots.advance(now)
+        for closer in self._by_wall:
+            closer.advance(now)
         for name, deadline in list(self._unheard.items()):
-            slots = self._streams[name].slots
-            if deadline is None or not slots.live:
-                self._unheard[name] = now + max(60, 3 * self._streams[name].state.period)
+            cleaner = self._streams[name]
+            if cleaner.state.counts["messages"]:
+                del self._unheard[name]
+            elif deadline is None or not cleaner.closer.live:
+                self._unheard[name] = now + max(_LEAST_PATIENCE, 3 * cleaner.state.period)
             elif now >= deadline:
                 self._report_unheard(name)
 
-    def _report_unheard(self, name: str) -> None:
-        del self._unheard[name]
-        state = self._streams[name].state
-        if not state.counts["messages"]:
-            topics = ", ".join(state.config.topics)
-            self._output.notice(
-                "warning", "no message has matched the stream's topics", stream=name, topics=topics
-            )
-
     def due(self) -> float | None:
         """When `advance` next has work."""
-        times = [
-            pipeline.slots.closes_at for pipeline in self._by_wall if not pipeline.slots.paused
-        ]
-        return min(
-            (max(0.0, time) for time in (*times, *filter(None, self._unheard.values()))),
-            default=None,
-        )
+        times = [closer.closes_at for closer in self._by_wall if not closer.paused]
+        times += filter(None, self._unheard.values())
+        return max(0.0, min(times)) if times else None
 
     def source(self, state: SourceState, now: float) -> None:
-        """While the source is down no node is blamed, and while its backlog is read no slot closes."""
-        for pipeline in self._by_wall:
-            pipeline.slots.source(state, now)
+        """While the source is down no node is blamed. While its backlog is read no slot closes."""
+        for closer in self._by_wall:
+            closer.source(state, now)
 
     def clock_stepped(self, before: float, after: float) -> None:
         """The system clock was set, from one time to the other."""
         self._unheard = dict.fromkeys(self._unheard)
-        for pipeline in self._by_wall:
-            pipeline.slots.advance(before)
+        for closer in self._by_wall:
+            closer.advance(before)
             if after > before:
-                pipeline.slots.leap(after)
-            pipeline.slots.advance(after)
+                closer.leap(after)
+            closer.advance(after)
+
+    def _report_unheard(self, name: str) -> None:
+        del self._unheard[name]
+        state = self._streams[name].state
+        if not state.counts["messages"] and not state.counts["rejected"]:
+            self._output.notice(
+                "warning",
+                "no message has matched the stream's topics",
+                stream=name,
+                topics=", ".join(state.config.topics),
+            )
+
+    # Plugins
 
     def benched(self) -> dict[str, str]:
         """The plugins that are out of use, by label, with the cause."""
-        reports = (
-            hosted.report for pipeline in self._streams.values() for hosted in pipeline.host.plugins
-        )
-        return {report.label: report.error or "it failed" for report in reports if report.benched}
+        return {
+            hosted.label: hosted.report.error or "it failed"
+            for cleaner in self._streams.values()
+            for hosted in cleaner.state.host.plugins
+            if hosted.report.benched
+        }
 
     def release(self, label: str) -> None:
         """Try a benched plugin again."""
-        for pipeline in self._streams.values():
-            for hosted in pipeline.host.plugins:
+        for cleaner in self._streams.values():
+            for hosted in cleaner.state.host.plugins:
                 if hosted.label == label:
                     hosted.release()
 
-    def finish(self) -> None:
-        """The input has ended."""
-        for pipeline in self._streams.values():
-            pipeline.finish()
-            pipeline.slots.check_period()
-        for name in list(self._unheard):
-            self._report_unheard(name)
+    # Output
 
     def drain(self) -> list[Outgoing]:
         """Take the messages to publish, in order."""
-        messages, self._output.messages = self._output.messages, []
-        return messages
+        return self._output.take_messages()
 
     def notices(self) -> list[Notice]:
-        notices, self._output.notices = self._output.notices, []
-        return notices
+        return self._output.take_notices()
 
     def checkpoint(self, final: bool = False) -> Checkpoint:
-        """What to store along with the drained messages. A `final` one holds every plugin's state."""
-        whole, self._drops = Checkpoint(self._drops), []
-        for pipeline in self._streams.values():
-            if pipeline.journal:
-                part = pipeline.journal.checkpoint(final)
+        """What to store with the drained messages. A `final` one holds every plugin's state."""
+        whole = Checkpoint(self._drops)
+        self._drops = []
+        for cleaner in self._streams.values():
+            if cleaner.saver:
+                part = cleaner.saver.checkpoint(final)
                 whole.drops += part.drops
                 whole.records += part.records
         return whole
 
     def report(self, nodes: bool = False) -> list[StreamReport]:
-        return [pipeline.report(nodes) for pipeline in self._streams.values()]
+        return [reporting.report(cleaner, nodes) for cleaner in self._streams.values()]
 
     def trace(self, stream: str, node: str, field: str, slots: int) -> Trace | None:
-        return self._streams[stream].trace(node, field, slots) if stream in self._streams else None
+        if stream not in self._streams:
+            return None
+        return reporting.trace(self._streams[stream].state, node, field, slots)

@@ -1,54 +1,64 @@
 """Collects what the engine has to publish and to log."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
-from sensorgate.config import Config
 from sensorgate.contracts.exchange import Notice, Outgoing
 from sensorgate.contracts.topics import level
 
-_PACKET_OVERHEAD = 32
 MAX_NOTICES = 1000
 
 
 class Output:
-    def __init__(self, config: Config) -> None:
-        self.messages: list[Outgoing] = []
-        self.notices: list[Notice] = []
-        self._prefix = config.prefix
-        self._upstream = config.upstream
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
+        self.own_topics: tuple[str, ...] = (f"{prefix}/",)
+        """How the topics that we publish begin. They are never taken as input."""
+        self._messages: list[Outgoing] = []
+        self._notices: list[Notice] = []
+        self._listeners: dict[tuple[str, str], list[Callable[[Outgoing], None]]] = {}
+        self._closes = 0
 
     def topic(self, kind: str, *names: str) -> str:
-        return "/".join((self._prefix, kind, *map(level, names)))
+        return "/".join((self.prefix, kind, *map(level, names)))
+
+    def claim(self, *beginnings: str) -> None:
+        """Say that we also publish on the topics that begin so."""
+        self.own_topics = tuple(dict.fromkeys((*self.own_topics, *beginnings)))
+
+    def listen(self, stream: str, kind: str, listener: Callable[[Outgoing], None]) -> None:
+        """Be told of a stream's messages of one kind, other than clean and revised."""
+        self._listeners.setdefault((stream, kind), []).append(listener)
+
+    def silence(self, stream: str) -> None:
+        """Drop the listeners of a stream that has ended."""
+        self._listeners = {key: each for key, each in self._listeners.items() if key[0] != stream}
 
     def emit(self, message: Outgoing) -> None:
-        self.messages.append(message)
+        self._messages.append(message)
+        for listener in self._listeners.get((message.stream, message.kind), ()):
+            listener(message)
 
-    def emit_slots(self, stream: str, messages: list[Outgoing]) -> None:
-        """Clean and revised messages, singly or in batches that fit a packet."""
-        if not self._upstream.batch:
-            self.messages += messages
-            return
-        topic = self.topic("batch", stream)
-        room = self._upstream.max_packet - len(topic.encode()) - _PACKET_OVERHEAD
-        start = size = 0
-        for index, message in enumerate(messages):
-            size += len(message.payload) + 1
-            if size > room and index > start:
-                self._emit_batch(topic, messages[start:index])
-                start, size = index, len(message.payload) + 1
-        if messages:
-            self._emit_batch(topic, messages[start:])
+    def next_close(self) -> int:
+        """A number for the clean and revised messages that leave together."""
+        self._closes += 1
+        return self._closes
 
-    def _emit_batch(self, topic: str, messages: list[Outgoing]) -> None:
-        payload = b"[%b]" % b",".join([message.payload for message in messages])
-        self.emit(
-            Outgoing(
-                "batch", topic, payload, estimated=all(message.estimated for message in messages)
-            )
-        )
+    def emit_slots(self, messages: list[Outgoing]) -> None:
+        self._messages += messages
 
     def notice(
         self, level: Literal["info", "warning", "error"], event: str, **details: Any
     ) -> None:
-        if len(self.notices) < MAX_NOTICES:
-            self.notices.append(Notice(level, event, details))
+        if len(self._notices) < MAX_NOTICES:
+            self._notices.append(Notice(level, event, details))
+
+    def take_messages(self) -> list[Outgoing]:
+        messages = self._messages
+        self._messages = []
+        return messages
+
+    def take_notices(self) -> list[Notice]:
+        notices = self._notices
+        self._notices = []
+        return notices

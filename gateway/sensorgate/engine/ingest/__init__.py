@@ -1,0 +1,1 @@
+"""The way into a stream: decoding, timestamps, open slots and rejections."""

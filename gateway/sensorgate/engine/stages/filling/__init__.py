@@ -1,0 +1,1 @@
+"""Gives each cell without a good reading an estimate, a held value or nothing."""

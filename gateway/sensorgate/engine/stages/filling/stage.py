@@ -1,0 +1,130 @@
+"""Chooses the cells to hold or to estimate: the newest slot's gaps, and those that have changed."""
+
+from collections import Counter
+from math import inf
+from typing import TypeVar
+
+import numpy as np
+
+from sensorgate.api import Cells, Gaps, Status, Window
+from sensorgate.engine.part import Evicted
+from sensorgate.engine.stages.base import Closing, Stage
+from sensorgate.engine.stages.filling.holding import rehold
+from sensorgate.engine.stages.filling.imputation import Imputation
+from sensorgate.engine.state.shared import State
+from sensorgate.engine.state.sliding import Cell
+
+MAX_DEFERRALS = 5  # slots for which estimates wait for a backfill to end
+_STILL_SENDING = 1.5  # periods before the next close, in which a late reading came
+Deferred = dict[int, tuple[int, list[Cell]]]
+"""By node: for how many slots a backfill has been going on, and the cells that it has brought."""
+Some = TypeVar("Some", Cells, Gaps)
+_NO_CELLS = Cells(np.empty(0, np.int64), np.empty(0, np.int64))
+
+
+class Filling(Stage):
+    name = "filling"
+    saved_type = Deferred
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._imputation = Imputation(state)
+        self._deferred: Deferred = {}
+
+    def run(self, closing: Closing) -> None:
+        estimated = self.state.layout.estimated
+        view = self.state.view()
+        moved = closing.flipped + closing.late_cells()
+        if closing.slot is not None:
+            self._imputation.learn(view)
+        self._rehold(view, [cell for cell in moved if not estimated[cell[1]]], closing)
+        seeds = self._seeds(view, [cell for cell in moved if estimated[cell[1]]], closing)
+        if closing.slot is None:
+            gaps = self._imputation.around(view, seeds)
+        else:
+            lacking = np.isnan(view.values[-2:])
+            if not len(seeds) and not lacking.any():
+                return
+            if len(view) > 1:
+                ended = (lacking[0] & ~lacking[1] & estimated).nonzero()[0]
+                seeds = _joined(seeds, Cells(np.full(len(ended), len(view) - 2), ended))
+            gaps = self._imputation.around(view, seeds)
+            gaps = _joined(gaps[gaps.rows < len(view) - 1], self._live(view))
+        self._imputation.estimate(view, gaps, closing.reason)
+
+    def is_busy(self) -> bool:
+        return bool(self._deferred)
+
+    def is_holding_back(self) -> bool:
+        return bool(self._deferred)
+
+    def save(self) -> Deferred:
+        return self._deferred
+
+    def restore(self, saved: Deferred) -> None:
+        self._deferred = saved
+
+    def forget(self, evicted: Evicted) -> None:
+        for node in evicted.nodes:
+            self._deferred.pop(node.index, None)
+
+    def _live(self, view: Window) -> Gaps:
+        """The newest slot's gaps that are within `max_gap` of a reading."""
+        layout = self.state.layout
+        reachable = view.slot - self.state.heard.series.known <= layout.gap
+        columns = ((view.status[-1] >= Status.REPLACED) & layout.estimated & reachable).nonzero()[0]
+        gaps = view.gaps(Cells(np.full(len(columns), len(view) - 1), columns))
+        return gaps[(gaps.before >= 0) & (gaps.rows - gaps.before <= layout.gap[columns])]
+
+    def _rehold(self, view: Window, cells: list[Cell], closing: Closing) -> None:
+        layout = self.state.layout
+        if closing.slot is not None and not layout.estimated.all():
+            status = view.status[-1]
+            due = (status == Status.REPLACED) & ~layout.estimated
+            if len(view) > 1:
+                counted_on = (status == Status.MEASURED) | (status == Status.SUSPECT)
+                due |= layout.counting & counted_on & (view.status[-2] == Status.HELD)
+            cells += [(view.slot, column) for column in due.nonzero()[0].tolist()]
+        for slot, column in sorted(cells):
+            rehold(self.state, slot, column)
+
+    def _seeds(self, view: Window, cells: list[Cell], closing: Closing) -> Cells:
+        """Cells in the gaps to estimate again.
+
+        Those around a backfill wait for its end, so that they are revised once.
+        """
+        if not cells and not self._deferred:
+            return _NO_CELLS
+        owners = self.state.layout.owners
+        for cell in cells:
+            self._deferred.setdefault(owners[cell[1]], (0, []))[1].append(cell)
+        backfilling = self._backfilling(closing)
+        due: list[Cell] = []
+        for index, (age, waiting) in list(self._deferred.items()):
+            if index in backfilling and age < MAX_DEFERRALS:
+                self._deferred[index] = age + 1, waiting
+            else:
+                due += waiting
+                del self._deferred[index]
+        slots, columns = np.array(due, np.int64).reshape(-1, 2).T
+        rows = (slots - view.first_slot + np.array([[-1], [0], [1]])).ravel()
+        return Cells(rows, np.tile(columns, 3))[(rows >= 0) & (rows < len(view))]
+
+    def _backfilling(self, closing: Closing) -> set[int]:
+        """The nodes that were still sending a run of late readings when the slot closed."""
+        if closing.slot is None:
+            return set()
+        state = self.state
+        owners = state.layout.owners
+        messages = {(owners[column], slot) for slot, column in closing.late_cells()}
+        recently = closing.next_closes_at - _STILL_SENDING * state.period
+        return {
+            index
+            for index, slots in Counter(index for index, _ in messages).items()
+            if slots > 1 and (state.roster.node(index).timing.late_at or -inf) > recently
+        }
+
+
+def _joined(first: Some, second: Some) -> Some:
+    pairs = zip(vars(first).values(), vars(second).values(), strict=True)
+    return type(first)(*map(np.concatenate, pairs))

@@ -1,0 +1,88 @@
+"""Sends the closing slot's messages, and a revision of each message whose cells have changed.
+
+A message is always built from the window, which is why a revision is whole.
+"""
+
+import msgspec
+import numpy as np
+
+from sensorgate.api import Status
+from sensorgate.contracts.exchange import Outgoing
+from sensorgate.contracts.times import format_time
+from sensorgate.engine.part import Evicted
+from sensorgate.engine.stages.base import Closing, Stage
+from sensorgate.engine.state.bodies import Body, Observed, body_of
+from sensorgate.engine.state.samples import Clock, Sample
+from sensorgate.engine.state.shared import State
+from sensorgate.engine.state.sliding import Cell
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Publishing(Stage):
+    name = "publishing"
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._topics: dict[str, dict[str, str]] = {"clean": {}, "revised": {}}
+
+    def run(self, closing: Closing) -> None:
+        closing.revised = self.state.window.take_changes()
+        if closing.slot is not None:
+            self.state.counts["slots"] += 1
+            closing.bodies = self._clean(closing.slot, closing.plain)
+        close = self.state.output.next_close()
+        self._send("clean", closing.bodies, close)
+        if closing.revised:
+            self._send("revised", self._revised(closing.revised), close)
+
+    def forget(self, evicted: Evicted) -> None:
+        for topics in self._topics.values():
+            for node in evicted.nodes:
+                topics.pop(node.name, None)
+
+    def _clean(self, slot: int, plain: dict[int, Sample]) -> list[Body]:
+        """A node whose one reading needs no remark is published straight from that reading."""
+        state = self.state
+        owner = state.layout.columns.node_id
+        status = state.window.status_row(slot)[: len(owner)]
+        speaking = np.bincount(owner, status != Status.ABSENT).nonzero()[0]
+        remarked = set(owner[status > Status.MEASURED].tolist())
+        state.window.count_first_messages(speaking)
+        for name, count in zip(Status.NAMES[1:], np.bincount(status).tolist()[1:], strict=False):
+            state.counts[name] += count
+        time = format_time(slot * state.period)
+        bodies = []
+        for index in speaking.tolist():
+            node = state.roster.node(index)
+            sample = plain.get(index)
+            if sample is None or index in remarked:
+                bodies.append(body_of(state, slot, node))
+                continue
+            observed = Observed(format_time(sample.time), Clock.NAMES[sample.clock], sample.claimed)
+            body = Body(time, state.name, node.name, state.epoch, 0, observed, sample.fields, {})
+            bodies.append(body)
+        return bodies
+
+    def _revised(self, cells: set[Cell]) -> list[Body]:
+        """A new version of every message that holds one of these cells."""
+        state = self.state
+        owners = state.layout.owners
+        messages = sorted({(slot, owners[column]) for slot, column in cells})
+        state.counts["revisions"] += len(messages)
+        return [
+            body_of(state, slot, state.roster.node(index), state.window.next_revision(slot, index))
+            for slot, index in messages
+        ]
+
+    def _send(self, kind: str, bodies: list[Body], close: int) -> None:
+        stream = self.state.name
+        topics = self._topics[kind]
+        messages = []
+        for body in bodies:
+            topic = topics.get(body.node)
+            if topic is None:
+                topic = topics[body.node] = self.state.output.topic(kind, stream, body.node)
+            estimated = body.observed is None
+            messages.append(Outgoing(kind, topic, _encode(body), False, estimated, stream, close))
+        self.state.output.emit_slots(messages)

@@ -1,0 +1,104 @@
+"""What the stages of one stream share."""
+
+from collections import Counter
+from collections.abc import Mapping
+from datetime import UTC
+from functools import partial
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from sensorgate.api import Memory, Stream, Window
+from sensorgate.config import Limits, StreamConfig
+from sensorgate.contracts.exchange import Watch
+from sensorgate.engine.output import Output
+from sensorgate.engine.state.budget import Budget
+from sensorgate.engine.state.heard import NEVER, Heard
+from sensorgate.engine.state.layout import Layout
+from sensorgate.engine.state.roster import Roster
+from sensorgate.engine.state.traits import Traits
+from sensorgate.engine.state.window import SlidingWindow
+from sensorgate.plugin_host.hosting import Host
+
+_LONG_DAY = 1.05  # some days have 25 hours
+
+
+class State:
+    def __init__(
+        self,
+        name: str,
+        config: StreamConfig,
+        limits: Limits,
+        output: Output,
+        budget: Budget,
+        watch: Watch | None,
+        benched: Mapping[str, str],
+    ) -> None:
+        self.name = name
+        self.config = config
+        self.limits = limits
+        self.output = output
+        self.period = float(config.period)
+        self.epoch = ""
+        self.info = _describe(name, config)
+        # A late reading at the window's far end revises aggregates that began earlier still.
+        longest = max((ref.over or 0 for ref in config.aggregators), default=0)
+        self.window = SlidingWindow(self.info.window + ceil(_LONG_DAY * longest / self.period))
+        self.heard = Heard()
+        allowance = partial(budget.allowance, name)
+        self.roster = Roster(config, limits, self.heard, self.window.length, allowance)
+        self.traits = Traits()
+        self.host = Host(self.info, output.notice, watch, benched, timed=config.clock == "wall")
+        self.memories: dict[str, Memory] = {"heard": self.heard.series, "traits": self.traits}
+        """All arrays by series, those of the stream's parts included, under their stored names."""
+        self.counts: Counter[str] = Counter()
+        self.blameless = NEVER
+        """Silence up to this slot was the gateway's doing, and counts against no node."""
+        self.stirred: set[int] = set()
+        """The nodes whose health may have changed in a way that the arrays do not show."""
+        self._layout = Layout(self.roster, config)
+        self._fitted = -1
+
+    @property
+    def layout(self) -> Layout:
+        if self._layout.edition != self.roster.edition:
+            self._layout = Layout(self.roster, self.config)
+        return self._layout
+
+    def fit(self) -> None:
+        """Make room for the series that have been admitted."""
+        if self._fitted != self.roster.edition:
+            self._fitted = self.roster.edition
+            self.window.widen(len(self.roster.series), len(self.roster.by_index))
+            for memory in self.memories.values():
+                memory.resize(len(self.roster.series))
+
+    def view(self, last: int | None = None, **more: Any) -> Window:
+        """The window as plugins see it, up to the slot `last`."""
+        window = self.window
+        columns = self.layout.columns
+        last = window.newest if last is None else last
+        first = min(last, max(window.first, window.oldest, last - self.info.window + 1))
+        return Window(
+            values=window.value_span(first, last)[:, : len(columns)],
+            status=window.status_span(first, last)[:, : len(columns)],
+            columns=columns,
+            slot=last,
+            period=self.period,
+            resolution=1 / self.traits.scale,
+            delays=window.delay_span(first, last),
+            _replaced=self._replaced,
+            **more,
+        )
+
+    def _replaced(self, slot: int, column: int) -> float:
+        raw = self.window.raw(slot, column)
+        return np.nan if raw is None or isinstance(raw, str) else float(raw)
+
+
+def _describe(name: str, config: StreamConfig) -> Stream:
+    # A gap's last reading must stay in view for as long as the gap is filled.
+    least = config.gap_slots() + 2 if config.reporting == "periodic" else 0
+    window = max(config.window, least)
+    return Stream(name, float(config.period), window, config.gap_slots(), config.zone or UTC)
