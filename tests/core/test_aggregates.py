@@ -7,7 +7,7 @@ import pytest
 
 from engine_rig import T0, Rig
 from sensorgate.contracts.times import format_time, parse_time
-from sensorgate.engine.schedule import Schedule
+from sensorgate.engine.stages.aggregation.schedule import Schedule
 
 
 def summing(every="40s", stream=None, **schedule):

@@ -19,7 +19,7 @@ from sensorgate.contracts.files import scratch_database
 from sensorgate.contracts.times import parse_time
 from sensorgate.contracts.units import Duration
 from sensorgate.engine import Engine
-from sensorgate.engine.phase import Phase
+from sensorgate.engine.ingest.phase import Phase
 from sensorgate.evaluation.grid import Grid
 from sensorgate.tables.layout import TableOptions
 from sensorgate.tables.readings import Fields, Progress, Readings, Row, quiet

@@ -14,8 +14,8 @@ import numpy as np
 from sensorgate.api import Decoder, Message, Plugin, Rejected, Stream
 from sensorgate.config import Limits
 from sensorgate.contracts.units import decode_unit
-from sensorgate.engine.decoding import checked
-from sensorgate.engine.hosting import describe
+from sensorgate.engine.ingest.decoding import checked
+from sensorgate.plugin_host.hosting import describe
 from sensorgate.plugin_host import arrays, registry
 from sensorgate.plugin_host.answers import readings_of
 from sensorgate.testing.driver import drive

@@ -18,7 +18,7 @@ from sensorgate.contracts.exchange import Outgoing
 from sensorgate.contracts.files import quoted
 from sensorgate.contracts.units import Duration
 from sensorgate.engine import Engine
-from sensorgate.engine.slots import LEAP
+from sensorgate.engine.closing import LEAP
 from sensorgate.loading.configuration import load_config
 from sensorgate.tables.layout import TableOptions
 from sensorgate.tables.period import SAMPLE, Rhythm, find_rhythm
