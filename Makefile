@@ -84,3 +84,5 @@ test-tools: mosquitto
 	$(call need,command -v systemd-analyze,systemd)
 	$(call need,command -v openssl,openssl)
 	$(call need,command -v git,git)
+	$(call need,ls /usr/lib/postgresql/*/bin/initdb,postgresql)
+	$(call need,command -v influxd,influxdb)

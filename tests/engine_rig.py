@@ -4,8 +4,10 @@ import json
 
 import yaml
 
+from sensorgate.contracts.batches import Batcher
 from sensorgate.contracts.times import parse_time
 from sensorgate.engine import Engine
+from sensorgate.homeassistant.stage import stages
 from sensorgate.loading.configuration import parse_config
 
 T0 = 1_772_582_400  # 2026-03-04T00:00:00Z
@@ -41,7 +43,13 @@ class Rig:
         records = None if self.store is None else [self.store[key] for key in sorted(self.store)]
         self.starts += 1
         self.engine = Engine(
-            self.config, f"start {self.starts}", records, self.watch, benched, self.memory
+            self.config,
+            f"start {self.starts}",
+            records,
+            self.watch,
+            benched,
+            self.memory,
+            stages=stages(self.config),
         )
 
     def stop(self):
@@ -81,7 +89,10 @@ class Rig:
         return self.collect()
 
     def collect(self):
-        for message in self.engine.drain():
+        drained = self.engine.drain()
+        if self.config.upstream.batch:
+            drained = Batcher(self.config.prefix, self.config.upstream.max_packet).batch(drained)
+        for message in drained:
             body = (
                 strict_json(message.payload) if message.kind != "homeassistant" else message.payload
             )

@@ -16,45 +16,69 @@ from sensorgate.api.decoding import (
     parse_value,
 )
 from sensorgate.api.imputers import Estimates, Imputer
-from sensorgate.api.memory import Memory
+from sensorgate.api.memory import Memory, per_series
 from sensorgate.api.outliers import Outlier, Verdict
 from sensorgate.api.plugins import API_VERSION, Options, Plugin, Stream, hookimpl, option
+from sensorgate.api.records import Aggregated, Described, Event, NodeSeries, Observed, Quality, Slot
+from sensorgate.api.sinks import BadRecord, Batch, Sink, TryLater
 from sensorgate.api.window import Cells, Gaps, Status, Window
+from sensorgate.config.access import read_secret
+from sensorgate.contracts.errors import UserError
 from sensorgate.contracts.units import Duration
+from sensorgate.quantities import Identity, Quantity, Usual, convert, unit_symbol
 
 __all__ = [
     "API_VERSION",
     "Aggregate",
+    "Aggregated",
     "Aggregator",
+    "BadRecord",
+    "Batch",
     "Bools",
     "Cells",
     "Columns",
     "Declared",
     "Decoder",
+    "Described",
     "Duration",
     "Estimates",
+    "Event",
     "Floats",
     "Gaps",
+    "Identity",
     "Imputer",
     "Ints",
     "Kind",
     "Memory",
     "Message",
+    "NodeSeries",
+    "Observed",
     "Options",
     "Outlier",
     "Plugin",
+    "Quality",
+    "Quantity",
     "Reading",
     "Rejected",
     "Request",
+    "Sink",
+    "Slot",
     "Span",
     "Status",
     "Stream",
+    "TryLater",
+    "UserError",
+    "Usual",
     "Value",
     "Verdict",
     "Window",
+    "convert",
     "flatten",
     "hookimpl",
     "option",
     "parse_json",
     "parse_value",
+    "per_series",
+    "read_secret",
+    "unit_symbol",
 ]

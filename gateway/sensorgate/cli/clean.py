@@ -1,5 +1,6 @@
 """`sensorgate clean`."""
 
+import secrets
 import sys
 import time
 from collections import Counter
@@ -21,10 +22,12 @@ from sensorgate.cli._recordings import (
     table_options,
     unwind_on_sigterm,
 )
+from sensorgate.contracts.batches import Batcher
 from sensorgate.contracts.errors import UserError
 from sensorgate.contracts.exchange import Notice, StreamReport
 from sensorgate.contracts.files import extension, quoted, replacing
 from sensorgate.engine import Engine
+from sensorgate.homeassistant.stage import stages
 from sensorgate.tables.layout import TableOptions
 from sensorgate.tools.recordings.output import MessageWriter, TableWriter, table_writer
 from sensorgate.tools.recordings.recording import Recording, open_recording
@@ -80,9 +83,11 @@ def command(
             config = replace(
                 config, upstream=replace(config.upstream, batch=False), homeassistant=None
             )
-        engine, seen = Engine(config), Counter[str]()
+        engine = Engine(config, secrets.token_hex(8), now=time.time(), stages=stages(config))
+        batcher = Batcher(config.prefix, config.upstream.max_packet)
+        seen = Counter[str]()
         for messages in source.run(engine, progress):
-            writer.write(messages)
+            writer.write(batcher.batch(messages) if config.upstream.batch else messages)
             _show(engine.notices(), seen)
         _require_readings(source, reports := engine.report())
         writer.finish(progress)

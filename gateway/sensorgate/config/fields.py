@@ -1,8 +1,10 @@
 """The settings of one field."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
+from sensorgate.config.plugins import PluginRef, plugin_kind
 from sensorgate.config.section import Invalid, Section
+from sensorgate.contracts.units import Duration
 
 Reporting = Literal["periodic", "on_change"]
 
@@ -10,13 +12,19 @@ Reporting = Literal["periodic", "on_change"]
 class FieldConfig(Section, frozen=True):
     """None leaves a setting to a less specific entry, or to the default."""
 
-    kind: Literal["gauge", "counter", "angle", "state", "event"] | None = None
+    kind: Literal["gauge", "counter", "amount", "angle", "state", "event"] | None = None
     range: tuple[float, float] | None = None
     sentinels: tuple[float, ...] | None = None
     resets: Literal["never", "daily", "any"] | None = None
     reporting: Reporting | None = None
     ignore: bool | None = None
     unit: str | None = None
+    quantity: str | None = None
+    """The word `none` says that nothing is to be guessed."""
+    period: Duration | None = None
+    """How often it reports, if more seldom than the stream."""
+    outliers: Annotated[tuple[PluginRef, ...], plugin_kind("outlier")] | None = None
+    imputer: Annotated[tuple[PluginRef, ...], plugin_kind("imputer")] | None = None
 
     def __post_init__(self) -> None:
         if self.range and not self.range[0] < self.range[1]:

@@ -5,9 +5,11 @@ from pathlib import Path
 from msgspec import field
 
 from sensorgate.config.brokers import Broker
+from sensorgate.config.collect import Collect, settle_centre
 from sensorgate.config.daemon import Storage, Worker, default_state_dir
 from sensorgate.config.dashboard import Dashboard
-from sensorgate.config.delivery import Publish, Upstream
+from sensorgate.config.delivery import Publish, SinkRef, Upstream, check_sinks
+from sensorgate.config.history import HistoryConfig
 from sensorgate.config.homeassistant import HomeAssistant
 from sensorgate.config.limits import Limits
 from sensorgate.config.section import Invalid, Section, check_prefix
@@ -15,9 +17,9 @@ from sensorgate.config.streams import StreamConfig
 
 
 class Config(Section, frozen=True):
-    """A section typed `X | None` may be written `false` to turn it off, or `true` for its defaults."""
+    """A section typed `X | None` is turned off by `false`, and gets its defaults by `true`."""
 
-    streams: dict[str, StreamConfig]
+    streams: dict[str, StreamConfig] = field(default_factory=dict)
     source: Broker = Broker()
     upstream: Upstream = Upstream()
     prefix: str = "sensorgate"
@@ -28,8 +30,18 @@ class Config(Section, frozen=True):
     storage: Storage = Storage()
     worker: Worker = Worker()
     limits: Limits = Limits()
+    sinks: dict[str, SinkRef] = field(default_factory=dict)
+    gateways: tuple[str, ...] = ()
+    """The prefixes that a centre collects. A gateway has `streams` instead."""
+    collect: Collect = Collect()
+    history: HistoryConfig | None = HistoryConfig()
+    discovery: str = "homeassistant"
+    """The prefix under which devices describe themselves; `false` for none."""
 
     def __post_init__(self) -> None:
         check_prefix(self.prefix)
-        if not self.streams:
+        check_sinks(self.sinks)
+        if self.gateways:
+            settle_centre(self)
+        elif not self.streams:
             raise Invalid("streams", "at least one stream is needed")

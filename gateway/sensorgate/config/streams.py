@@ -41,6 +41,9 @@ class StreamConfig(Section, frozen=True):
     decoder: Annotated[PluginRef, plugin_kind("decoder")] = PluginRef("json")
     clock: Literal["wall", "data"] = "wall"
     timezone: str | None = None
+    timestamps: Literal["auto", "device", "arrival"] = "auto"
+    settle: Annotated[int, Meta(ge=1, le=1000)] = 2
+    """In how many slots a node must be heard before it counts as a sensor, and no passer-by."""
     reporting: Reporting = "periodic"
     lateness: Duration | None = None
     max_gap: Duration | None = None
@@ -102,7 +105,10 @@ class StreamConfig(Section, frozen=True):
         return math.floor((self.max_gap or max(usual, 3 * self.period)) / self.period + 1e-9)
 
     def field(self, node: str, name: str) -> FieldConfig:
-        """The settings of one series. A node's entry beats the stream's, a name a pattern, and a later an earlier."""
+        """The settings of one series.
+
+        A node's entry beats the stream's, a name beats a pattern, and a later one an earlier.
+        """
         merged: dict[str, Any] = {}
         for entries in (self.fields, *(entry.fields for entry in _matching(self.nodes, node))):
             for entry in _matching(entries, name):

@@ -116,7 +116,7 @@ class Engine:
         for closer in self._by_wall:
             closer.advance(arrival)
         for name, node, field in self._router.routes(topic):
-            message = Message(topic, payload, node, field, retain)
+            message = Message(topic, payload, node, field, retain, arrival)
             self._streams[name].receiver.receive(message, arrival, retain)
 
     def feed(self, stream: str, node: str, time: float, fields: dict[str, Value]) -> None:

@@ -15,9 +15,9 @@ from sensorgate.api import Decoder, Message, Plugin, Rejected, Stream
 from sensorgate.config import Limits
 from sensorgate.contracts.units import decode_unit
 from sensorgate.engine.ingest.decoding import checked
-from sensorgate.plugin_host.hosting import describe
 from sensorgate.plugin_host import arrays, registry
 from sensorgate.plugin_host.answers import readings_of
+from sensorgate.plugin_host.hosting import describe
 from sensorgate.testing.driver import drive
 from sensorgate.testing.scenarios import PAYLOADS, SCENARIOS, WINDOW, Scenario, messages, weather
 

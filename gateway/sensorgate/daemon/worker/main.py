@@ -5,6 +5,7 @@ import gc
 import os
 import secrets
 import socket
+import time
 import traceback
 from pathlib import Path
 
@@ -35,6 +36,7 @@ from sensorgate.daemon.worker.protocol import (
     frame,
 )
 from sensorgate.engine import Engine
+from sensorgate.homeassistant.stage import stages
 
 TAPS = (DeliveryTap, HistoryTap)
 DRAIN_EVERY = 256  # messages; a backlog can close many slots, and the taps compress as it comes
@@ -66,7 +68,16 @@ class Worker:
     def _restore(self, config: Config, start: Start, stored: records.Reader) -> Cleaner:
         whole = (record for record in stored.intact() if record.stream not in self.damaged)
         seed = secrets.token_hex(8)
-        return Engine(config, seed, whole, self._beacon, start.benched, start.memory)
+        return Engine(
+            config,
+            seed,
+            whole,
+            self._beacon,
+            start.benched,
+            start.memory,
+            now=time.time(),
+            stages=stages(config),
+        )
 
     def _work(self, work: Work) -> Result:
         engine = self._engine

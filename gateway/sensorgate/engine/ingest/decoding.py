@@ -6,9 +6,9 @@ from numbers import Integral, Real
 from sensorgate.api import Decoder, Message, Reading, Rejected, Value
 from sensorgate.config import PluginRef
 from sensorgate.engine.state.shared import State
-from sensorgate.plugin_host.hosting import PluginFailed
 from sensorgate.plugin_host import registry
 from sensorgate.plugin_host.answers import readings_of
+from sensorgate.plugin_host.hosting import PluginFailed
 
 _LEAST, _MOST = -(2**63), 2**64 - 1
 

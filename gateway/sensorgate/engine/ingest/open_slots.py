@@ -63,7 +63,10 @@ class OpenSlots:
 
     def _is_repeat(self, samples: list[Sample], sample: Sample) -> bool:
         last = samples[-1]
-        if sample.clock == Clock.DEVICE and (last.time, last.fields) == (sample.time, sample.fields):
+        if sample.clock == Clock.DEVICE and (last.time, last.fields) == (
+            sample.time,
+            sample.fields,
+        ):
             return True
         if len(samples) >= (limit := self._state.limits.samples):
             raise Rejected(f"more than {limit} readings from the node in one slot (limits.samples)")

@@ -27,7 +27,14 @@ class Receiver(Part):
     name = "receiving"
     saved_type = DataClock
 
-    def __init__(self, state: State, intake: OpenSlots, slots: Closer, decoding: Decoding, stages: list[Stage]) -> None:
+    def __init__(
+        self,
+        state: State,
+        intake: OpenSlots,
+        slots: Closer,
+        decoding: Decoding,
+        stages: list[Stage],
+    ) -> None:
         self._state, self._intake, self._slots, self._decoding = state, intake, slots, decoding
         self.rejections = Rejections(state)
         self.clock = DataClock()
@@ -175,7 +182,11 @@ class Receiver(Part):
         node, fields = self._admit(reading.node, reading.fields)
         if node is not None and fields:
             self._place(
-                node, reading.topic, Sample(reading.time, Clock.DEVICE, nan, fields), clock.now, live=False
+                node,
+                reading.topic,
+                Sample(reading.time, Clock.DEVICE, nan, fields),
+                clock.now,
+                live=False,
             )
 
     def _accept_held(self, reading: Stamped) -> None:

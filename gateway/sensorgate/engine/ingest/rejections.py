@@ -58,7 +58,9 @@ class Rejections:
             body["size"] = len(payload)
         if self._skipped:
             body["skipped"], self._skipped = self._skipped, 0
-        state.output.emit(Outgoing("rejected", self._topic, msgspec.json.encode(body), stream=state.name))
+        state.output.emit(
+            Outgoing("rejected", self._topic, msgspec.json.encode(body), stream=state.name)
+        )
         self.recent.append(
             Rejection(time, topic[:_SHOWN], payload[:_SHOWN].decode(errors="replace"), reason)
         )

@@ -31,7 +31,7 @@ class Layout:
         self.columns = Columns.of(
             [(series.node.name, series.field) for series in every],
             node_id=np.array(self.owners, np.int64),
-            kind=np.array([Kind.NAMES.index(each.kind or "gauge") for each in settings], np.int64),
+            kind=np.array([Kind.code(each.kind or "gauge") for each in settings], np.int64),
             on_change=np.array([each == "on_change" for each in reporting], bool),
             low=ranges[:, 0],
             high=ranges[:, 1],

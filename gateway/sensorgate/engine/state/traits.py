@@ -9,7 +9,7 @@ from sensorgate.engine.state.sliding import INT
 from sensorgate.engine.state.window import SlidingWindow
 
 MAX_DECIMALS = 22
-_SCALES = 10.0 ** np.arange(MAX_DECIMALS + 1)
+_SCALES: Floats = np.float64(10) ** np.arange(MAX_DECIMALS + 1, dtype=np.float64)
 _FLOAT_NOISE = 1e-12  # relative error that is no further decimal place
 _DOUBT_RATE = np.float32(0.15)  # the weight of the newest reading in `doubt`
 _FADE = 0.999  # of `step`, `rises` and `falls`, with each reading

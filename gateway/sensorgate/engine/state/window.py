@@ -15,7 +15,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from sensorgate.api import Bools, Floats, Ints, Status, Value
+from sensorgate.api import Floats, Ints, Status, Value
 from sensorgate.api.arrays import read_only
 from sensorgate.engine.state import samples
 from sensorgate.engine.state.notes import NO_NOTE, Note
@@ -248,7 +248,7 @@ class SlidingWindow(SlidingArrays):
     def clock(self, slot: int, node: int) -> tuple[int, str | None]:
         """The clock by which it was placed, and the device's own time if that was not believed."""
         claim = self._claims[slot].get(node)
-        return self._clocks.item(slot - self._base, node), claim and str(claim.raw)
+        return self._clocks.item(slot - self._base, node), str(claim.raw) if claim else None
 
     def observe(self, slot: int, readings: Mapping[int, Sample]) -> None:
         """Record when and how these nodes' readings were taken."""
@@ -283,7 +283,9 @@ class SlidingWindow(SlidingArrays):
 
     def take_changes(self) -> set[Cell]:
         """The published cells that a message would now show differently."""
-        changed = {cell for cell, old in self._before.items() if not old or self._differs(cell, old)}
+        changed = {
+            cell for cell, old in self._before.items() if not old or self._differs(cell, old)
+        }
         if self.unsaved:
             self.unsaved.cells.update(self._before)
             self.unsaved.slots.add(self.newest)

@@ -132,7 +132,9 @@ class Imputation:
             lows[at] = highs[at] = None
         columns = [values, methods, lows, highs]
         if reason:
-            columns.append([reason if row == len(view) - 1 else None for row in cells.rows.tolist()])
+            columns.append(
+                [reason if row == len(view) - 1 else None for row in cells.rows.tolist()]
+            )
         slots = cells.rows + view.first_slot
         self._state.window.put_estimates(slots, cells.columns, map(Note, *columns))
 
