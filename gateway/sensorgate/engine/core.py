@@ -115,6 +115,9 @@ class Engine:
         """Close the slots that were due by `arrival`, then take the message."""
         for closer in self._by_wall:
             closer.advance(arrival)
+        if topic in self._output.subscribers:
+            for subscriber in self._output.subscribers[topic].values():
+                subscriber(payload, retain)
         for name, node, field in self._router.routes(topic):
             message = Message(topic, payload, node, field, retain, arrival)
             self._streams[name].receiver.receive(message, arrival, retain)

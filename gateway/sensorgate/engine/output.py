@@ -18,6 +18,8 @@ class Output:
         self._notices: list[Notice] = []
         self._listeners: dict[tuple[str, str], list[Callable[[Outgoing], None]]] = {}
         self._closes = 0
+        self.subscribers: dict[str, dict[str, Callable[[bytes, bool], None]]] = {}
+        """By source topic and stream: who is given its payload and `retain`, beside the streams."""
 
     def topic(self, kind: str, *names: str) -> str:
         return "/".join((self.prefix, kind, *map(level, names)))
@@ -30,9 +32,15 @@ class Output:
         """Be told of a stream's messages of one kind, other than clean and revised."""
         self._listeners.setdefault((stream, kind), []).append(listener)
 
+    def subscribe(self, stream: str, topic: str, subscriber: Callable[[bytes, bool], None]) -> None:
+        """Be told of the source's messages on one topic. The daemon must subscribe to it."""
+        self.subscribers.setdefault(topic, {})[stream] = subscriber
+
     def silence(self, stream: str) -> None:
         """Drop the listeners of a stream that has ended."""
         self._listeners = {key: each for key, each in self._listeners.items() if key[0] != stream}
+        for subscribers in self.subscribers.values():
+            subscribers.pop(stream, None)
 
     def emit(self, message: Outgoing) -> None:
         self._messages.append(message)

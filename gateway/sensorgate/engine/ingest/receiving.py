@@ -79,6 +79,9 @@ class Receiver(Part):
         name = self._names.resolve(reading.node or message.node or message.topic)
         if name is None:
             return
+        if reading.declared or reading.title:
+            for stage in self._stages:
+                stage.described(name, reading)
         if reading.online is not None:
             self._announce(name, reading.online, arrival)
         fields = checked(reading.fields, self._state.limits.text)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sensorgate.api import Ints
+from sensorgate.api import Ints, Reading
 from sensorgate.engine.part import Part
 from sensorgate.engine.state.bodies import Body
 from sensorgate.engine.state.roster import Node
@@ -75,6 +75,9 @@ class Stage(Part):
 
     def hear(self, node: Node, sample: Sample, live: bool) -> None:
         """A reading has been given its slot. `live`: it is the node's newest, and no backlog."""
+
+    def described(self, name: str, reading: Reading) -> None:
+        """A reading has `declared` or `title`. Its node, `name`, may have no series yet."""
 
     def announced(self, node: Node, now: float) -> None:
         """The node, or its last will, has changed `node.gone`."""

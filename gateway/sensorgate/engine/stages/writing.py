@@ -51,7 +51,6 @@ class Writing(Stage):
         forms = state.window.forms(slots, columns)
         state.heard.series.latest[columns] = slots
         state.traits.wordy[columns] = (forms == TEXT) | (forms == BOOL)
-        state.layout.follow(state.traits.wordy)
 
     def _write_plain(self, plain: dict[int, Sample]) -> Ints:
         """The usual case, done for the whole row at once."""

@@ -66,6 +66,11 @@ class State:
             self._layout = Layout(self.roster, self.config)
         return self._layout
 
+    def is_settled(self, node: int) -> bool:
+        """Whether the node has been heard in enough slots to be a sensor, and no passer-by."""
+        named = self.config.only or self.roster.node(node).name in self.config.nodes
+        return bool(named or self.heard.nodes.count[node] >= self.config.settle)
+
     def fit(self) -> None:
         """Make room for the series that have been admitted."""
         if self._fitted != self.roster.edition:
