@@ -80,11 +80,12 @@ table_options = _together(
     click.option(
         "--decimal", type=click.Choice(["point", "comma"], False), help="The decimal mark."
     ),
+    click.option("--sheet", metavar="NAME", help="Which sheet of a workbook to read."),
     click.option("--encoding", metavar="NAME", help="Default: UTF-8."),
     click.option(
         "--time-column", metavar="NAME[,NAME]", help="The time, or the date and the time of day."
     ),
-    click.option("--node-column", metavar="NAME", help="The column that names each row's node."),
+    click.option("--node-column", metavar="NAME[,NAME]", help="What names each row's node."),
     click.option(
         "--field-column",
         metavar="NAME",

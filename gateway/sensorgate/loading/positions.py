@@ -9,10 +9,12 @@ from sensorgate.contracts.errors import UserError
 from sensorgate.contracts.files import quoted
 from sensorgate.tables import names
 from sensorgate.tables.numbers import Numbers, marks_of, tidy
-from sensorgate.tables.sheet import Cells, Sheet, is_summary
+from sensorgate.tables.sheet import Sheet, is_summary
+from sensorgate.tables.sources import Cells, open_source
 
 EARTH_RADIUS = 6_371_009.0
-_X, _Y = ("x", "posx", "xpos", "xm", "easting"), ("y", "posy", "ypos", "ym", "northing")
+_X = ("x", "posx", "xpos", "xm", "easting")
+_Y = ("y", "posy", "ypos", "ym", "northing")
 _LATITUDE = ("lat", "latitude", "breite", "breitengrad", "latitud")
 _LONGITUDE = ("lon", "lng", "long", "longitude", "länge", "längengrad", "longitud")
 _COMPASS = re.compile(r"(.*?)\s*°?\s*([NSEW]?)", re.DOTALL)
@@ -21,9 +23,9 @@ Place = tuple[float, float]
 
 
 def read_positions(path: Path) -> dict[str, Place]:
-    """x and y for each node. Latitudes and longitudes become metres east and north of the nodes' centre."""
+    """x and y for each node. Degrees become metres east and north of the nodes' centre."""
     try:
-        sheet = Sheet(path, _is_data, _is_header)
+        sheet = Sheet(open_source(path, _is_data), _is_data, _is_header)
     except OSError as error:
         raise UserError(f"cannot read the positions file {path}: {error.strerror}") from None
     node, axes, on_globe = _columns(sheet)
@@ -106,7 +108,8 @@ def _project(places: dict[str, Place]) -> dict[str, Place]:
         for a, b in angles.values()
     ]
     x, y, z = map(math.fsum, zip(*vectors, strict=True))
-    lat0, lon0 = math.atan2(z, math.hypot(x, y)), math.atan2(y, x)
+    lat0 = math.atan2(z, math.hypot(x, y))
+    lon0 = math.atan2(y, x)
     projected = {}
     for name, (lat, lon) in angles.items():
         along = math.cos(lat) * math.cos(lon - lon0)

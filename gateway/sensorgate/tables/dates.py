@@ -13,8 +13,9 @@ from sensorgate.tables.numbers import Ambiguous, tidy
 ORDERS = ("dmy", "mdy", "ymd")
 CLOCK = re.compile(
     r"(?P<h>\d\d?)(?:[:.](?P<m>\d\d?)(?:[:.](?P<s>\d\d?)(?:[.,:](?P<f>\d+))?)?|(?= ?[ap]\.? ?m))"
-    r" ?(?:(?P<half>[ap])\.? ?m\b\.?)?"
-    r" ?(?P<zone>(?:utc|gmt|z)? ?[+-]\d\d?(?::?\d\d)?|[a-z]{1,5})?(?: ?[(\[][^)\]]*[)\]]| [a-z]{3,5})?",
+    r" ?(?:(?P<half>[ap])(?:\.? ?m)?\b\.?)?"
+    r" ?(?P<zone>(?:utc|gmt|z)? ?[+-]\d\d?(?::?\d\d)?|[a-z]{1,5})?"
+    r"(?: ?[(\[][^)\]]*[)\]]| [a-z]{3,5})?",  # the zone once more, in words
     re.I | re.A,
 )
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -56,17 +57,15 @@ def is_stamp(text: str) -> bool:
 
 def offset_zone(text: str) -> tzinfo | None:
     """The zone that `Z`, `UTC`, `GMT-5` or `+05:30` stands for."""
-    if (
-        not (match := re.fullmatch(r"(?:utc|gmt|z)? ?(?:([+-])([01]?\d):?([0-5]\d)?)?", text, re.I))
-        or not text
-    ):
+    match = re.fullmatch(r"(?:utc|gmt|z)? ?(?:([+-])([01]?\d):?([0-5]\d)?)?", text, re.I)
+    if not match or not text:
         return None
     offset = timedelta(hours=int(match[2] or 0), minutes=int(match[3] or 0))
     return timezone(-offset if match[1] == "-" else offset)
 
 
 class Dates:
-    """Reads one column of times. `everything` gives all its cells, for when day and month could be swapped."""
+    """Reads one column of times. `everything` gives all its cells, to tell day from month."""
 
     def __init__(
         self,
@@ -77,14 +76,17 @@ class Dates:
         pattern: str | None = None,
     ) -> None:
         self.assumed_utc = False
-        self._everything, self._zone, self._order, self._pattern = everything, zone, order, pattern
+        self._everything = everything
+        self._zone = zone
+        self._order = order
+        self._pattern = pattern
         self._compact = bool(sample) and all(
             _COMPACT.fullmatch(text) for text in sample if text.isdigit()
         )
         self._day = lru_cache(64)(self._read_day)
 
     def read(self, text: str) -> tuple[float, float]:
-        """Epoch seconds, twice: they differ in the hour that comes twice when clocks go back. Raises ValueError."""
+        """Epoch seconds, twice: they differ in autumn's repeated hour. Raises ValueError."""
         try:
             if self._pattern or text[4:5] != "-" or text[7:8] != "-":
                 raise ValueError
@@ -94,15 +96,11 @@ class Dates:
         if moment.tzinfo:
             seconds = moment.timestamp()
         elif self._zone:
-            first, second = (
-                moment.replace(tzinfo=self._zone),
-                moment.replace(tzinfo=self._zone, fold=1),
-            )
-            early, late = first.timestamp(), second.timestamp()
+            early = moment.replace(tzinfo=self._zone).timestamp()
+            late = moment.replace(tzinfo=self._zone, fold=1).timestamp()
             if late < early:
-                raise ValueError(
-                    f"{quoted(text)} does not exist in {self._zone}, as clocks went forward; {_NO_DST}"
-                )
+                cause = f"{quoted(text)} does not exist in {self._zone}, as clocks went forward"
+                raise ValueError(f"{cause}; {_NO_DST}")
             return early, late
         else:
             self.assumed_utc = True
@@ -145,16 +143,11 @@ class Dates:
     def _at(self, midnight: datetime, clock: str, text: str) -> datetime:
         if not (match := CLOCK.fullmatch(clock)):
             raise ValueError(_unreadable(text))
-        hour, minute, second = (
-            int(match["h"]),
-            int(match["m"] or 0),
-            float(f"{match['s'] or 0}.{match['f'] or 0}"),
-        )
-        if (
-            minute > 59
-            or second >= 61
-            or (hour, minute, second) > ((12, 60, 0) if match["half"] else (24, 0, 0))
-        ):
+        hour = int(match["h"])
+        minute = int(match["m"] or 0)
+        second = float(f"{match['s'] or 0}.{match['f'] or 0}")
+        latest = (12, 60, 0) if match["half"] else (24, 0, 0)
+        if minute > 59 or second >= 61 or (hour, minute, second) > latest:
             raise ValueError(f"{quoted(text)} has no such time of day")
         if match["half"]:
             hour = hour % 12 + 12 * (match["half"] in "pP")
@@ -167,7 +160,8 @@ class Dates:
             if (local := moment.replace(tzinfo=self._zone, fold=fold)).tzname() == name.upper():
                 return local
         raise ValueError(
-            f"{quoted(text)} is in the zone {name}; say which that is, as in --timezone Europe/Paris"
+            f"{quoted(text)} is in the zone {name}; "
+            "say which that is, as in --timezone Europe/Paris"
         )
 
     def _read_day(self, text: str) -> datetime:
@@ -188,7 +182,8 @@ class Dates:
 
     def _settle(self, written: str) -> str:
         """The one order that fits every date in the column."""
-        orders, days = list(ORDERS), set()
+        orders = list(ORDERS)
+        days = set()
         for text in self._everything():
             if (match := _NUMERIC_DAY.search(text)) and match.groups() not in days:
                 days.add(match.groups())

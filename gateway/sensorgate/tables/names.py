@@ -1,88 +1,50 @@
-"""What people call the columns of a table. All names are in the form that `sheet.plain` gives, likeliest first."""
+"""What people call a table's columns. Names are as `sheet.plain` gives them, likeliest first."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 
 from sensorgate.tables.sheet import plain
 
-_THINGS = (
+
+def words(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+_THINGS = words(
     "node device station mote entity site sensor logger meter probe location room gerät capteur"
 )
+_SUFFIXES = ("", "id", "name", "code", "no", "number")
 NODE = (
-    *(
-        thing + suffix
-        for thing in _THINGS.split()
-        for suffix in ("", "id", "name", "code", "no", "number")
-    ),
-    *[
-        "deveui",
-        "mac",
-        "macaddress",
-        "serial",
-        "serialnumber",
-        "host",
-        "topic",
-        "standort",
-        "raum",
-        "name",
-        "id",
-    ],
+    *(thing + suffix for thing in _THINGS for suffix in _SUFFIXES),
+    *words("deveui mac macaddress serial serialnumber host topic standort raum name id"),
 )
-TIME = (
-    *[
-        "time",
-        "timestamp",
-        "datetime",
-        "dateandtime",
-        "ts",
-        "date",
-        "zeitstempel",
-        "zeit",
-        "datumzeit",
-        "datum",
-    ],
-    *[
-        "datumuhrzeit",
-        "uhrzeit",
-        "horodatage",
-        "dateheure",
-        "heure",
-        "fechahora",
-        "fecha",
-        "hora",
-        "tijd",
-        "utc",
-    ],
-    *[
-        "timeutc",
-        "timestamputc",
-        "datetimeutc",
-        "localtime",
-        "unixtime",
-        "lastchanged",
-        "lastupdated",
-        "createdat",
-    ],
-    *["recordedat", "measuredat", "observedat", "receivedat", "timeofday", "epoch", "day", "hour"],
+TAG = (*NODE, *words("depth tiefe profondeur height channel port phase position place zone tag"))
+"""Columns that may hold numbers and still say which series a row belongs to."""
+TIME = words(
+    """time timestamp datetime dateandtime ts date zeitstempel zeit datumzeit datum datumuhrzeit
+    uhrzeit horodatage dateheure heure fechahora fecha hora tijd utc timeutc timestamputc
+    datetimeutc localtime unixtime lastchanged lastupdated createdat recordedat measuredat
+    observedat receivedat timeofday epoch day hour"""
 )
-FIELD = (
-    *[
-        "field",
-        "variable",
-        "parameter",
-        "metric",
-        "quantity",
-        "property",
-        "measurement",
-        "measure",
-        "sensortype",
-    ],
-    *["channel", "key", "attribute", "type", "sensor", "name", "tag", "messgrösse"],
+TIME_PARTS = (
+    words("year yyyy yy yr"),
+    words("month mo mm"),
+    words("day dd dy"),
+    words("hour hh hr"),
+    words("minute mn mm"),
+    words("second ss"),
 )
-VALUE = ("value", "reading", "val", "wert", "messwert", "valeur", "valor")
+FIELD = words(
+    """field variable parameter metric quantity property measurement measure sensortype channel key
+    attribute type sensor name tag messgrösse"""
+)
+VALUE = words("value reading val wert messwert valeur valor")
+UNIT = words("unit units uom unitofmeasurement einheit unité")
+ROW_NUMBER = ("", *words("unnamed0 index row rowid no nr id record entryid"))
 QUANTITY = re.compile(
-    "temp|hum|feucht|press|druck|volt|current|power|energy|batt|light|lux|illum|co2|voc|pm ?[12]|wind(?!ow)|rain|rssi|"
-    r"moist|level|flow|speed|oxygen|conduct|turbid|\bph\b|\brh\b",
+    "temp|hum|feucht|press|druck|volt|current|power|energy|batt|light|lux|illum|co2|voc|pm ?[12]|"
+    r"wind(?!ow)|rain|rssi|moist|level|flow|speed|oxygen|conduct|turbid|\bph\b|\brh\b",
     re.IGNORECASE,
 )
 
@@ -92,18 +54,17 @@ def find(
 ) -> int | None:
     """The column that has the earliest of the names, among those that fit."""
     written = list(map(plain, header))
-    return next(
-        (at for name in names for at, each in enumerate(written) if each == name and fits(at)), None
-    )
+    found = (at for name in names for at, each in enumerate(written) if each == name)
+    return next(filter(fits, found), None)
 
 
 def node_namer(sample: list[str]) -> Callable[[str], str]:
-    """Node ids are text, but a column of nothing but `7.0` and `12.0` was whole numbers before it was exported."""
+    """Ids are text, but a column of only `7.0` and `12.0` held whole numbers before its export."""
     if sample and all(re.fullmatch(r"\d+[.,]0", name) for name in sample):
         return lambda name: re.sub(r"[.,]0$", "", name.strip())
-    return _node_name
+    return tidy_name
 
 
-def _node_name(cell: str) -> str:
-    """Web pages leave no-break spaces in names, and fixed-width exports pad them with NUL."""
-    return cell.replace("\xa0", " ").rstrip("\0").strip()
+def tidy_name(cell: str) -> str:
+    """Web pages leave no-break spaces, fixed-width exports pad with NUL, and macOS splits ü."""
+    return unicodedata.normalize("NFC", cell.replace("\xa0", " ").rstrip("\0").strip())

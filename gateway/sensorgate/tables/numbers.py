@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 
 from sensorgate.contracts.files import quoted
-from sensorgate.tables.sheet import Sheet
+from sensorgate.tables.sheet import Sheet, skip
 
 _GROUPS = r"[1-9]\d{{0,2}}(?:[{0} '’]\d{{3}}){{1,9}}"
 _SPELLING = r"[+-]?(?:(?:\d{{1,30}}|{0})(?:[{1}]\d*)?|[{1}]\d+)(?:[eE][+-]?\d{{1,3}})?"
@@ -37,23 +37,26 @@ def marks_of(text: str) -> str:
 
 
 class Numbers:
-    """Reads a sheet's numbers. `1,234` is settled by `mark`, or by the other cells of its column, or of the sheet."""
+    """Reads a sheet's numbers. `1,234` is settled by `mark`, or its column, or else the sheet."""
 
     def __init__(
         self, sheet: Sheet, columns: list[int], mark: str | None = None, hint: str = ""
     ) -> None:
-        self._sheet, self._columns, self._mark, self._hint = sheet, columns, mark, hint
+        self._sheet = sheet
+        self._columns = columns
+        self._mark = mark
+        self._hint = hint
         commas = any(
             "," in cells[at] and marks_of(tidy(cells[at])) == ","
             for cells in sheet.sample
             for at in columns
         )
-        self.points_are_decimal = mark == "." if mark else sheet.separator == "," and not commas
+        self.points_are_decimal = mark == "." if mark else sheet.separator in ", " and not commas
         self._seen: defaultdict[int, set[str]] = defaultdict(set)
-        self._unread = sheet.rows(lambda line, cause: None)
+        self._unread = sheet.rows(skip)
 
     def read(self, text: str, column: int, fraction: bool = False) -> float | int | None:
-        """The number in a tidy text, or None. Raises Ambiguous if it could be a whole number or a `fraction`."""
+        """The number in a tidy text, or None. With `fraction`, a lone mark is the decimal one."""
         if not (marks := marks_of(text)):
             return None
         if len(marks) == 2 and ("," in text or "." in text):
@@ -72,10 +75,9 @@ class Numbers:
             self._learn(row[1])
         if len(marks := self._seen[column] or self._everywhere()) == 1:
             return min(marks)
-        whole, fraction = re.sub("[.,]", "", text), text.replace(",", ".")
-        raise Ambiguous(
-            f"{quoted(text)} could be the whole number {whole} or the fraction {fraction}; {self._hint}"
-        )
+        whole = re.sub("[.,]", "", text)
+        meanings = f"the whole number {whole} or the fraction {text.replace(',', '.')}"
+        raise Ambiguous(f"{quoted(text)} could be {meanings}; {self._hint}")
 
     def _learn(self, cells: list[str]) -> None:
         for column in self._columns:

@@ -17,10 +17,14 @@ from sensorgate.tables.period import SAMPLE, Rhythm, find_rhythm
 Fields = dict[str, Value]
 Row = tuple[float, str, Fields]
 """Time, node, and the fields that have a reading."""
+NumberedRow = tuple[float, str, int, Fields]
+"""With its line in the file, before the fields."""
 Progress = Callable[[str, float, float], None]
 """Told now and then what is being done, how much of it is done, and of how much."""
 
-_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder().decode
+_STRETCHES = 3
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder().decode
 
 
 def quiet(task: str, done: float, total: float) -> None:
@@ -54,15 +58,13 @@ class _Tally:
 
 
 class Readings:
-    def __init__(
-        self, database: sqlite3.Connection, rows: Iterable[tuple[float, str, int, Fields]]
-    ) -> None:
-        """The third item of each row is its line in the file."""
+    def __init__(self, database: sqlite3.Connection, rows: Iterable[NumberedRow]) -> None:
         self._database = database
+        database.execute("DROP TABLE IF EXISTS rows")
         database.execute("CREATE TABLE rows (time REAL, node TEXT, line INTEGER, fields BLOB)")
         database.executemany(
             "INSERT INTO rows VALUES (?, ?, ?, ?)",
-            ((row[0], row[1], row[2], _encode(row[3])) for row in rows),
+            ((time, node, line, _encode(fields)) for time, node, line, fields in rows),
         )
         count, first, last = database.execute(
             "SELECT count(*), min(time), max(time) FROM rows"
@@ -74,13 +76,16 @@ class Readings:
         """How the file was understood."""
         self.warnings: list[str] = []
         """What was left out."""
+        self.units: dict[tuple[str | None, str], str] = {}
+        """By node and field; the node None stands for all."""
         self.one_field_a_row = False
         self._numeric: set[tuple[str, str]] = set()
 
     def rows(self, start: float = -math.inf, end: float = math.inf) -> Iterator[Row]:
         """Those with `start <= time < end`, by time and node."""
         found = self._database.execute(
-            "SELECT time, node, fields FROM rows WHERE time >= ? AND time < ? ORDER BY time, node, rowid",
+            "SELECT time, node, fields FROM rows WHERE time >= ? AND time < ? "
+            "ORDER BY time, node, rowid",
             (start, end),
         )
         rows: Iterator[Row] = ((time, node, _decode(fields)) for time, node, fields in found)
@@ -96,12 +101,27 @@ class Readings:
             for time, node, fields in rows
         )
 
+    def stretches(self, length: int) -> list[dict[int, float]]:
+        """The times of some runs of lines, in time order, spread over the recording."""
+        query = "SELECT DISTINCT line, time FROM rows WHERE time >= ? ORDER BY time, line LIMIT ?"
+        runs = []
+        start = self.first
+        for part in range(1, _STRETCHES + 1):
+            if run := dict(self._database.execute(query, (start, length))):
+                runs.append(run)
+                next_part = self.first + part * (self.last - self.first) / _STRETCHES
+                start = max(next_part, math.nextafter(max(run.values()), math.inf))
+        return runs
+
     def nodes(self) -> list[str]:
         return sorted(node for (node,) in self._database.execute("SELECT DISTINCT node FROM rows"))
 
     def counts(self, step: float) -> list[tuple[int, int]]:
         """For each `step` seconds since `first` that has rows: its number, and how many."""
-        query = "SELECT CAST((time - ?) / ? AS INTEGER) AS step, count(*) FROM rows GROUP BY step ORDER BY step"
+        query = (
+            "SELECT CAST((time - ?) / ? AS INTEGER) AS step, count(*) FROM rows "
+            "GROUP BY step ORDER BY step"
+        )
         return self._database.execute(query, (self.first, step)).fetchall()
 
     def find_stray_text(self) -> None:
@@ -113,7 +133,8 @@ class Readings:
                     series[node, name].add_text(value, line)
                 else:
                     series[node, name].numbers += 1
-        numbers, words = Counter[str](), Counter[str]()
+        numbers = Counter[str]()
+        words = Counter[str]()
         for (_, name), tally in series.items():
             numbers[name] += tally.numbers
             words[name] += tally.words
@@ -125,9 +146,8 @@ class Readings:
         if strays := [series[key] for key in self._numeric if series[key].words]:
             line, text = min(tally.first for tally in strays)
             count = sum(tally.words for tally in strays)
-            self.warnings.append(
-                f"cells of text among numbers, left out: {count:,}, first {quoted(text)} on line {line}"
-            )
+            first = f"first {quoted(text)} on line {line}"
+            self.warnings.append(f"cells of text among numbers, left out: {count:,}, {first}")
 
     def _without_stray_text(self, row: Row) -> Row:
         _, node, fields = row

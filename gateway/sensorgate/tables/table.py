@@ -1,30 +1,29 @@
 """Reads a whole table before anything uses it, so that a mistake on its last line costs seconds."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from sensorgate.contracts.errors import UserError
-from sensorgate.contracts.files import scratch_database
-from sensorgate.tables.cells import Column
+from sensorgate.contracts.files import quoted, scratch_database
+from sensorgate.quantities import unit_symbol
+from sensorgate.tables import tags
+from sensorgate.tables.cells import Column, is_text, sheet_unit
 from sensorgate.tables.dates import Dates
-from sensorgate.tables.layout import (
-    ONLY_FIELD,
-    ONLY_NODE,
-    TableOptions,
-    find_layout,
-    is_data,
-    is_header,
-)
-from sensorgate.tables.names import node_namer
+from sensorgate.tables.layout import ONLY_FIELD, ONLY_NODE, TableOptions, find_layout, find_tags
+from sensorgate.tables.names import node_namer, tidy_name
 from sensorgate.tables.numbers import Ambiguous, Numbers, marks_of, tidy
-from sensorgate.tables.readings import Fields, Progress, Readings, quiet
-from sensorgate.tables.sheet import Cells, Sheet, is_summary, plain
+from sensorgate.tables.readings import Fields, NumberedRow, Progress, Readings, quiet
+from sensorgate.tables.sheet import Sheet, is_summary, plain, skip
+from sensorgate.tables.sources import Cells, open_source
+from sensorgate.tables.time_columns import is_data, is_header
 
 MAX_NAMES = 50_000
 _CACHED_CELLS = 60_000
+_STRETCH_CELLS = 20_000
+"""In each of the stretches in which tags are sought."""
 
 
 @contextmanager
@@ -32,124 +31,168 @@ def open_table(
     path: Path, options: TableOptions | None = None, progress: Progress = quiet
 ) -> Iterator[Readings]:
     options = options or TableOptions()
-    reader = _Reader(path, options)
+    sheet = _open_sheet(path, options)
+    reader = _Reader(sheet, options)
     with scratch_database() as database:
         readings = Readings(database, reader.rows(progress))
-        if not readings.count:
-            where = (
-                " in the chosen span"
-                if math.isfinite(options.start) or math.isfinite(options.end)
-                else ""
-            )
-            cause = f": {reader.first_skipped}" if reader.skipped else ""
-            raise UserError(f"{path} holds no readings{where}{cause}")
+        # Tags show only in time order, and an export may give one series after another.
+        if found := find_tags(sheet, reader.layout, options, reader.stretches(readings)):
+            reader = _Reader(sheet, options, found)
+            readings = Readings(database, reader.rows(progress))
         reader.conclude(readings)
         yield readings
 
 
+def _open_sheet(path: Path, options: TableOptions) -> Sheet:
+    hint = ", or name its encoding, as in --encoding cp1252 or --encoding utf-16"
+    source = open_source(path, is_data, options.sheet, options.encoding, hint)
+    named = {plain(name) for name in (options.time_column or "").split(",")} - {""}
+    return Sheet(source, is_data, named.issubset if named else is_header)
+
+
 class _Reader:
-    def __init__(self, path: Path, options: TableOptions) -> None:
-        named = {plain(name) for name in (options.time_column or "").split(",")} - {""}
-        self._sheet = sheet = Sheet(
-            path,
-            is_data,
-            named.issubset if named else is_header,
-            options.encoding,
-            ", or name its encoding, as in --encoding cp1252 or --encoding utf-16",
-        )
+    def __init__(
+        self, sheet: Sheet, options: TableOptions, tag_columns: Sequence[int] = ()
+    ) -> None:
+        self._sheet = sheet
         self._options = options
-        self._layout = layout = find_layout(sheet, options)
+        self.layout = layout = find_layout(sheet, options, tag_columns)
         self._dates = Dates(
             [layout.time(cells).strip() for cells in sheet.sample],
-            lambda: (layout.time(cells) for _, cells in sheet.rows(lambda line, cause: None)),
+            lambda: (layout.time(cells) for _, cells in sheet.rows(skip)),
             options.timezone or layout.zone,
             options.dates,
             options.time_format,
         )
         mark = {"point": ".", "comma": ","}.get(options.decimal or "")
-        self._numbers = Numbers(
-            sheet, list(layout.readings), mark, "give --decimal point or --decimal comma"
-        )
+        hint = "give --decimal point or --decimal comma"
+        numbers = Numbers(sheet, list(layout.readings), mark, hint)
         capacity = max(16, _CACHED_CELLS // len(layout.readings))
+        # A lone column may hold any quantity, as a history export's `state` does.
+        has_one_unit = len(layout.readings) > 1 or (not layout.nodes and layout.field_name is None)
         self._columns = [
-            (name, at, Column(self._numbers, at, capacity)) for at, name in layout.readings.items()
+            (name, at, Column(numbers, at, capacity, has_one_unit))
+            for at, name in layout.readings.items()
         ]
-        self._node_of = node_namer([] if layout.node is None else sheet.column(layout.node))
+        self._node_parts = [
+            (at, node_namer(sheet.column(at)), self._label(at)) for at in layout.nodes
+        ]
         self._spelled = {name.casefold(): name for name in options.known_fields}
         self._courses: dict[tuple[str, str], tuple[float, float]] = {}
-        self.skipped, self.first_skipped = 0, ""
+        """The latest time and step of each series."""
+        self._units: dict[tuple[str | None, str], str] = {}
+        self._skipped = 0
+        self._first_skipped = ""
 
-    def rows(self, progress: Progress) -> Iterator[tuple[float, str, int, Fields]]:
-        sheet, layout, columns = self._sheet, self._layout, self._columns
-        size, written, early, late = sheet.path.stat().st_size, None, 0.0, 0.0
-        start, end, known = self._options.start, self._options.end, self._courses
-        local = isinstance(self._options.timezone, ZoneInfo)
+    def rows(self, progress: Progress) -> Iterator[NumberedRow]:
+        sheet = self._sheet
+        size = sheet.path.stat().st_size
+        written = None
+        early = late = 0.0
         for line, cells in sheet.rows(self._refuse):
             if not line % 4096:
-                progress("Reading", sheet.position(), size)
+                progress("Reading", sheet.source.position(), size)
             try:
-                if (text := layout.time(cells)) != written:
-                    (early, late), written = self._dates.read(text), text
-                if late < start or early >= end:
+                if (text := self.layout.time(cells)) != written:
+                    early, late = self._dates.read(text)
+                    written = text
+                if late < self._options.start or early >= self._options.end:
                     continue
                 fields = {
                     name: value
-                    for name, at, column in columns
+                    for name, at, column in self._columns
                     if (value := column[cells[at]]) is not None
                 }
                 if not fields:
                     continue
-                node = ONLY_NODE if layout.node is None else self._node_of(cells[layout.node])
-                if not node:
-                    raise ValueError("it names no node")
-                series = (
-                    ""
-                    if layout.field_name is None
-                    else self._rename(fields, cells[layout.field_name])
-                )
-                time = (
-                    self._follow((node, series), early, late)
-                    if local or (node, series) not in known
-                    else early
-                )
+                node = self._node(cells)
+                time = self._follow((node, self._rename(fields, node, cells)), early, late)
             except Ambiguous as error:
                 raise sheet.error(line, str(error)) from None
             except ValueError as error:
                 if self._should_be_data(cells):
                     self._refuse(line, str(error))
                 continue
-            if layout.columns_are_nodes:
-                yield from (
-                    (time, name, line, {ONLY_FIELD: value}) for name, value in fields.items()
-                )
+            if self.layout.columns_are_nodes:
+                for name, value in fields.items():
+                    yield time, name, line, {ONLY_FIELD: value}
             else:
                 yield time, node, line, fields
 
+    def stretches(self, readings: Readings) -> list[tags.Series]:
+        """Some runs of the rows that were read, in time order and with all their cells."""
+        runs = readings.stretches(_STRETCH_CELLS // len(self._sheet.header) + 100)
+        wanted = {line for run in runs for line in run}
+        found = {}
+        for line, cells in self._sheet.rows(skip):
+            if line in wanted:
+                found[line] = cells
+            if len(found) == len(wanted):
+                break
+        return [[tags.TimedRow(time, found[line]) for line, time in run.items()] for run in runs]
+
     def conclude(self, readings: Readings) -> None:
-        readings.one_field_a_row = self._layout.field_name is not None
-        readings.notes += self._layout.notes
-        readings.warnings += self._layout.warnings
+        if not readings.count:
+            chosen = math.isfinite(self._options.start) or math.isfinite(self._options.end)
+            where = " in the chosen span" if chosen else ""
+            cause = f": {self._first_skipped}" if self._skipped else ""
+            raise UserError(f"{self._sheet.path} holds no readings{where}{cause}")
+        layout = self.layout
+        readings.one_field_a_row = layout.field_name is not None
+        readings.units = self._units if readings.one_field_a_row else self._column_units()
+        readings.notes += layout.notes
         if self._dates.assumed_utc:
             readings.notes.append("times with no zone are taken as UTC (or give --timezone)")
-        if self.skipped:
-            readings.warnings.append(f"rows left out: {self.skipped:,}, first {self.first_skipped}")
+        if unused := [quoted(self._sheet.header[at]) for at in layout.unused if at != layout.unit]:
+            readings.warnings.append(f"columns not used: {', '.join(unused)}")
+        if self._skipped:
+            left_out = f"rows left out: {self._skipped:,}, first {self._first_skipped}"
+            readings.warnings.append(left_out)
         if any(column.has_text for _, _, column in self._columns):
             readings.find_stray_text()
 
-    def _rename(self, fields: Fields, written: str) -> str:
-        """In long form, give the row's one value the name of its field."""
-        if not (name := written.strip()):
+    def _column_units(self) -> dict[tuple[str | None, str], str]:
+        return {
+            (name, ONLY_FIELD) if self.layout.columns_are_nodes else (None, name): unit
+            for name, at, column in self._columns
+            if (unit := column.unit or sheet_unit(self._sheet, at))
+        }
+
+    def _label(self, at: int) -> str:
+        """A number after the start of a node's name says what it is: `lake:depth=2`."""
+        is_plain = at == self.layout.nodes[0] or is_text(self._sheet, at)
+        return "" if is_plain else f"{self._sheet.header[at]}="
+
+    def _node(self, cells: Cells) -> str:
+        parts = [
+            label + name for at, namer, label in self._node_parts if (name := namer(cells[at]))
+        ]
+        if self._node_parts and not parts:
+            raise ValueError("it names no node")
+        return ":".join(parts) or ONLY_NODE
+
+    def _rename(self, fields: Fields, node: str, cells: Cells) -> str:
+        """In long form, give the row's one value the name of its field, and return that."""
+        layout = self.layout
+        if layout.field_name is None:
+            return ""
+        if not (name := tidy_name(cells[layout.field_name])):
             raise ValueError("it names no field")
         name = self._spelled.get(name.casefold(), name)
         fields[name] = fields.popitem()[1]
+        is_new = (node, name) not in self._courses
+        if is_new and layout.unit is not None and (unit := unit_symbol(cells[layout.unit].strip())):
+            self._units[node, name] = unit
         return name
 
     def _follow(self, series: tuple[str, str], early: float, late: float) -> float:
-        """Of the two meanings of a local time, the one that carries on from the series' previous rows."""
+        """Of the two meanings of a local time, the one that carries on from the previous rows."""
         if (course := self._courses.get(series)) is None:
             if len(self._courses) >= MAX_NAMES:
                 raise Ambiguous(f"more than {MAX_NAMES:,} nodes or series; is --node-column right?")
             self._courses[series] = early, 0.0
+            return early
+        if not isinstance(self._options.timezone, ZoneInfo):
             return early
         previous, step = course
         time = early
@@ -164,10 +207,10 @@ class _Reader:
             return False
         filled = [text for cell in cells if (text := tidy(cell))]
         is_footnote = len(filled) == 1 and not marks_of(filled[0])
-        return not is_footnote and any(cells[at].strip() for at in self._layout.readings)
+        return not is_footnote and any(cells[at].strip() for at in self.layout.readings)
 
     def _refuse(self, line: int, cause: str) -> None:
         if not self._options.skip_bad_rows:
             raise self._sheet.error(line, f"{cause}. To leave such rows out, give --skip-bad-rows")
-        self.skipped += 1
-        self.first_skipped = self.first_skipped or f"line {line}: {cause}"
+        self._skipped += 1
+        self._first_skipped = self._first_skipped or f"line {line}: {cause}"

@@ -12,6 +12,8 @@ from zoneinfo import ZoneInfo
 from msgspec.structs import replace
 
 from sensorgate.config import Config, StreamConfig
+from sensorgate.config.fields import FieldConfig
+from sensorgate.config.streams import NodeConfig
 from sensorgate.contracts.capture import is_capture, read_capture
 from sensorgate.contracts.errors import UserError
 from sensorgate.contracts.exchange import Outgoing
@@ -48,9 +50,8 @@ class Recording:
     ) -> Iterator[list[Outgoing]]:
         """Everything that the engine publishes, a little at a time."""
         stream = next(iter(self.config.streams))
-        ticking = (
-            self.config.homeassistant is not None
-        )  # it is told nothing of slots that close in a rush
+        # Home Assistant is told nothing of slots that close in a rush.
+        ticking = self.config.homeassistant is not None
         steps = (
             _feed(engine, stream, self.table.rows())
             if self.table
@@ -78,7 +79,8 @@ def open_recording(
         config = replace(
             config, streams={name: settings.apply(stream) for name, stream in streams.items()}
         )
-    else:  # the shortest period stands in, so that the other settings are checked before a long file is read
+    else:
+        # A period stands in, so that the other settings are checked before a long file is read.
         stream = settings.apply(StreamConfig(("#",), Duration(0.01)))
         if not re.fullmatch(r"[\w-]+", name := settings.stream or DEFAULT_STREAM):
             raise UserError("--stream: a stream's name is made of letters, digits, - and _")
@@ -91,6 +93,7 @@ def open_recording(
         if not (settings.config or settings.period):
             stream = _with_period(stream, settings, table.rhythm(), table.notes, table.warnings)
         stream = replace(stream, clock="data", places=_matched(stream.places, table))
+        stream = _with_units(stream, table.units)
         if stream.timezone is None and isinstance(options.timezone, ZoneInfo):
             stream = replace(stream, timezone=str(options.timezone))
         yield Recording(
@@ -133,7 +136,8 @@ def _capture(path: Path, config: Config, settings: Settings, progress: Progress)
     if not settings.config:
         [(name, stream)] = config.streams.items()
         notes.append(
-            "with no -c FILE, each topic is a node that sends JSON; `sensorgate init` writes a configuration"
+            "with no -c FILE, each topic is a node that sends JSON; "
+            "`sensorgate init` writes a configuration"
         )
         if not settings.period:
             reports = sorted(
@@ -171,9 +175,26 @@ def _with_period(
     if rhythm.others:
         node, period = min(rhythm.others.items())
         warnings.append(
-            f"nodes that keep another period: {len(rhythm.others)}, such as {quoted(node)} with {period}"
+            f"nodes that keep another period: {len(rhythm.others)}, "
+            f"such as {quoted(node)} with {period}"
         )
     return dataclasses.replace(settings, period=rhythm.period, positions=None).apply(stream)
+
+
+def _with_units(stream: StreamConfig, units: dict[tuple[str | None, str], str]) -> StreamConfig:
+    """With the units that a table gives, where the configuration gives none."""
+    fields = dict(stream.fields)
+    nodes = dict(stream.nodes)
+    for (node, name), unit in units.items():
+        if stream.field(node or "", name).unit:
+            continue
+        entries = fields
+        if node is not None:
+            settings = nodes.get(node, NodeConfig())
+            entries = dict(settings.fields)
+            nodes[node] = replace(settings, fields=entries)
+        entries[name] = replace(entries.get(name, FieldConfig()), unit=unit)
+    return replace(stream, fields=fields, nodes=nodes)
 
 
 def _matched(
@@ -190,7 +211,8 @@ def _matched(
     } | places
     if unplaced := [node for node in nodes if node not in found]:
         table.warnings.append(
-            f"nodes with no position: {len(unplaced)} of {len(nodes)}, such as {quoted(unplaced[0])}"
+            f"nodes with no position: {len(unplaced)} of {len(nodes)}, "
+            f"such as {quoted(unplaced[0])}"
         )
     return found
 
