@@ -11,6 +11,7 @@ from sensorgate.config.streams import DEFAULT_OUTLIERS
 from sensorgate.contracts.capture import capture_line
 from sensorgate.evaluation import workers
 from sensorgate.evaluation.comparison import installed_chains
+from sensorgate.evaluation.plots import Series
 from sensorgate.loading.configuration import parse_config
 from sensorgate.plugin_host import registry
 
@@ -82,7 +83,8 @@ def winning_stream(result):
 
 @pytest.mark.usefixtures("third_party")
 def test_imputers_are_ranked_with_their_options_and_bad_ones_spoil_nothing(table, tmp_path):
-    figures, page = tmp_path / "figures.json", tmp_path / "report.html"
+    figures = tmp_path / "figures.json"
+    page = tmp_path / "report.html"
     rivals = "dies,raises,twin:shift=9,linear,twin:shift=0.01"
     result = evaluate(
         table, "--imputer", rivals, "--hide", "random,outage", "--json", figures, "--html", page
@@ -107,9 +109,18 @@ def test_imputers_are_ranked_with_their_options_and_bad_ones_spoil_nothing(table
     assert "Imputers: 100%" in result.stderr
     assert "<script>[red]\\x1b[2J" in result.stdout
     html = page.read_text()
-    assert html.count("<svg") == 3
+    assert html.count("<svg") == 2
+    margin = round(100 * (1 - twin["score"] / linear["score"]))
+    assert f"twin:shift=0.01. Its error is {margin}% below that of linear" in html
+    assert "shorter is better" in html
     assert not any(text in html for text in ("<script", "src=", "href=", "url(", "nan"))
     assert not any(doubt in result.stderr for doubt in ("may be chance", "as well as `linear`"))
+
+
+def test_an_axis_far_from_zero_has_distinct_labels():
+    plot = Series("pressure", np.arange(2.0), np.array([101325.01, 101325.09]))
+    assert ">101325.02<" in plot.figure()
+    assert ">101325.04<" in plot.figure()
 
 
 def test_a_winner_that_is_poor_or_barely_ahead_is_doubted(table):
@@ -119,7 +130,9 @@ def test_a_winner_that_is_poor_or_barely_ahead_is_doubted(table):
 
 
 def test_detectors_are_ranked_on_a_capture(tmp_path):
-    capture, config, figures = tmp_path / "in.jsonl", tmp_path / "c.yaml", tmp_path / "figures.json"
+    capture = tmp_path / "in.jsonl"
+    config = tmp_path / "c.yaml"
+    figures = tmp_path / "figures.json"
     capture.write_bytes(
         b"".join(capture_line(t, f"s/{node}", b"%r" % value) for t, node, value in readings())
     )

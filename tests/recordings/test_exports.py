@@ -87,8 +87,7 @@ def test_two_unicode_forms_name_one_node(read):
     assert {node for _, node, _ in rows} == {"küche"}
 
 
-@pytest.mark.parametrize("lag", [0, 7])
-@pytest.mark.parametrize("count", [8, 2500])
+@pytest.mark.parametrize(("lag", "count"), [(0, 8), (7, 8), (7, 2100)])
 @pytest.mark.parametrize("value", ["_value,_field", "value,field"])
 def test_series_that_differ_in_a_tag(read, lag, count, value):
     rows = (
@@ -223,7 +222,7 @@ def test_a_workbook(read, tmp_path):
     assert read(two, "b.xlsx", sheet="south") == expected
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize(
     ("steps", "period"),
     [

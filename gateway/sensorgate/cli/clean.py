@@ -29,7 +29,7 @@ from sensorgate.contracts.files import extension, quoted, replacing
 from sensorgate.engine import Engine
 from sensorgate.homeassistant.stage import stages
 from sensorgate.tables.layout import TableOptions
-from sensorgate.tools.recordings.output import MessageWriter, TableWriter, table_writer
+from sensorgate.tools.recordings.output import MessageWriter, SharedSlots, TableWriter, table_writer
 from sensorgate.tools.recordings.recording import Recording, open_recording
 from sensorgate.tools.recordings.settings import Settings, parse_plugins
 
@@ -59,9 +59,10 @@ def command(
     outliers: str | None,
     **given: Any,
 ) -> None:
-    """Run the engine over a table (.csv) or a capture (.jsonl).
+    """Run the engine over a table (.csv, .xlsx) or a capture (.jsonl).
 
-    X.jsonl gets every message that the gateway would publish, and X.csv the final values with their quality.
+    X.jsonl gets every message that the gateway would publish, and X.csv the final values with
+    their quality.
     """
     unwind_on_sigterm()
     started = time.monotonic()
@@ -86,18 +87,17 @@ def command(
         engine = Engine(config, secrets.token_hex(8), now=time.time(), stages=stages(config))
         batcher = Batcher(config.prefix, config.upstream.max_packet)
         seen = Counter[str]()
+        shared = SharedSlots()
         for messages in source.run(engine, progress):
             writer.write(batcher.batch(messages) if config.upstream.batch else messages)
+            shared.note(messages)
             _show(engine.notices(), seen)
         _require_readings(source, reports := engine.report())
         writer.finish(progress)
     for report in reports:
-        say(
-            "",
-            _summary(
-                report, writer.statuses[report.name] if isinstance(writer, TableWriter) else None
-            ),
-        )
+        final = writer.statuses[report.name] if isinstance(writer, TableWriter) else None
+        say("", _summary(report, final))
+    say("Warning: ", shared.warnings())
     say("", [f"Wrote {output} in {time.monotonic() - started:.1f} s."])
 
 
@@ -139,12 +139,13 @@ def _require_readings(source: Recording, reports: list[StreamReport]) -> None:
         topic for stream in source.config.streams.values() for topic in stream.topics
     )
     raise UserError(
-        f"none of the {source.count:,} messages in {source.path} is on the configured topics: {topics}"
+        f"none of the {source.count:,} messages in {source.path} "
+        f"is on the configured topics: {topics}"
     )
 
 
 def _summary(report: StreamReport, final: Counter[str] | None) -> Iterator[str]:
-    """The engine counts values as they are first published; a table holds them after their revisions."""
+    """The engine counts values as first published, and a table holds them as last revised."""
     counts = report.counts
     statuses = final or counts
     values = ", ".join(
@@ -152,7 +153,8 @@ def _summary(report: StreamReport, final: Counter[str] | None) -> Iterator[str]:
     )
     if final is None and (revisions := counts.get("revisions")):
         values += f"; then {revisions:,} revised"
-    yield f"{report.name}: {report.series:,} series, {counts.get('slots', 0):,} slots; {values or 'no values'}."
+    size = f"{report.series:,} series, {counts.get('slots', 0):,} slots"
+    yield f"{report.name}: {size}; {values or 'no values'}."
     if rejected := counts.get("rejected"):
         last = report.rejections[-1:]
         yield f"Warning: {rejected:,} rejected" + "".join(

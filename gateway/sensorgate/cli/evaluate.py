@@ -38,7 +38,11 @@ from sensorgate.tables.readings import Progress
 from sensorgate.tools.recordings.recording import open_recording
 from sensorgate.tools.recordings.settings import Settings, parse_plugins, split_outside_brackets
 
-SLOTS, SERIES, TIME_LIMIT = 1500, 40, 60
+# The defaults keep a trial of every installed method to some minutes.
+SLOTS = 1500
+SERIES = 40
+TIME_LIMIT = 60
+"""Seconds of CPU for each method."""
 SHOWN_IN_DETAIL = 5
 
 
@@ -147,14 +151,12 @@ def _listed(written: str) -> list[str]:
 def command(recording: Path, json_file: Path | None, html_file: Path | None, **given: Any) -> None:
     """Hide known readings or inject faults, and rank plugins by what the engine then publishes.
 
-    With no options, every installed imputer and detector is tried. Commas separate rivals, a plus joins plugins
-    that work together, and options follow colons.
+    With no options, every installed imputer and detector is tried. Commas separate rivals, a plus
+    joins plugins that work together, and options follow colons.
     """
     unwind_on_sigterm()
-    imputers, detectors = (
-        _chains(given["imputers"], "imputer"),
-        _chains(given["detectors"], "outlier"),
-    )
+    imputers = _chains(given["imputers"], "imputer")
+    detectors = _chains(given["detectors"], "outlier")
     if json_file and json_file == html_file:
         raise UserError("--json and --html need different files")
     with ExitStack() as stack:
@@ -165,8 +167,9 @@ def command(recording: Path, json_file: Path | None, html_file: Path | None, **g
             if path
         ]
         with progress_bar(lines=True) as progress:
-            name, grid = _load(recording, given, progress)
+            name, grid, left_out = _load(recording, given, progress)
             comparison = compare(grid, _plan(grid.stream, imputers, detectors, given), progress)
+        comparison.notes[:0] = left_out
         _print(comparison)
         if not any(
             ranking and ranking.scored for ranking in (comparison.imputers, comparison.detectors)
@@ -200,10 +203,8 @@ def _plan(
     given: dict[str, Any],
 ) -> Plan:
     if not (imputers or detectors or given["patterns"] or given["faults"]):
-        imputers, detectors = (
-            [] if given["imputers"] else [None],
-            [] if given["detectors"] else [None],
-        )
+        imputers = [] if given["imputers"] else [None]
+        detectors = [] if given["detectors"] else [None]
     imputers = imputers or ([None] if given["patterns"] else [])
     detectors = detectors or ([None] if given["faults"] else [])
     warnings: dict[str, None] = {}
@@ -228,7 +229,8 @@ def _plan(
     return plan
 
 
-def _load(path: Path, given: dict[str, Any], progress: Progress) -> tuple[str, Grid]:
+def _load(path: Path, given: dict[str, Any], progress: Progress) -> tuple[str, Grid, list[str]]:
+    """The stream's name, the part of the recording that is used, and notes on the rest."""
     span = (
         -math.inf if given["start"] is None else given["start"],
         math.inf if given["end"] is None else given["end"],
@@ -247,16 +249,16 @@ def _load(path: Path, given: dict[str, Any], progress: Progress) -> tuple[str, G
         grid = choose_stretch(
             readings, stream, span, slots, SERIES, given["fields"] or (), given["nodes"] or ()
         )
-        slots_in_all, nodes_in_all = (
-            round((readings.last - readings.first) / stream.period),
-            len(readings.nodes()),
-        )
-        if slots and not given["slots"] and len(grid.values) < slots_in_all - 1:
-            used = f"the fullest {len(grid.values):,} of {slots_in_all + 1:,} slots"
-            say("Note: ", [f"using {used} (or give --slots, or --from and --until)"])
-        if not given["nodes"] and len(grid.nodes) < nodes_in_all:
-            say("Note: ", [f"using {len(grid.nodes)} of {nodes_in_all} nodes (or give --nodes)"])
-        return name, grid
+        all_slots = round((readings.last - readings.first) / stream.period) + 1
+        all_nodes = len(readings.nodes())
+    notes = []
+    if slots and not given["slots"] and len(grid.values) < all_slots - 2:
+        used = f"the fullest {len(grid.values):,} of {all_slots:,} slots"
+        notes.append(f"using {used} (or give --slots, or --from and --until)")
+    if len(grid.nodes) < all_nodes:
+        hint = "" if given["nodes"] else " (or give --nodes)"
+        notes.append(f"using {len(grid.nodes)} of {all_nodes} nodes{hint}")
+    return name, grid, notes
 
 
 def _print(comparison: Comparison) -> None:
@@ -279,6 +281,8 @@ def _print(comparison: Comparison) -> None:
         if table.caption:
             console.print(table.caption, style="dim")
     console.print()
+    for verdict in results.verdicts(comparison):
+        console.print(printable(verdict))
     say("Warning: ", results.problems(comparison))
 
 

@@ -62,7 +62,8 @@ def command(
 ) -> None:
     """Capture a broker's traffic, for `init`, `clean`, `evaluate` and `replay`.
 
-    It runs until Ctrl-C, unless told when to stop. The gateway's own output is left out, unless a --topic names it.
+    It runs until Ctrl-C, unless told when to stop. The gateway's own output is left out, unless a
+    --topic names it.
     """
     if output and not is_capture(output):
         raise UserError(f"{output}: a capture's name ends in .jsonl or .jsonl.gz")
@@ -100,7 +101,7 @@ def command(
 
 @contextlib.contextmanager
 def _created(path: Path | None) -> Iterator[IO[bytes]]:
-    """Only its owner may read it: a broker's traffic can hold keys, and shows when people are at home."""
+    """Only its owner may read it: traffic can hold keys, and shows when people are at home."""
     if path is None:
         yield sys.stdout.buffer
         return

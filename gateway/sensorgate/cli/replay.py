@@ -71,7 +71,8 @@ def command(
         progress_bar() as progress,
         _messages(recording, config, given, progress) as (messages, first, last),
     ):
-        began, count = time.monotonic(), 0
+        began = time.monotonic()
+        count = 0
         with Session(broker) as session:
             for message in publish(session, messages, speed, not no_retain):
                 count += 1
@@ -83,11 +84,14 @@ def command(
 def _messages(
     path: Path, config: Config | None, given: dict[str, Any], progress: Progress
 ) -> Iterator[tuple[Iterator[Captured], float, float]]:
-    """The messages, and the times of the first and the last. The whole file is checked before any is sent."""
+    """The messages, and their first and last time. The whole file is checked first."""
     if is_capture(path):
-        first, last, reserved = math.inf, -math.inf, 0
+        first = math.inf
+        last = -math.inf
+        reserved = 0
         for message in read_capture(path, lambda text: say("Warning: ", [text])):
-            first, last = min(first, message.arrival), max(last, message.arrival)
+            first = min(first, message.arrival)
+            last = max(last, message.arrival)
             reserved += message.topic.startswith("$")
         if reserved:
             say("Warning: ", [f"messages on the broker's own $ topics, left out: {reserved:,}"])
@@ -97,15 +101,18 @@ def _messages(
             last,
         )
         return
-    options, pattern = gather(TableOptions, given), DEFAULT_TOPIC
+    options = gather(TableOptions, given)
+    pattern = DEFAULT_TOPIC
     if config:
         [stream] = gather(Settings, given).chosen(config, one=True).values()
-        options, pattern = informed(options, stream), stream.topics[0]
+        options = informed(options, stream)
+        pattern = stream.topics[0]
     template = topic_template(given["topic"] or pattern)
     with open_table(path, options, progress) as table:
         if "{node}" not in template and len(table.nodes()) > 1:
             raise UserError(
-                f"the table has several nodes, so the topic needs {{node}}, as in --topic {DEFAULT_TOPIC}"
+                "the table has several nodes, so the topic needs {node}, "
+                f"as in --topic {DEFAULT_TOPIC}"
             )
         say("Note: ", table.notes)
         say("Warning: ", table.warnings)

@@ -58,7 +58,7 @@ def capture_line(arrival: float, topic: str, payload: bytes, retain: bool = Fals
 def read_capture(
     path: Path, warn: Callable[[str], object] = lambda text: None
 ) -> Iterator[Captured]:
-    """The messages in the file's order. A last line that was cut off in writing is left out, with a warning."""
+    """The messages in the file's order. A last line that is cut off is left out with a warning."""
     with opened(path) as (file, _):
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), b""), 1):
             if len(line) == MAX_LINE:

@@ -68,7 +68,7 @@ def replacing(path: Path, inputs: Iterable[Path | None] = ()) -> Iterator[IO[byt
 
 @contextmanager
 def scratch_database() -> Iterator[sqlite3.Connection]:
-    """A database for sorting more than fits in memory. SQLite unlinks its files at once, so none is left behind."""
+    """For sorting more than fits in memory. SQLite unlinks its files at once, so none is left."""
     with closing(sqlite3.connect("")) as database:
         for setting in (
             "page_size = 16384",

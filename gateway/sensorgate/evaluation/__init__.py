@@ -1,4 +1,4 @@
-"""Measures plugins on a recording: put it on a grid, damage it in known ways, run the real engine, and compare."""
+"""Measures plugins on a recording: put it on a grid, damage it, run the engine, and compare."""
 
 from sensorgate.evaluation.faults import FAULTS, inject
 from sensorgate.evaluation.grid import Grid

@@ -16,7 +16,7 @@ from sensorgate.plugin_host import registry
 from sensorgate.tables.readings import Progress, quiet
 
 GUARDS = ("sentinel", "range", "counter")
-"""Detectors that follow the configuration rather than statistics, and so stay whichever other wins."""
+"""Detectors that follow the configuration and not statistics, and so stay whichever wins."""
 UPSETS = 0.05
 """A lead is in doubt if the runner-up wins more than this share of the resamples."""
 
@@ -48,6 +48,10 @@ class Ranking:
     def winner(self) -> Entry | None:
         return None if self.entries[0].problem else self.entries[0]
 
+    @property
+    def runner_up(self) -> Entry | None:
+        return next((entry for entry in self.scored[1:2] if not entry.problem), None)
+
 
 @dataclass
 class Comparison:
@@ -75,7 +79,8 @@ def compare(grid: Grid, plan: Plan, progress: Progress = quiet) -> Comparison:
     comparison = Comparison(grid, plan)
     if plan.length and plan.length[1] > (room := len(grid.values) // 3):
         raise UserError(
-            f"--length can be at most {room} here, a third of the slots; lower it, or use more slots"
+            f"--length can be at most {room} here, a third of the slots; "
+            "lower it, or use more slots"
         )
     if plan.imputers:
         sound = _screened(grid, grid.stream.outliers, comparison.notes, "imputers", progress)
@@ -106,17 +111,16 @@ def _doubts(imputers: Ranking) -> Iterator[str]:
     if not (winner := imputers.winner) or winner.resampled is None:
         return
     if round(winner.score, 2) > 1 and all(entry.label != "linear" for entry in imputers.scored):
-        yield "no method did as well as `linear`, which is the last value live and a straight line in the end"
-    for rival in imputers.scored[1:2]:
-        if (
-            rival.resampled is not None
-            and not rival.problem
-            and (upsets := (rival.resampled < winner.resampled).mean()) > UPSETS
-        ):
-            yield (
-                f"the lead of {winner.label} may be chance: {rival.label} wins {upsets:.0%} of the resamples; "
-                "raise --slots, or try another --seed"
-            )
+        baseline = "the last value live and a straight line in the end"
+        yield f"no method did as well as `linear`, which is {baseline}"
+    rival = imputers.runner_up
+    if rival is None or rival.resampled is None:
+        return
+    if (upsets := (rival.resampled < winner.resampled).mean()) > UPSETS:
+        yield (
+            f"the lead of {winner.label} may be chance: {rival.label} wins {upsets:.0%} of the "
+            "resamples; raise --slots, or try another --seed"
+        )
 
 
 def _screened(

@@ -32,8 +32,11 @@ from sensorgate.tools.recordings.settings import plugin_label
 
 WARM_UP = 0.2
 """The share of the slots that is not scored, because methods that learn have had no time to."""
-PARTS, RESAMPLES = 20, 200
-"""To see how much a score owes to chance, the slots are cut into parts, which are given random weights."""
+# To see how much a score owes to chance, the slots are cut into parts with random weights.
+PARTS = 20
+RESAMPLES = 200
+EXAMPLE_REACH = 70
+"""Slots that an example shows on each side of its damage."""
 VIEWS = ("live", "final")
 Chain = tuple[PluginRef, ...]
 
@@ -92,7 +95,7 @@ class Example:
 
 
 class Contest(ABC):
-    """`truth` is the grid before the damage and `damaged` after; `labels` says which of `kinds` struck each cell."""
+    """`truth` is the grid before the damage. `labels` says which of `kinds` struck each cell."""
 
     def __init__(
         self,
@@ -102,14 +105,16 @@ class Contest(ABC):
         kinds: Sequence[str],
         scored: Bools,
     ) -> None:
-        self.truth, self.damaged = truth, damaged
+        self.truth = truth
+        self.damaged = damaged
         self.scored = scored & (np.arange(len(scored)) >= WARM_UP * len(scored))[:, None, None]
         struck = {kind: self.scored & (labels == at) for at, kind in enumerate(kinds)}
         self.kinds = {kind: cells for kind, cells in struck.items() if cells.any()}
         self.struck: Bools = self.scored & (labels >= 0)
         if not self.kinds:
             raise UserError(
-                "too few readings could be damaged to score anything; raise --share, or use more slots"
+                "too few readings could be damaged to score anything; "
+                "raise --share, or use more slots"
             )
         self.examples = [_example(truth, kind, cells) for kind, cells in self.kinds.items()]
 
@@ -166,7 +171,8 @@ class GapContest(Contest):
             self.max_gap,
             lambda slot: step(slot / len(self.scored)),
         )
-        views, values = (outcome.live, outcome.final), self.damaged.values
+        views = outcome.live, outcome.final
+        values = self.damaged.values
         compared = list(zip(views, (last_value(values), straight_line(values)), strict=True))
         results = [self._imputation(view, baseline, chain[0].use) for view, baseline in compared]
         score = geometric_mean(result.relative_error for result in results)
@@ -189,7 +195,8 @@ class GapContest(Contest):
         return not entry.is_scored, bool(entry.problem), own == 0, score, -own, len(entry.label)
 
     def _imputation(self, view: View, baseline: Floats, method: str) -> Imputation:
-        truth, columns = self.truth.values, np.arange(len(self.truth.fields))
+        truth = self.truth.values
+        columns = np.arange(len(self.truth.fields))
         patterns = {
             kind: relative_error(truth, view.value, baseline, cells)
             for kind, cells in self.kinds.items()
@@ -246,5 +253,5 @@ def _example(grid: Grid, kind: str, cells: Bools) -> Example:
     """Around the middle one of the cells: a typical case, not a chosen one."""
     places = np.argwhere(cells)
     slot, node, column = map(int, places[len(places) // 2])
-    rows = slice(max(slot - 70, 0), slot + 70)
+    rows = slice(max(slot - EXAMPLE_REACH, 0), slot + EXAMPLE_REACH)
     return Example(f"{kind}: {grid.fields[column]} of {grid.nodes[node]}", (rows, node, column))

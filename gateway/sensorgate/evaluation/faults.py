@@ -28,16 +28,18 @@ def inject(
     start: int = 0,
     seed: int = 0,
 ) -> tuple[Floats, NDArray[np.int8]]:
-    """Corrupt about `share` of the readings from the slot `start` on, by `size` times their series' spread.
+    """Corrupt about `share` of the readings from slot `start` on, by `size` times their spread.
 
     Returns the new values, and for each cell its fault's index, or -1 if it is sound.
     """
     rng = np.random.default_rng(seed)
     sound = values.reshape(len(values), -1)
-    faulty, labels = sound.copy(), np.full(sound.shape, -1, np.int8)
+    faulty = sound.copy()
+    labels = np.full(sound.shape, -1, np.int8)
     known = ~np.isnan(sound)
     series = [column[~np.isnan(column)] for column in sound.T]
-    spreads, decimals = np.array(list(map(_spread, series))), list(map(_decimals, series))
+    spreads = np.array(list(map(_spread, series)))
+    decimals = list(map(_decimals, series))
     usable = known & (spreads > 0) & (np.arange(len(sound)) >= max(start, 1))[:, None]
     weights = np.array([SPIKE_WEIGHT if fault == "spike" else 1.0 for fault in faults])
     places = np.argwhere(usable)
@@ -59,7 +61,8 @@ def inject(
                 continue
             amount = spreads[column] * rng.uniform(*size) * rng.choice((-1, 1))
             changed = _corrupted(faults[label], sound[rows, column], amount, rng)
-            faulty[rows, column], labels[rows, column] = changed.round(decimals[column]), label
+            faulty[rows, column] = changed.round(decimals[column])
+            labels[rows, column] = label
             wanted -= len(rows)
     labels[faulty == sound] = -1  # a stuck value that happens to be right is no fault
     return faulty.reshape(values.shape), labels.reshape(values.shape)

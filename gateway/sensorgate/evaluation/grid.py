@@ -27,12 +27,10 @@ class Grid:
     def of(
         cls, values: ArrayLike, period: float = 60, places: Sequence[tuple[float, float]] = ()
     ) -> Self:
-        """A grid of made-up data, [slot, node] or [slot, node, field], with nodes n0, n1... and fields f0, f1..."""
+        """Made-up data, [slot, node] or [slot, node, field]. The names are n0, n1... and f0..."""
         cube = np.atleast_3d(np.array(values, np.float64))
-        nodes, fields = (
-            [f"n{at}" for at in range(cube.shape[1])],
-            [f"f{at}" for at in range(cube.shape[2])],
-        )
+        nodes = [f"n{at}" for at in range(cube.shape[1])]
+        fields = [f"f{at}" for at in range(cube.shape[2])]
         stream = StreamConfig(
             ("#",), Duration(period), places=dict(zip(nodes, places, strict=False))
         )
@@ -72,13 +70,10 @@ class Grid:
         fields: Sequence[str] | None = None,
     ) -> Self:
         """Some consecutive slots, nodes and fields."""
-        nodes, fields = (
-            list(self.nodes if nodes is None else nodes),
-            list(self.fields if fields is None else fields),
-        )
-        values = self.values[slots][:, list(map(self.nodes.index, nodes))][
-            :, :, list(map(self.fields.index, fields))
-        ]
+        nodes = list(self.nodes if nodes is None else nodes)
+        fields = list(self.fields if fields is None else fields)
+        values = self.values[slots][:, list(map(self.nodes.index, nodes))]
+        values = values[:, :, list(map(self.fields.index, fields))]
         first = self.first_slot + slots.indices(len(self.values))[0]
         return replace(
             self, values=np.ascontiguousarray(values), nodes=nodes, fields=fields, first_slot=first

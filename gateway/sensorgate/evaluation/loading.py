@@ -21,8 +21,10 @@ from sensorgate.contracts.units import Duration
 from sensorgate.engine import Engine
 from sensorgate.engine.ingest.phase import Phase
 from sensorgate.evaluation.grid import Grid
+from sensorgate.plugin_host.quantities import identify
+from sensorgate.quantities import Evidence
 from sensorgate.tables.layout import TableOptions
-from sensorgate.tables.readings import Fields, Progress, Readings, Row, quiet
+from sensorgate.tables.readings import NumberedRow, Progress, Readings, Row, quiet
 from sensorgate.tools.recordings.forms import Slot
 from sensorgate.tools.recordings.recording import Recording, open_recording
 from sensorgate.tools.recordings.settings import Settings
@@ -40,7 +42,7 @@ def load_grid(
     positions: Path | str | None = None,
     config: Path | str | None = None,
 ) -> Grid:
-    """The readings from `start` until `end` (ISO 8601; UTC if no zone is given). No `fields` or `nodes` means all."""
+    """The readings from `start` until `end`, in ISO 8601. No `fields` or `nodes` means all."""
     settings = Settings(
         config=Path(config) if config else None,
         period=Duration(period) if period else None,
@@ -58,11 +60,8 @@ def load_grid(
 
 
 def moment(text: str) -> float:
-    if (
-        seconds := parse_time(
-            f"{text}T00:00" if len(text) == len("2026-03-04") and "-" in text else text, UTC
-        )
-    ) is None:
+    is_day = len(text) == len("2026-03-04") and "-" in text
+    if (seconds := parse_time(f"{text}T00:00" if is_day else text, UTC)) is None:
         raise UserError(f"'{text}' is not a time; write one like 2026-03-04 or 2026-03-04T10:15Z")
     return seconds
 
@@ -93,20 +92,19 @@ def to_grid(
                 slots, values = found[node, name]
                 slots.append(slot)
                 values.append(value)
-    gauges = [key for key in found if _is_gauge(stream, *key)]
+    gauges = [key for key in found if _is_gauge(stream, *key, found[key][1])]
     if not gauges:
         raise UserError(
-            "the recording has no periodic gauges; states, counters and on-change series are never estimated"
+            "the recording has no periodic gauges; "
+            "states, counters and on-change series are never estimated"
         )
     nodes = _chosen("node", sorted({node for node, _ in gauges}), nodes)
     fields = _chosen(
         "field", list(dict.fromkeys(name for node, name in gauges if node in nodes)), fields
     )
     gauges = [(node, name) for node, name in gauges if node in nodes and name in fields]
-    first, last = (
-        min(min(found[key][0]) for key in gauges),
-        max(max(found[key][0]) for key in gauges),
-    )
+    first = min(min(found[key][0]) for key in gauges)
+    last = max(max(found[key][0]) for key in gauges)
     shape = last - first + 1, len(nodes), len(fields)
     if math.prod(shape) > MAX_CELLS:
         raise UserError(
@@ -119,12 +117,12 @@ def to_grid(
     return Grid(cube, nodes, fields, first, stream)
 
 
-def _is_gauge(stream: StreamConfig, node: str, name: str) -> bool:
+def _is_gauge(stream: StreamConfig, node: str, name: str, values: Sequence[float]) -> bool:
     field = stream.field(node, name)
-    periodic = (field.reporting or stream.reporting) == "periodic"
-    return (
-        periodic and field.kind in (None, "gauge") and not field.ignore and not stream.ignores(node)
-    )
+    if field.ignore or stream.ignores(node) or (field.reporting or stream.reporting) != "periodic":
+        return False
+    identity = identify(name, field, seen=Evidence.of(values))
+    return identity.kind == "gauge" and identity.measurement
 
 
 def _chosen(what: str, present: list[str], patterns: Sequence[str]) -> list[str]:
@@ -141,9 +139,10 @@ def _chosen(what: str, present: list[str], patterns: Sequence[str]) -> list[str]
     return list(dict.fromkeys(chosen)) or present
 
 
-def _decoded(recording: Recording, progress: Progress) -> Iterator[tuple[float, str, int, Fields]]:
-    """A capture's readings, as the engine decodes and places them. A revision follows what it replaces."""
-    config, decode = recording.config, msgspec.json.Decoder(Slot).decode
+def _decoded(recording: Recording, progress: Progress) -> Iterator[NumberedRow]:
+    """A capture's readings, as the engine places them. A revision follows what it replaces."""
+    config = recording.config
+    decode = msgspec.json.Decoder(Slot).decode
     plain = {
         name: replace(stream, outliers=(), imputer=(PluginRef("last"),), aggregators=())
         for name, stream in config.streams.items()

@@ -33,10 +33,10 @@ def hide(
     if pattern in ("random", "cells"):
         hidden[1:-1] = rng.random((slots, nodes, fields if pattern == "cells" else 1))[1:-1] < share
         return hidden & known
-    wanted, count = share * known.sum(), 0
-    for _ in range(
-        4 * slots * {"disjoint": 1, "blackout": 1, "outage": nodes}.get(pattern, nodes * fields)
-    ):
+    wanted = share * known.sum()
+    count = 0
+    blocks_abreast = {"disjoint": 1, "blackout": 1, "outage": nodes}.get(pattern, nodes * fields)
+    for _ in range(4 * slots * blocks_abreast):  # enough tries to fill what room there is
         if count >= wanted or slots < 3:
             break
         blocks = _blocks(pattern, known, _length(length, slots, rng), rng)
@@ -54,7 +54,7 @@ def hide_mixed(
     length: Lengths = (4, 40),
     seed: int = 0,
 ) -> NDArray[np.int8]:
-    """Several patterns at once, in equal parts: for each cell its pattern's index, or -1 if it stays."""
+    """Several patterns in equal parts: for each cell its pattern's index, or -1 if it stays."""
     labels = np.full(known.shape, -1, np.int8)
     for pattern in PATTERNS:  # a cell counts for the widest pattern that hides it
         if pattern in patterns:
@@ -72,10 +72,11 @@ def _length(length: Lengths, slots: int, rng: np.random.Generator) -> int:
 
 def _blocks(pattern: str, known: Bools, length: int, rng: np.random.Generator) -> list[Block]:
     slots, nodes, fields = known.shape
-    first, node, field = (
-        int(rng.integers(*span)) for span in ((1, slots - length), (nodes,), (fields,))
-    )
-    rows, every = slice(first, first + length), slice(None)
+    first = int(rng.integers(1, slots - length))
+    node = int(rng.integers(nodes))
+    field = int(rng.integers(fields))
+    rows = slice(first, first + length)
+    every = slice(None)
     if pattern != "overlapping":
         shapes: dict[str, Block] = {"disjoint": (rows, node, field), "outage": (rows, node, every)}
         return [shapes.get(pattern, (rows, every, every))]

@@ -63,7 +63,8 @@ def accuracy(truth: Floats, view: View, cells: Bools, method: str = "") -> Accur
 
 def detection(view: View, faulty: Bools, sound: Bools) -> Detection:
     flagged = view.flagged
-    hits, false = int(flagged[faulty].sum()), int(flagged[sound].sum())
+    hits = int(flagged[faulty].sum())
+    false = int(flagged[sound].sum())
     return Detection(
         faulty=int(faulty.sum()),
         detected=_mean(flagged[faulty]),
@@ -75,9 +76,9 @@ def detection(view: View, faulty: Bools, sound: Bools) -> Detection:
 
 
 def relative_error(truth: Floats, estimates: Floats, baseline: Floats, cells: Bools) -> float:
-    """Mean absolute error over the baseline's: the geometric mean over the fields, so that units do not matter.
+    """Mean absolute error over the baseline's, as a geometric mean over the fields.
 
-    A cell with no estimate counts as the baseline's.
+    So units do not matter. A cell with no estimate counts as the baseline's.
     """
     ratios = []
     for at in range(truth.shape[2]):
@@ -92,7 +93,7 @@ def relative_error(truth: Floats, estimates: Floats, baseline: Floats, cells: Bo
 def resampled_errors(
     truth: Floats, estimates: Floats, baseline: Floats, cells: Bools, draws: Floats
 ) -> Floats:
-    """`relative_error` for each row of `draws`, which gives a weight to each equal part of the slots."""
+    """`relative_error` for each row of `draws`, which weights equal parts of the slots."""
     scored = cells & ~np.isnan(baseline)
     starts = np.linspace(0, len(truth), draws.shape[1], endpoint=False).astype(int)
     error, base_error = (
@@ -118,8 +119,9 @@ def last_value(values: Floats) -> Floats:
 
 
 def straight_line(values: Floats) -> Floats:
-    """What most people draw across a gap afterwards. After a series' last reading, that reading."""
-    filled, rows = values.reshape(len(values), -1).copy(), np.arange(len(values))
+    """What most people draw across a gap afterwards. It stays level after the last reading."""
+    filled = values.reshape(len(values), -1).copy()
+    rows = np.arange(len(values))
     for series in filled.T:
         if (known := ~np.isnan(series)).any():
             series[:] = np.interp(rows, rows[known], series[known], left=np.nan)

@@ -1,4 +1,4 @@
-"""Plots as inline SVG. Their colours come from the page's classes."""
+"""Plots in HTML and inline SVG. Their colours come from the page's classes."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -11,55 +11,33 @@ from sensorgate.contracts.times import format_time
 
 Scale = Callable[[float], float]
 
+# Of a plot against time, in pixels on a phone.
+_WIDTH = 358
+_BOTTOM = 150
+_DIGIT_WIDTH = 7.5
 
-def bars(
-    title: str,
-    rows: Sequence[tuple[str, float, float]],
-    limit: float,
-    reference: float | None = None,
-) -> str:
-    """For each name a live and a final bar. Those beyond `limit` are cut off there."""
-    left, right, step = 190, 800, 30
-    height = step * len(rows) + 24
-    top = (
-        min(
-            limit,
-            max(
-                [
-                    reference or 0,
-                    *(value for row in rows for value in row[1:] if math.isfinite(value)),
-                ]
-            ),
-        )
-        or 1
+
+def bars(caption: str, rows: Sequence[tuple[str, float, float]], limit: float) -> str:
+    """For each name a live and a final bar, with a mark at 1. They are cut off at `limit`.
+
+    They are HTML, so that names wrap and text keeps its size on any screen.
+    """
+    figures = [figure for _, *pair in rows for figure in pair if math.isfinite(figure)]
+    top = min(limit, max([1, *figures]))
+
+    def bar(view: str, figure: float) -> str:
+        if not math.isfinite(figure):
+            return ""
+        label = f"{figure:.2f}" + (" →" if figure > top else "")
+        width = min(figure / top, 1)
+        return f'<div class="bar {view}" style="width:{width:.1%}"><span>{label}</span></div>'
+
+    body = "".join(
+        f'<div class="name">{escape(name)}</div>'
+        f'<div class="track">{bar("live", live)}{bar("final", final)}</div>'
+        for name, live, final in rows
     )
-    x = _scale(0, top, left, right)
-    parts = []
-    for tick in _ticks(0, top):
-        parts += [
-            _line(x(tick), 0, x(tick), height - 20, "grid"),
-            _text(x(tick), height - 5, f"{tick:g}", "middle"),
-        ]
-    for at, (name, *figures) in enumerate(rows):
-        parts.append(
-            _text(
-                left - 8, at * step + 17, name if len(name) < 27 else name[:25] + "…", "end", "name"
-            )
-        )
-        for shift, view, figure in zip((2, 14), ("live", "final"), figures, strict=True):
-            if math.isfinite(figure):
-                y, end = at * step + shift, x(min(figure, top))
-                parts.append(
-                    f'<rect class="{view}" x="{left}" y="{y}" width="{end - left:.1f}" height="11"/>'
-                )
-                parts.append(
-                    _text(
-                        end + 4, y + 10, f"{figure:.2f}" + (" →" if figure > top else ""), "start"
-                    )
-                )
-    if reference:
-        parts.append(_line(x(reference), 0, x(reference), height - 20, "reference"))
-    return _svg(title, 880, height, parts)
+    return _figure(caption, f'<div class="bars" style="--one:{1 / top:.1%}">{body}</div>')
 
 
 class Series:
@@ -67,21 +45,24 @@ class Series:
 
     def __init__(self, title: str, times: Floats, *extent: Floats) -> None:
         values = np.concatenate(extent)
-        low, high = float(np.nanmin(values)), float(np.nanmax(values))
-        margin = 0.08 * (high - low) or 1
-        self._title, self._count = title, len(times)
-        self._x, self._y = (
-            _scale(0, len(times) - 1, 54, 424),
-            _scale(low - margin, high + margin, 170, 6),
-        )
+        margin = 0.08 * float(np.nanmax(values) - np.nanmin(values)) or 1
+        low = float(np.nanmin(values)) - margin
+        high = float(np.nanmax(values)) + margin
+        ticks = _ticks(low, high)
+        left = round(8 + _DIGIT_WIDTH * max(map(len, ticks.values()), default=0))
+        right = _WIDTH - 4
+        self._title = title
+        self._count = len(times)
+        self._x = _scale(0, len(times) - 1, left, right)
+        self._y = _scale(low, high, _BOTTOM, 6)
         self._parts = []
-        for tick in _ticks(low - margin, high + margin):
+        for tick, label in ticks.items():
             y = self._y(tick)
-            self._parts += [_line(54, y, 424, y, "grid"), _text(49, y + 4, f"{tick:g}", "end")]
-        for x, time, anchor in ((54, times[0], "start"), (424, times[-1], "end")):
-            self._parts.append(
-                _text(x, 186, format_time(float(time)).replace("T", " ").rstrip("Z"), anchor)
-            )
+            self._parts.append(f'<path class="grid" d="M{left} {y:.1f}H{right}"/>')
+            self._parts.append(_text(left - 5, y + 4, label, "end"))
+        for x, time, anchor in ((0, times[0], "start"), (right, times[-1], "end")):
+            label = format_time(float(time)).replace("T", " ").rstrip("Z")
+            self._parts.append(_text(x, _BOTTOM + 20, label, anchor))
 
     def line(self, values: Floats, style: str) -> None:
         for rows in _runs(values):
@@ -103,13 +84,15 @@ class Series:
             self._parts.append(f'<polygon class="band" points="{points}"/>')
 
     def figure(self) -> str:
-        picture = _svg(self._title, 430, 192, self._parts)
-        return f"<figure><figcaption>{escape(self._title)}</figcaption>{picture}</figure>"
+        picture = (
+            f'<svg viewBox="0 0 {_WIDTH} {_BOTTOM + 26}" role="img" '
+            f'aria-label="{escape(self._title)}">{"".join(self._parts)}</svg>'
+        )
+        return _figure(self._title, picture)
 
     def _points(self, rows: Sequence[int], values: Floats) -> str:
-        return " ".join(
-            f"{self._x(row):.1f},{min(max(self._y(values[row]), 0), 174):.1f}" for row in rows
-        )
+        heights = (min(max(self._y(values[row]), 0), _BOTTOM + 4) for row in rows)
+        return " ".join(f"{self._x(row):.1f},{y:.1f}" for row, y in zip(rows, heights, strict=True))
 
 
 def _runs(values: Floats) -> Iterator[list[int]]:
@@ -123,19 +106,18 @@ def _scale(low: float, high: float, start: float, end: float) -> Scale:
     return lambda value: start + (value - low) / (high - low) * (end - start)
 
 
-def _ticks(low: float, high: float) -> list[float]:
+def _ticks(low: float, high: float) -> dict[float, str]:
+    """Round values, each written with as many decimals as tell it from the next."""
     power = 10 ** math.floor(math.log10((high - low) / 5))
     step = next(power * factor for factor in (1, 2, 5, 10) if (high - low) / (power * factor) <= 6)
-    return [step * number for number in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    decimals = max(0, -math.floor(math.log10(step) + 1e-9))
+    numbers = range(math.ceil(low / step), math.floor(high / step) + 1)
+    return {step * number: f"{step * number:.{decimals}f}" for number in numbers}
 
 
-def _line(x1: float, y1: float, x2: float, y2: float, style: str) -> str:
-    return f'<line class="{style}" x1="{x1:.1f}" y1="{y1:.1f}" x2="{x2:.1f}" y2="{y2:.1f}"/>'
+def _text(x: float, y: float, text: str, anchor: str) -> str:
+    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{escape(text)}</text>'
 
 
-def _text(x: float, y: float, text: str, anchor: str, style: str = "") -> str:
-    return f'<text class="{style}" x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{escape(text)}</text>'
-
-
-def _svg(title: str, width: int, height: int, parts: list[str]) -> str:
-    return f'<svg viewBox="0 0 {width} {height}" role="img" aria-label="{escape(title)}">{"".join(parts)}</svg>'
+def _figure(caption: str, picture: str) -> str:
+    return f"<figure><figcaption>{escape(caption)}</figcaption>{picture}</figure>"

@@ -12,6 +12,8 @@ from sensorgate.evaluation.contests import VIEWS, Contest, Entry
 from sensorgate.evaluation.plots import Series, bars
 from sensorgate.evaluation.results import Table
 
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+
 
 def to_html(comparison: Comparison, recording: str, name: str) -> bytes:
     remarks = [*comparison.notes, *results.problems(comparison)]
@@ -19,14 +21,15 @@ def to_html(comparison: Comparison, recording: str, name: str) -> bytes:
     page = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">",
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         f"<title>{escape(recording)}: sensorgate evaluate</title>",
         f"<style>{files(__package__).joinpath('report.css').read_text()}</style>",
         f"<h1>Methods compared on {escape(recording)}</h1>",
         f'<p class="faint">{escape(results.describe(comparison))}</p>',
-        '<ul class="faint">'
-        + "".join(f"<li>{escape(remark)}</li>" for remark in remarks)
-        + "</ul>",
+        *(f"<p><strong>{escape(each)}</strong></p>" for each in results.verdicts(comparison)),
+        '<ul class="faint">',
+        *(f"<li>{escape(remark)}</li>" for remark in remarks),
+        "</ul>",
         f"<h2>The winning configuration</h2><pre>{escape(lines)}</pre>" if lines else "",
         *(_imputers(comparison.imputers) if comparison.imputers else ()),
         *(_detectors(comparison.detectors) if comparison.detectors else ()),
@@ -43,7 +46,8 @@ def _imputers(ranking: Ranking) -> Iterator[str]:
         (each.label, each.imputation["live"], each.imputation["final"]) for each in ranking.scored
     ]
     rows = [(label, live.relative_error, final.relative_error) for label, live, final in errors]
-    yield bars("Relative error of each imputer", rows, limit=2.5, reference=1)
+    caption = "Relative error: shorter is better. The dashed line is the baseline's error."
+    yield bars(caption, rows, limit=2.5)
     yield _table(table)
     if winner := ranking.winner:
         yield f"<h3>What {escape(winner.label)} made of each kind of gap</h3>"
@@ -62,11 +66,12 @@ def _imputers(ranking: Ranking) -> Iterator[str]:
 
 
 def _detectors(ranking: Ranking) -> Iterator[str]:
-    table, by_fault = results.detector_table(ranking), results.fault_table(ranking)
+    table = results.detector_table(ranking)
+    by_fault = results.fault_table(ranking)
     yield f"<h2>{escape(table.title)}</h2>"
     yield _key(live="■ F1 live", final="■ F1 final")
     rows = [(each.label, each.flagging["live"].overall.f1, each.score) for each in ranking.scored]
-    yield bars("F1 of each detector", rows, limit=1, reference=1)
+    yield bars("F1: longer is better. The dashed line is a perfect score.", rows, limit=1)
     yield f"{_table(table)}<h3>{by_fault.title}</h3>{_table(by_fault)}"
     if winner := ranking.winner:
         yield f"<h3>What {escape(winner.label)} made of each kind of fault</h3>"
@@ -81,10 +86,10 @@ def _detectors(ranking: Ranking) -> Iterator[str]:
 
 def _gaps(contest: Contest, entry: Entry) -> Iterator[str]:
     for example, live, final in zip(contest.examples, *entry.examples.values(), strict=True):
-        truth, kept = contest.truth.values[example.where], contest.damaged.values[example.where]
-        near_gap = (
-            np.convolve(np.isnan(kept), [1, 1, 1], "same") > 0
-        )  # so that the lines meet the readings
+        truth = contest.truth.values[example.where]
+        kept = contest.damaged.values[example.where]
+        # One slot more on each side, so that the lines meet the readings.
+        near_gap = np.convolve(np.isnan(kept), [1, 1, 1], "same") > 0
         plot = Series(
             example.title, contest.truth.times[example.where[0]], truth, live[0], final[0]
         )
@@ -97,7 +102,8 @@ def _gaps(contest: Contest, entry: Entry) -> Iterator[str]:
 
 def _faults(contest: Contest, entry: Entry) -> Iterator[str]:
     for example, live, final in zip(contest.examples, *entry.examples.values(), strict=True):
-        truth, faulty = contest.truth.values[example.where], contest.damaged.values[example.where]
+        truth = contest.truth.values[example.where]
+        faulty = contest.damaged.values[example.where]
         plot = Series(example.title, contest.truth.times[example.where[0]], truth, faulty)
         plot.line(truth, "truth")
         plot.line(faulty, "kept")
@@ -107,18 +113,19 @@ def _faults(contest: Contest, entry: Entry) -> Iterator[str]:
 
 
 def _key(**meanings: str) -> str:
-    return (
-        "<p>"
-        + " ".join(f'<span class="key {style}">{text}</span>' for style, text in meanings.items())
-        + "</p>"
-    )
+    keys = (f'<span class="key {style}">{text}</span>' for style, text in meanings.items())
+    return f"<p>{' '.join(keys)}</p>"
 
 
 def _table(table: Table) -> str:
     head = "".join(f'<th scope="col">{escape(cell)}</th>' for cell in table.header)
-    body = "".join(
-        f'<tr><th scope="row">{escape(name)}</th>{"".join(f"<td>{escape(cell)}</td>" for cell in cells)}</tr>'
-        for name, *cells in table.rows
-    )
+    body = "".join(map(_row, table.rows))
+    whole = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
     caption = f'<p class="faint">{escape(table.caption)}</p>' if table.caption else ""
-    return f'<div class="scroll"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>{caption}'
+    return f'<div class="scroll">{whole}</div>{caption}'
+
+
+def _row(cells: list[str]) -> str:
+    name, *figures = map(escape, cells)
+    rest = "".join(f"<td>{figure}</td>" for figure in figures)
+    return f'<tr><th scope="row">{name}</th>{rest}</tr>'

@@ -29,8 +29,30 @@ def describe(comparison: Comparison) -> str:
     grid = comparison.grid
     return (
         f"{len(grid.values):,} slots of {grid.stream.period} from {format_time(grid.times[0])} "
-        f"to {format_time(grid.times[-1])}; nodes: {len(grid.nodes)}; fields: {', '.join(grid.fields)}"
+        f"to {format_time(grid.times[-1])}; nodes: {len(grid.nodes)}; "
+        f"fields: {', '.join(grid.fields)}"
     )
+
+
+def verdicts(comparison: Comparison) -> Iterator[str]:
+    """A sentence or two on each winner, and its margin."""
+    if comparison.imputers and (winner := comparison.imputers.winner):
+        margins = [f"{_against(winner.score, 1)} that of the last value and a straight line"]
+        if (rival := comparison.imputers.runner_up) and rival.score > 0:
+            margins.insert(0, f"{_against(winner.score, rival.score)} that of {rival.label}")
+        if winner.score > 0:
+            yield f"The best imputer is {winner.label}. Its error is {', and '.join(margins)}."
+    if comparison.detectors and (winner := comparison.detectors.winner):
+        rival = comparison.detectors.runner_up
+        margin = f", against {_fixed(rival.score)} for {rival.label}" if rival else ""
+        yield f"The best detector is {winner.label}, with an F1 of {_fixed(winner.score)}{margin}."
+
+
+def _against(error: float, other: float) -> str:
+    percent = round(100 * (error / other - 1))
+    if not percent:
+        return "the same as"
+    return f"{abs(percent)}% {'above' if percent > 0 else 'below'}"
 
 
 def imputer_table(ranking: Ranking) -> Table:
@@ -51,9 +73,9 @@ def imputer_table(ranking: Ranking) -> Table:
         )
     return Table(
         f"Imputers, on {ranking.contest.struck.sum():,} hidden readings",
-        "Error is mean absolute error over that of the last value (live) or a straight line (final), and the score is "
-        "their geometric mean: lower is better. Own: estimated by the method itself, not its fallback. "
-        "Covered: within the 90% interval.",
+        "Error is mean absolute error over that of the last value (live) or a straight line "
+        "(final), and the score is their geometric mean: lower is better. Own: estimated by the "
+        "method itself, not its fallback. Covered: within the 90% interval.",
         [
             "method",
             "score",
@@ -102,8 +124,8 @@ def detector_table(ranking: Ranking) -> Table:
         rows.append([entry.label, _fixed(entry.score), *found, *false, _fixed(entry.seconds, 1)])
     return Table(
         f"Detectors, on {ranking.contest.struck.sum():,} corrupted readings",
-        "F1 is of the final flags: higher is better. The false ones are shares of the untouched readings, "
-        "among which may be real faults.",
+        "F1 is of the final flags: higher is better. The false ones are shares of the untouched "
+        "readings, among which may be real faults.",
         [
             "method",
             "F1",
@@ -137,8 +159,9 @@ def problems(comparison: Comparison) -> list[str]:
 
 
 def configuration(comparison: Comparison, name: str) -> str:
-    """A whole, valid configuration of the stream `name` that uses the winners; empty if there are none."""
-    stream, chosen = comparison.grid.stream, {}
+    """A whole configuration of the stream `name` that uses the winners; empty with none."""
+    stream = comparison.grid.stream
+    chosen = {}
     if comparison.imputers and (winner := comparison.imputers.winner):
         chosen["imputer"] = (
             _written(winner.chain[0])
@@ -152,14 +175,11 @@ def configuration(comparison: Comparison, name: str) -> str:
     if not chosen:
         return ""
     settings: dict[str, Any] = {"preset": stream.preset} if stream.preset else {}
-    settings |= {
-        "topics": [DEFAULT_TOPIC]
-        if stream.clock == "data" and stream.topics == ("#",)
-        else list(stream.topics)
-    }
-    settings |= {"period": str(stream.period)} | (
-        {"positions": str(stream.positions.absolute())} if stream.positions else {}
-    )
+    is_table = stream.clock == "data" and stream.topics == ("#",)
+    settings["topics"] = [DEFAULT_TOPIC] if is_table else list(stream.topics)
+    settings["period"] = str(stream.period)
+    if stream.positions:
+        settings["positions"] = str(stream.positions.absolute())
     lines = [f"    {key}: {inline_yaml(value)}" for key, value in (settings | chosen).items()]
     return "\n".join(["streams:", f"  {inline_yaml(name)}:", *lines, ""])
 
@@ -219,13 +239,9 @@ def _errors(figures: Accuracy) -> list[str]:
 
 
 def _digits(figure: float) -> str:
-    return (
-        "-"
-        if math.isnan(figure)
-        else f"{figure:.0f}"
-        if 100 <= abs(figure) < 1e7
-        else f"{figure:#.3g}"
-    )
+    if math.isnan(figure):
+        return "-"
+    return f"{figure:.0f}" if 100 <= abs(figure) < 1e7 else f"{figure:#.3g}"
 
 
 def _fixed(figure: float, places: int = 2) -> str:

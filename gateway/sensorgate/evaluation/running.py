@@ -1,5 +1,6 @@
 """Runs the real engine over a grid, and reads its messages as a consumer would."""
 
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -52,12 +53,14 @@ class View:
         for name, value in message.fields.items():
             at = slot, node, columns[name]
             quality = message.quality_of(name)
-            self.value[at], self.status[at] = value, _CODES[quality.status]
+            self.value[at] = value
+            self.status[at] = _CODES[quality.status]
             if name in message.quality or message.revision:
                 if (method := quality.method or "") not in self.methods:
                     self.methods.append(method)
                 self.method[at] = self.methods.index(method)
-                self.low[at], self.high[at] = quality.low, quality.high
+                self.low[at] = quality.low
+                self.high[at] = quality.high
 
 
 @dataclass
@@ -91,7 +94,7 @@ def run(
 ) -> Outcome:
     """Feed the grid's readings to a new engine. None leaves a setting as in `grid.stream`.
 
-    `max_gap` is in slots. `settings` are further fields of `StreamConfig`, such as `window` or `aggregators`.
+    `max_gap` is in slots. `settings` are further fields of `StreamConfig`, such as `window`.
     """
     changes = {"clock": "data", "aggregators": (), **settings}
     if imputer is not None:
@@ -105,17 +108,7 @@ def run(
     collect = _collector(grid, outcome)
     for slot, when in enumerate(grid.times.tolist()):
         progress(slot)
-        rows = [
-            (
-                node,
-                {
-                    name: value
-                    for name, value in zip(grid.fields, values, strict=True)
-                    if value == value
-                },
-            )
-            for node, values in zip(grid.nodes, grid.values[slot].tolist(), strict=True)
-        ]
+        rows = _rows(grid, slot)
         began = time.process_time()
         for node, fields in rows:
             if fields:
@@ -129,6 +122,14 @@ def run(
     return outcome
 
 
+def _rows(grid: Grid, slot: int) -> list[tuple[str, dict[str, float]]]:
+    rows = []
+    for node, values in zip(grid.nodes, grid.values[slot].tolist(), strict=True):
+        pairs = zip(grid.fields, values, strict=True)
+        rows.append((node, {name: value for name, value in pairs if not math.isnan(value)}))
+    return rows
+
+
 def references(plugins: Plugins, kind: str) -> tuple[PluginRef, ...]:
     if isinstance(plugins, PluginRef):
         return (plugins,)
@@ -140,9 +141,8 @@ def references(plugins: Plugins, kind: str) -> tuple[PluginRef, ...]:
 
 
 def _collector(grid: Grid, outcome: Outcome) -> Callable[[list[Outgoing]], None]:
-    nodes, columns = (
-        {name: at for at, name in enumerate(names)} for names in (grid.nodes, grid.fields)
-    )
+    nodes = {name: at for at, name in enumerate(grid.nodes)}
+    columns = {name: at for at, name in enumerate(grid.fields)}
     decode = msgspec.json.Decoder(Slot).decode
     row_of = lru_cache(4096)(lambda written: round(moment(written) / grid.period) - grid.first_slot)
 

@@ -23,8 +23,9 @@ def choose_stretch(
     fields: Sequence[str] = (),
     nodes: Sequence[str] = (),
 ) -> Grid:
-    """The `slots` within `span` that hold the most rows, and of their nodes as many as have `series` in all."""
-    start, end = max(span[0], readings.first), min(span[1], math.nextafter(readings.last, math.inf))
+    """The `slots` within `span` that hold the most rows, on as many nodes as have `series`."""
+    start = max(span[0], readings.first)
+    end = min(span[1], math.nextafter(readings.last, math.inf))
     if slots and end - start > slots * stream.period:
         start = _busiest(readings, start, end, slots * stream.period)
         end = min(end, start + slots * stream.period)
@@ -33,7 +34,8 @@ def choose_stretch(
     grid = to_grid(readings.rows(start, end), stream, fields, nodes).select(slice(slots))
     if len(grid.values) < MIN_SLOTS:
         raise UserError(
-            f"at least {MIN_SLOTS} slots of {stream.period} are needed, and there are {len(grid.values)}"
+            f"at least {MIN_SLOTS} slots of {stream.period} are needed, "
+            f"and there are {len(grid.values)}"
         )
     return _fewer_nodes(grid, series) if series and not nodes else grid
 
@@ -41,14 +43,15 @@ def choose_stretch(
 def _busiest(readings: Readings, start: float, end: float, length: float, parts: int = 20) -> float:
     step = length / parts
     numbers, counts = np.array(readings.counts(step)).T
-    times, totals = readings.first + numbers * step, np.concatenate([[0], np.cumsum(counts)])
+    times = readings.first + numbers * step
+    totals = np.concatenate([[0], np.cumsum(counts)])
     rows = totals[np.searchsorted(numbers, numbers + parts)] - totals[:-1]
     rows[(times + step <= start) | (times >= end)] = -1
     return max(start, min(float(times[rows.argmax()]), end - length))
 
 
 def _fewer_nodes(grid: Grid, series: int) -> Grid:
-    """Those that reported most; or with positions, those nearest to the one that did, since neighbours help."""
+    """Those that reported most. With positions, those around the first, as neighbours help."""
     known = grid.known
     order = np.argsort(-known.sum(axis=(0, 2)), kind="stable")
     places = np.array([grid.stream.places.get(node, (np.nan, np.nan)) for node in grid.nodes])

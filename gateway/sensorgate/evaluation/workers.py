@@ -1,4 +1,4 @@
-"""Runs each method in a process of its own, so that one that crashes, hangs or crawls spoils only its own result."""
+"""Runs each method in a process of its own, so that a crash or a hang spoils only its result."""
 
 import os
 import time
@@ -33,8 +33,10 @@ class _Worker:
 def run_all(
     tasks: Sequence[Task], jobs: int, limit: float | None, progress: Step
 ) -> Iterator[tuple[int, Any]]:
-    """Each task's index and result, as they finish. `limit` is CPU seconds for each; `progress` counts tasks."""
-    waiting, running, finished = list(enumerate(tasks))[::-1], dict[Connection, _Worker](), 0
+    """Each task's index and result, as they finish. `limit` is CPU seconds for each."""
+    waiting = list(enumerate(tasks))[::-1]
+    running: dict[Connection, _Worker] = {}
+    finished = 0
     try:
         while waiting or running:
             while waiting and len(running) < jobs:
@@ -58,7 +60,8 @@ def _listen(pipe: Connection, worker: _Worker) -> Any:
         while pipe.poll():
             if not isinstance(message := pipe.recv(), float):
                 return message
-            worker.done, worker.heard = message, time.monotonic()
+            worker.done = message
+            worker.heard = time.monotonic()
     except (EOFError, OSError):
         worker.process.join(5)
         return Abandoned(f"its process died with exit code {worker.process.exitcode}")
@@ -71,7 +74,8 @@ def _listen(pipe: Connection, worker: _Worker) -> Any:
 
 def _work(pipe: Connection, task: Task, limit: float | None) -> None:
     os.dup2(2, 1)  # what a plugin prints is not part of the result
-    began, told = time.process_time(), 0.0
+    began = time.process_time()
+    told = 0.0
 
     def step(done: float) -> None:
         nonlocal told

@@ -25,10 +25,11 @@ class AlignedColumns:
     """Learns where the columns are from the rows of data among `lines`."""
 
     def __init__(self, lines: list[str], is_data: Callable[[Cells], bool]) -> None:
+        self._is_data = is_data
         rows = [_spans(line) for line in lines if is_data(_words(line))]
         self.width = max(map(len, rows), default=0)
         full = [row for row in rows if len(row) == self.width]
-        self._spans = [
+        self._spans: list[Span] = [
             (min(start for start, _ in column), max(end for _, end in column))
             for column in zip(*full, strict=True)
         ]
@@ -36,13 +37,14 @@ class AlignedColumns:
     def split(self, line: str) -> Cells:
         """As many cells as there are columns, or the bare words if they do not line up."""
         words = _words(line)
-        if len(words) == self.width or not self.width:
+        if len(words) == self.width or not self.width or "  " not in line:
             return words
         cells = [""] * self.width
+        is_data = self._is_data(words)
         for word, span in zip(words, _spans(line), strict=True):
             overlaps = [min(span[1], end) - max(span[0], start) for start, end in self._spans]
             at = overlaps.index(max(overlaps))
-            is_value = word.lstrip("+-")[:1].isdigit() and line.lstrip()[0].isdigit()
+            is_value = word.lstrip("+-")[:1].isdigit() and is_data
             if is_value and (cells[at] or not self._lines_up(span, at)):
                 return words
             cells[at] = f"{cells[at]} {word}".lstrip()

@@ -15,8 +15,8 @@ from sensorgate.tables.sheet import Sheet
 
 BLANKS = frozenset(
     words(
-        r"""na n/a n.a. mm - -- --- ---- ------ – — ? . nil nat <na> \n missing unavailable unknown
-        undefined #n/a #nv #div/0! #value! #ref! #num! #name?"""
+        r"""na n/a n.a. mm - -- --- ---- ------ – — ? . nil none nat <na> \n missing unavailable
+        unknown undefined #n/a #nv #div/0! #value! #ref! #num! #name?"""
     )
 )
 """In lower case: what people write for "no reading" among numbers."""

@@ -56,8 +56,7 @@ def find_rhythm(reports: Iterable[tuple[float, str, str]]) -> Rhythm | None:
 def _period(steps: Floats) -> float:
     """Losses only make multiples of the period, so it is the shortest step that is common."""
     steps = np.sort(steps)
-    brief = steps < steps[len(steps) * 9 // 10] / 50  # repeats, or one report in several messages
-    steps = steps[~brief] if brief.mean() < 0.85 else steps
+    steps = _without_bursts(steps)
     starts = np.searchsorted(steps, steps / _NEAR)
     ends = np.searchsorted(steps, steps * _NEAR, "right")
     typical = steps[(starts + ends) // 2]  # the median of the steps that are like each
@@ -79,6 +78,13 @@ def _period(steps: Floats) -> float:
         short = multiples <= 4
         period = float(steps[short].sum() / max(multiples[short].sum(), 1))
     return period
+
+
+def _without_bursts(steps: Floats) -> Floats:
+    """Repeats, and the messages of one report, are far closer than any other sorted `steps`."""
+    long = steps[steps >= steps[len(steps) * 9 // 10] / 50]
+    brief = steps < long[len(long) // 10] / 10
+    return steps if brief.mean() >= 0.85 else steps[~brief]
 
 
 def _on_time(steps: Floats, period: float) -> Bools:

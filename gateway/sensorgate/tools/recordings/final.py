@@ -1,4 +1,4 @@
-"""The latest version of every slot, kept on disk as CSV text, since a slot may be revised much later."""
+"""The latest version of every slot, kept on disk, since a slot may be revised much later."""
 
 import sqlite3
 from collections import Counter, defaultdict
@@ -25,12 +25,13 @@ class Piece(NamedTuple):
 
 class FinalTable:
     def __init__(self, database: sqlite3.Connection, form: Wide | Long) -> None:
-        self._database, self._form = database, form
+        self._database = database
+        self._form = form
         self._streams: set[str] = set()
         self._decode = msgspec.json.Decoder(Slot).decode
         self.statuses: defaultdict[str, Counter[str]] = defaultdict(Counter)
         """Of the values in the pieces so far, by stream."""
-        # Slots come almost in order, so keeping them sorted costs less than sorting them at the end.
+        # Slots come almost in order, so keeping them sorted costs less than a sort at the end.
         database.execute(
             "CREATE TABLE slots (time TEXT, stream TEXT, node TEXT, statuses TEXT, cells BLOB, "
             "PRIMARY KEY (time, stream, node)) WITHOUT ROWID"
@@ -51,12 +52,11 @@ class FinalTable:
 
     def pieces(self) -> Iterator[Piece]:
         """The whole table, from its header on."""
-        several, lines, decode = (
-            len(self._streams) > 1,
-            self._form.lines,
-            msgspec.msgpack.Decoder().decode,
-        )
-        [total], done = self._database.execute("SELECT count(*) FROM slots").fetchone(), 0
+        several = len(self._streams) > 1
+        lines = self._form.lines
+        decode = msgspec.msgpack.Decoder().decode
+        [total] = self._database.execute("SELECT count(*) FROM slots").fetchone()
+        done = 0
         yield Piece(self._form.header(key_names(several)).encode(), done, total)
         found = self._database.execute("SELECT * FROM slots ORDER BY time, stream, node")
         while rows := found.fetchmany(1 + _PIECE_CELLS // (1 + len(self._form.fields))):
@@ -76,7 +76,7 @@ def _statuses(slot: Slot) -> str:
 
 
 def serve(pipe: Connection, long: bool) -> None:
-    """A process's work: say when it is ready for a parcel of payloads; after None, give the table and its statuses."""
+    """A process's work: ask for parcels of payloads until None, then give table and statuses."""
     with suppress(EOFError, ConnectionError):  # nobody is waiting any more
         try:
             with scratch_database() as database:

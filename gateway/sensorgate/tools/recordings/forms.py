@@ -1,4 +1,4 @@
-"""The two forms of CSV output. A slot's cells are written out as it comes, and made into lines at the end."""
+"""The two forms of CSV output. A slot's cells are written as it comes, and joined at the end."""
 
 import csv
 import io
@@ -9,7 +9,8 @@ from typing import Any
 
 import msgspec
 
-# A spreadsheet set to another separator would start a cell after a semicolon or a tab, even inside quotation marks.
+# A spreadsheet set to another separator would start a cell after a semicolon or a tab, even inside
+# quotation marks.
 _FORMULA = re.compile(r"(^|[;,\t\r\n])(?=[ \xa0\"]*[=+\-@＝＋－＠])|^(?=\s)")
 _END = csv.excel.lineterminator
 
@@ -113,14 +114,14 @@ def _cell(value: Any) -> str:
     """With the comma before it."""
     if type(value) is str:
         return _text(value)
-    return (
-        "," if value is None else (",false", ",true")[value] if type(value) is bool else f",{value}"
-    )
+    if type(value) is bool:
+        return ",true" if value else ",false"
+    return "," if value is None else f",{value}"
 
 
 @lru_cache(4096)
 def _text(text: str) -> str:
-    """With an apostrophe wherever a spreadsheet would see a formula, and no control characters but line ends."""
+    """With an apostrophe where a spreadsheet would see a formula, and controls escaped."""
     printable = re.sub(
         r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]", lambda match: f"\\x{ord(match[0]):02x}", text
     )

@@ -11,11 +11,42 @@ import msgspec
 
 from sensorgate.contracts.errors import UserError
 from sensorgate.contracts.exchange import Outgoing
+from sensorgate.contracts.files import quoted
 from sensorgate.tables.readings import Progress
 from sensorgate.tools.recordings import final
 from sensorgate.tools.spawning import spawn, stop
 
 _PARCEL_BYTES = 1 << 20  # within one parcel, most revisions replace their slot before it is stored
+
+
+class SharedSlots:
+    """Counts the readings that differ from others in their slot, and so are published as one."""
+
+    def __init__(self) -> None:
+        self._readings = 0
+        self._slots = 0
+        self._first = ""
+
+    def note(self, messages: list[Outgoing]) -> None:
+        for message in messages:
+            if message.kind == "clean" and b'"samples"' in message.payload:
+                self._count(msgspec.json.decode(message.payload))
+
+    def warnings(self) -> Iterator[str]:
+        if self._slots:
+            yield (
+                f"{self._readings:,} readings share {self._slots:,} slots, first {self._first}, "
+                "and each slot keeps one; give a shorter --period or, if they are of different "
+                "sensors in a table, --node-column"
+            )
+
+    def _count(self, slot: dict[str, Any]) -> None:
+        for name, quality in slot.get("quality", {}).items():
+            if samples := quality.get("samples"):
+                self._slots += 1
+                self._readings += len(samples) if isinstance(samples, list) else samples["count"]
+                where = f"{quoted(name)} of {quoted(slot['node'])} at {slot['time']}"
+                self._first = self._first or where
 
 
 class MessageWriter:
@@ -34,10 +65,11 @@ class MessageWriter:
 
 
 class TableWriter:
-    """Hands the messages to a process that keeps the final table, so that the engine need not wait for it."""
+    """Hands the messages to a process that keeps the final table, so the engine need not wait."""
 
     def __init__(self, file: IO[bytes], pipe: Connection) -> None:
-        self._file, self._pipe = file, pipe
+        self._file = file
+        self._pipe = pipe
         self._parcel: list[bytes] = []
         self._size = 0
         self.statuses: dict[str, Counter[str]] = {}
@@ -49,7 +81,8 @@ class TableWriter:
         self._size += sum(map(len, payloads))
         if self._size > _PARCEL_BYTES:
             self._send(self._parcel)
-            self._parcel, self._size = [], 0
+            self._parcel = []
+            self._size = 0
 
     def finish(self, progress: Progress) -> None:
         self._send(self._parcel)

@@ -47,8 +47,10 @@ def row_messages(rows: Iterable[Row], template: str, timestamps: bool = True) ->
 def publish(
     session: Session, messages: Iterable[Captured], speed: float, retain: bool = True
 ) -> Iterator[Captured]:
-    """Yields each message once it is sent. Each is due at a time counted from the start, so delays do not add up."""
-    began, elapsed, previous = time.monotonic(), 0.0, None
+    """Yields each message once sent. Times count from the start, so delays do not add up."""
+    began = time.monotonic()
+    elapsed = 0.0
+    previous = None
     for message in messages:
         elapsed += 0 if previous is None else max(message.arrival - previous, 0) / speed
         previous = message.arrival

@@ -38,13 +38,13 @@ class Settings:
         if self.stream is None:
             if one and len(config.streams) > 1:
                 raise UserError(
-                    f"{self.config} has several streams; pick one with --stream: {', '.join(config.streams)}"
+                    f"{self.config} has several streams; "
+                    f"pick one with --stream: {', '.join(config.streams)}"
                 )
             return config.streams
         if self.stream not in config.streams:
-            raise UserError(
-                f"{self.config} has no stream '{self.stream}'; {suggest(self.stream, config.streams)}"
-            )
+            hint = suggest(self.stream, config.streams)
+            raise UserError(f"{self.config} has no stream '{self.stream}'; {hint}")
         return {self.stream: config.streams[self.stream]}
 
     def apply(self, stream: StreamConfig) -> StreamConfig:
@@ -68,13 +68,14 @@ class Settings:
                 and (ref.every < stream.period or not 1 <= ref.over / stream.period <= MAX_SLOTS)
             ):
                 raise UserError(
-                    f"--period {stream.period} does not fit the spans of the aggregator '{ref.name}'"
+                    f"--period {stream.period} does not fit "
+                    f"the spans of the aggregator '{ref.name}'"
                 )
         return stream
 
 
 def parse_plugins(text: str, kind: str) -> tuple[PluginRef, ...]:
-    """`none`, or a list such as `knn:k=5:align=auto,linear`. A plugin may also be written as in the configuration."""
+    """`none`, or a list such as `knn:k=5:align=auto,linear` or `{use: knn, k: 5},linear`."""
     if text.strip().lower() in ("none", ""):
         return ()
     return tuple(plugin_ref(_written(item), kind) for item in split_outside_brackets(text, ","))
@@ -93,9 +94,8 @@ def plugin_mapping(ref: PluginRef) -> dict[str, Any]:
 
 
 def inline_yaml(value: Any) -> str:
-    return yaml.safe_dump([value], default_flow_style=True, sort_keys=False, width=10**6).strip()[
-        1:-1
-    ]
+    in_list = yaml.safe_dump([value], default_flow_style=True, sort_keys=False, width=10**6)
+    return in_list.strip()[1:-1]
 
 
 def _written(item: str) -> Any:
@@ -115,7 +115,8 @@ def _written(item: str) -> Any:
 
 def split_outside_brackets(text: str, separator: str) -> list[str]:
     """Quotation marks count as brackets."""
-    items, depth = [""], 0
+    items = [""]
+    depth = 0
     for token in re.findall(r"'[^']*'|\"[^\"]*\"|.", text, re.DOTALL):
         depth += (token in ("{", "[")) - (token in ("}", "]"))
         if token == separator and not depth:
