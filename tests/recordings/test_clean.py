@@ -67,6 +67,17 @@ def test_a_gap_is_filled_live_and_then_revised(write):
     assert "23 measured, 1 imputed" in result.stderr
 
 
+def test_readings_that_share_slots_are_counted(write):
+    extra = f"{format_time(T0 + 65)},b,9\n{format_time(T0 + 66)},b,8\n"
+    result = clean(write(TABLE + extra), "-o", "-", "--period", "1m")
+    assert "3 readings share 1 slots, first 't' of 'b' at 2026-03-17T10:16:00Z" in result.stderr
+
+
+def test_qartod_flags(write):
+    clean(write(TABLE), "-o", "out.csv", "--imputer", "linear", "--qartod")
+    assert [row["t:qartod"] for row in final_rows()[9:12]] == ["1", "9", "1"]
+
+
 def test_csv_has_the_final_values_with_their_quality(write):
     clean(write(TABLE), "-o", "out.csv", "--imputer", "linear")
     rows = final_rows()

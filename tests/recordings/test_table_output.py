@@ -17,6 +17,7 @@ from sensorgate.contracts.errors import UserError
 from sensorgate.contracts.exchange import Outgoing
 from sensorgate.contracts.times import format_time
 from sensorgate.tables.readings import quiet
+from sensorgate.tools.recordings.forms import Long, Wide
 from sensorgate.tools.recordings.output import table_writer
 
 SENSORGATE = Path(sys.executable).with_name("sensorgate")
@@ -24,7 +25,7 @@ VALUES = [21.5, -3, 1e-7, 2**70, True, None, "open", 'a "b", c', "two\nlines"]
 
 
 def bodies(count):
-    """Slots and revisions of much earlier ones, in two streams, with a field that only the later ones have."""
+    """Slots and revisions of much earlier ones, in two streams. One field comes late."""
     draw = random.Random(7)
     for number in range(count):
         names = draw.sample(["t", "node", "late"] if number > count * 0.8 else ["t", "node"], 2)
@@ -50,8 +51,9 @@ def as_text(value):
 
 @pytest.mark.parametrize("long", [False, True])
 def test_the_table_has_the_last_version_of_every_slot(long):
-    file, latest = io.BytesIO(), {}
-    with table_writer(file, long) as writer:
+    file = io.BytesIO()
+    latest = {}
+    with table_writer(file, Long() if long else Wide()) as writer:
         for body in bodies(20_000):
             writer.write([message(body)])
             latest[body["time"][:-1], body["stream"], body["node"]] = body
@@ -80,7 +82,7 @@ def test_the_table_has_the_last_version_of_every_slot(long):
 
 def test_the_death_of_the_writing_process_is_an_error():
     before = set(multiprocessing.active_children())
-    with table_writer(io.BytesIO(), long=False) as writer:
+    with table_writer(io.BytesIO(), Wide()) as writer:
         [process] = set(multiprocessing.active_children()) - before
         process.kill()
         with pytest.raises(UserError, match="has died"):
@@ -89,7 +91,7 @@ def test_the_death_of_the_writing_process_is_an_error():
 
 def test_a_full_temporary_folder_is_named():
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    with table_writer(io.BytesIO(), long=False) as writer:
+    with table_writer(io.BytesIO(), Wide()) as writer:
         process = max(multiprocessing.active_children(), key=lambda child: child.pid)
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (4096, limits[1]))
         writer.write([message(body | {"fields": {"t": "x" * 4000}}) for body in bodies(8000)])

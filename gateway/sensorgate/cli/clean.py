@@ -29,6 +29,7 @@ from sensorgate.contracts.files import extension, quoted, replacing
 from sensorgate.engine import Engine
 from sensorgate.homeassistant.stage import stages
 from sensorgate.tables.layout import TableOptions
+from sensorgate.tools.recordings.forms import Long, Wide
 from sensorgate.tools.recordings.output import MessageWriter, SharedSlots, TableWriter, table_writer
 from sensorgate.tools.recordings.recording import Recording, open_recording
 from sensorgate.tools.recordings.settings import Settings, parse_plugins
@@ -47,6 +48,7 @@ NOTICES_OF_A_KIND = 5
     help="X.jsonl, X.csv, either with .gz, or -.",
 )
 @click.option("--long", is_flag=True, help="In CSV, write one row for each value.")
+@click.option("--qartod", is_flag=True, help="In CSV, add each value's QARTOD flag.")
 @stream_options
 @click.option("--imputer", metavar="NAME", help="The imputer. Options follow colons: knn:k=5.")
 @click.option("--outliers", metavar="A,B", help="The detectors, or none.")
@@ -55,6 +57,7 @@ def command(
     recording: Path,
     output: Path,
     long: bool,
+    qartod: bool,
     imputer: str | None,
     outliers: str | None,
     **given: Any,
@@ -75,7 +78,7 @@ def command(
     with (
         progress_bar() as progress,
         open_recording(recording, settings, gather(TableOptions, given), progress) as source,
-        _writer(output, long, source, settings) as writer,
+        _writer(output, Long(qartod) if long else Wide(qartod), source, settings) as writer,
     ):
         say("Note: ", source.notes)
         say("Warning: ", source.warnings)
@@ -103,7 +106,7 @@ def command(
 
 @contextmanager
 def _writer(
-    output: Path, long: bool, source: Recording, settings: Settings
+    output: Path, form: Wide | Long, source: Recording, settings: Settings
 ) -> Iterator[MessageWriter | TableWriter]:
     inputs = [
         source.path,
@@ -113,7 +116,7 @@ def _writer(
     if str(output) == "-":
         yield MessageWriter(sys.stdout.buffer)
     elif extension(output) == ".csv":
-        with replacing(output, inputs) as file, table_writer(file, long) as writer:
+        with replacing(output, inputs) as file, table_writer(file, form) as writer:
             yield writer
     elif extension(output) in (".jsonl", ".ndjson") or output.is_char_device() or output.is_fifo():
         with replacing(output, inputs) as file:

@@ -20,6 +20,7 @@ from sensorgate.engine import Engine
 from sensorgate.evaluation.grid import Grid
 from sensorgate.evaluation.loading import moment
 from sensorgate.loading.configuration import plugin_ref
+from sensorgate.tables.readings import Fields
 from sensorgate.tools.recordings.forms import Slot
 from sensorgate.tools.recordings.settings import DEFAULT_STREAM, parse_plugins
 
@@ -122,7 +123,7 @@ def run(
     return outcome
 
 
-def _rows(grid: Grid, slot: int) -> list[tuple[str, dict[str, float]]]:
+def _rows(grid: Grid, slot: int) -> list[tuple[str, Fields]]:
     rows = []
     for node, values in zip(grid.nodes, grid.values[slot].tolist(), strict=True):
         pairs = zip(grid.fields, values, strict=True)

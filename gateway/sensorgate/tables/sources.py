@@ -99,7 +99,9 @@ def _read_sheets(path: Path) -> dict[str, list[list[Any]]]:
     try:
         with CalamineWorkbook.from_path(path) as book:
             return {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
                 for name in book.sheet_names
             }
     except CalamineError as error:

@@ -20,6 +20,8 @@ from sensorgate_plugins.outliers._support import MAJORITY
 MOST_ROUNDS = 100
 SETTLED = 1e-4
 """The search ends when no membership changes by more."""
+HUGE = 1e100
+"""Larger numbers are cut down to this, so that their squares do not overflow."""
 WELL_SEPARATED = 0.05
 """The Xie-Beni index to beat. Evenly spread readings that are cut in two reach about 0.07."""
 
@@ -126,7 +128,7 @@ def _scaled(points: Floats, usual: Bools) -> Floats:
     """So that the `usual` points lie at a median distance of 1 from their middle."""
     centred = points - np.median(points[usual], axis=0)
     distances = np.linalg.norm(centred[usual], axis=1)
-    return ratio(centred, np.median(distances) or distances.mean(), 0)
+    return np.clip(ratio(centred, np.median(distances) or distances.mean(), 0), -HUGE, HUGE)
 
 
 def _first_centres(points: Floats, count: int) -> Floats:

@@ -18,6 +18,7 @@ from sensorgate.api import (
     option,
 )
 from sensorgate_plugins.aggregators._fuzzy import (
+    HUGE,
     Nodes,
     Partition,
     best_partition,
@@ -158,7 +159,7 @@ def _without_gaps(block: Floats) -> Floats:
     return np.array(
         [
             np.interp(slots, slots[~np.isnan(series)], series[~np.isnan(series)])
-            for series in block.T
+            for series in np.clip(block, -HUGE, HUGE).T
         ]
     )
 

@@ -75,12 +75,12 @@ def _statuses(slot: Slot) -> str:
     return " ".join([slot.quality_of(name).status for name in slot.fields])
 
 
-def serve(pipe: Connection, long: bool) -> None:
+def serve(pipe: Connection, form: Wide | Long) -> None:
     """A process's work: ask for parcels of payloads until None, then give table and statuses."""
     with suppress(EOFError, ConnectionError):  # nobody is waiting any more
         try:
             with scratch_database() as database:
-                table = FinalTable(database, Long() if long else Wide())
+                table = FinalTable(database, form)
                 pipe.send(None)
                 while (parcel := pipe.recv()) is not None:
                     table.add(parcel)

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -23,13 +24,16 @@ class Quality(msgspec.Struct, gc=False):
     raw: Any = None
     reason: str | None = None
 
-    def cells(self) -> str:
-        return "".join(map(_cell, msgspec.structs.astuple(self)))
+    @property
+    def qartod(self) -> int:
+        """The flag of the QARTOD manuals: 1 pass, 2 not evaluated, 3 suspect, 4 fail, 9 missing."""
+        if self.status == "held":
+            return 3 if self.reason else 2
+        return {"measured": 1, "suspect": 3, "replaced": 4}.get(self.status, 9)
 
 
 QUALITY = Quality.__struct_fields__
 _PLAIN = Quality()
-_NO_REMARKS = "," * len(QUALITY)
 
 
 class Slot(msgspec.Struct, gc=False):
@@ -47,12 +51,18 @@ class Slot(msgspec.Struct, gc=False):
 
 
 class _Form:
-    def __init__(self) -> None:
+    def __init__(self, qartod: bool = False) -> None:
+        self._parts = (*QUALITY, "qartod") if qartod else QUALITY
+        self._remarks_of = attrgetter(*self._parts)
+        self._no_remarks = "," * len(self._parts)
         self.fields: dict[str, Any] = {}
         """Those seen so far, in order."""
 
     def admit(self, slot: Slot) -> None:
         self.fields |= slot.fields
+
+    def _remarks(self, slot: Slot, name: str) -> str:
+        return "".join(map(_cell, self._remarks_of(slot.quality_of(name))))
 
 
 class Wide(_Form):
@@ -60,13 +70,13 @@ class Wide(_Form):
 
     def header(self, keys: list[str]) -> str:
         values = [f"{name}:value" if name in keys else name for name in self.fields]
-        return _header(
-            [*keys, *values, *(f"{name}:{part}" for name in self.fields for part in QUALITY)]
+        return line(
+            [*keys, *values, *(f"{name}:{part}" for name in self.fields for part in self._parts)]
         )
 
     def cells(self, slot: Slot) -> tuple[int, str, str]:
         remarks = (
-            slot.quality_of(name).cells() if name in slot.fields else _NO_REMARKS
+            self._remarks(slot, name) if name in slot.fields else self._no_remarks
             for name in self.fields
         )
         return (
@@ -78,18 +88,18 @@ class Wide(_Form):
     def lines(self, key: str, cells: list[Any]) -> str:
         count, values, remarks = cells
         later = len(self.fields) - count
-        return f"{key}{values}{',' * later}{remarks}{_NO_REMARKS * later}{_END}"
+        return f"{key}{values}{',' * later}{remarks}{self._no_remarks * later}{_END}"
 
 
 class Long(_Form):
     """A line for each value."""
 
     def header(self, keys: list[str]) -> str:
-        return _header([*keys, "field", "value", *QUALITY])
+        return line([*keys, "field", "value", *self._parts])
 
     def cells(self, slot: Slot) -> list[str]:
         return [
-            _text(name) + _cell(value) + slot.quality_of(name).cells()
+            _text(name) + _cell(value) + self._remarks(slot, name)
             for name, value in slot.fields.items()
         ]
 
@@ -106,8 +116,9 @@ def key_cells(node: str, stream: str, several_streams: bool) -> str:
     return _text(node) + _text(stream) if several_streams else _text(node)
 
 
-def _header(names: Iterable[str]) -> str:
-    return "".join(map(_text, names)).removeprefix(",") + _END
+def line(values: Iterable[Any]) -> str:
+    """A whole line of CSV, in which no text is a formula to a spreadsheet."""
+    return "".join(map(_cell, values)).removeprefix(",") + _END
 
 
 def _cell(value: Any) -> str:
@@ -125,5 +136,5 @@ def _text(text: str) -> str:
     printable = re.sub(
         r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]", lambda match: f"\\x{ord(match[0]):02x}", text
     )
-    csv.writer(line := io.StringIO()).writerow(["", _FORMULA.sub(r"\1'", printable)])
-    return line.getvalue().removesuffix(_END)
+    csv.writer(written := io.StringIO()).writerow(["", _FORMULA.sub(r"\1'", printable)])
+    return written.getvalue().removesuffix(_END)

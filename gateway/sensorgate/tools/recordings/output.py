@@ -14,6 +14,7 @@ from sensorgate.contracts.exchange import Outgoing
 from sensorgate.contracts.files import quoted
 from sensorgate.tables.readings import Progress
 from sensorgate.tools.recordings import final
+from sensorgate.tools.recordings.forms import Long, Wide
 from sensorgate.tools.spawning import spawn, stop
 
 _PARCEL_BYTES = 1 << 20  # within one parcel, most revisions replace their slot before it is stored
@@ -107,8 +108,8 @@ class TableWriter:
 
 
 @contextmanager
-def table_writer(file: IO[bytes], long: bool) -> Iterator[TableWriter]:
-    pipe, process = spawn(final.serve, long)
+def table_writer(file: IO[bytes], form: Wide | Long) -> Iterator[TableWriter]:
+    pipe, process = spawn(final.serve, form)
     try:
         yield TableWriter(file, pipe)
     finally:
