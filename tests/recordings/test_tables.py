@@ -44,7 +44,8 @@ SAVED_AS = {
     "negatives in brackets": PLAIN.replace("-0.25", "(0.25)"),
     "trailing minus": PLAIN.replace("-0.25", "0.25-"),
     "padded names": PLAIN.replace(",b,", ",b\xa0\0\0,"),
-    "titles": "Greenhouse export, north wing\n\nExported,2026-03-18\nDate,18/03/2026,,\nTime zone,UTC\n"
+    "titles": "Greenhouse export, north wing\n\nExported,2026-03-18\n"
+    + "Date,18/03/2026,,\nTime zone,UTC\n"
     + PLAIN,
     "excel hint": "sep=;\n" + PLAIN.replace(",", ";"),
     "groups and units": table("When,Where,Readings,Readings", HEADER, "UTC,,°C,1/min", *LINES),

@@ -12,7 +12,7 @@ from sensorgate.tables.sources import Cells
 _WORD = re.compile(
     r"""  "[^"]*"
         | date\ +time\b
-        | \d+[-/.]\d+[-/.]\d+\ +\d+:[\d:.+Z-]+(?:\ ?[ap]m?)?(?!\S)  # a date with its time
+        | \d+[-/.]\d+[-/.]\d+\ +\d+:[\d:.+Z-]+(?:[ap]|\ ?[ap]m)?(?!\S)  # a date with its time
         | \S+(?:\ [(\[][^)\]]{1,20}[)\]])?  # a name with its unit
     """,
     re.IGNORECASE | re.VERBOSE,
