@@ -151,6 +151,7 @@ def _describe(quantity: Quantity, identity: Identity, name: Name, seen: Evidence
         high=high,
         plausible=usual.plausible if usual else ANY,
         motion=quantity.motion,
+        local=quantity.local,
         immersed=quantity.immersed,
         measurement=quantity.measurement,
         diagnostic=quantity.diagnostic,

@@ -27,6 +27,8 @@ class Identity(msgspec.Struct, frozen=True, gc=False):
     """What a sensor with such readings can reach: a room's thermometer does not leap to -100."""
     motion: Motion | None = None
     """smooth, restless or bursting; None if unknown."""
+    local: bool = False
+    """Its level depends on the spot or on a datum, so that sound sensors may be far apart."""
     immersed: bool = False
     """The probe reads about zero when it is out of the water or the soil."""
     setpoint: bool = False

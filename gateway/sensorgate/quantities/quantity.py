@@ -47,6 +47,8 @@ class Quantity:
     resets: str | None = None
     motion: Motion | None = None
     """smooth cannot spike; restless can, as wind does; bursting also rests, as a load does."""
+    local: bool = False
+    """Its level depends on the spot or on a datum, so that sound sensors may be far apart."""
     immersed: bool = False
     """Its probe reads about zero when it is out of the water or the soil."""
     device_class: str | None = None

@@ -27,7 +27,7 @@ QUANTITIES = (
         units="ppm",
         possible=(0, 1000000.0),
         usual=(Usual("ppm", 300, 10_000, plausible=(1, inf)),),
-        motion="smooth",
+        motion="restless",
         device_class="carbon_dioxide",
     ),
     Quantity(

@@ -159,7 +159,7 @@ QUANTITIES = (
         units="W/m²",
         own_units="W/m²",
         possible=(-400, 2500),
-        motion="bursting",
+        motion="restless",
         device_class="irradiance",
     ),
     Quantity(
@@ -168,7 +168,7 @@ QUANTITIES = (
         loose_words="par",
         units="µmol/m²/s",
         own_units="µmol/m²/s",
-        motion="bursting",
+        motion="restless",
     ),
     Quantity(
         "ultraviolet",
@@ -201,6 +201,7 @@ QUANTITIES = (
         "snow_depth",
         words="snow depth, snow height",
         units="cm mm m in ft",
+        local=True,
         device_class="distance",
     ),
 )
