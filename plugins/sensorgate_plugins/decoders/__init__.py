@@ -11,4 +11,11 @@ PLUGINS: dict[str, str] = {
     "ttn": "ttn:Ttn",
     "chirpstack": "chirpstack:Chirpstack",
     "rtl_433": "rtl_433:Rtl433",
+    "victron": "victron:Victron",
+    "opendtu": "opendtu:Opendtu",
+    "dsmr": "dsmr:Dsmr",
+    "openmqttgateway": "openmqttgateway:OpenMqttGateway",
+    "ruuvi": "ruuvi:Ruuvi",
+    "ecowitt": "ecowitt:Ecowitt",
+    "sparkplug": "sparkplug:Sparkplug",
 }

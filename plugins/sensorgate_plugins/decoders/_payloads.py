@@ -64,3 +64,10 @@ def as_measured(number: float) -> float:
         return number
     single = np.float32(number)
     return float(str(single)) if float(single) == number else number
+
+
+def from_hex(text: str | None) -> bytes:
+    try:
+        return bytes.fromhex(text or "")
+    except ValueError:
+        raise Rejected("the advertisement is not hexadecimal") from None
