@@ -64,7 +64,7 @@ def read_entities(platform: str, document: Any) -> list[Entity]:
 def _spelt_out(document: Any) -> dict[str, Any]:
     if not isinstance(document, dict):
         return {}
-    return {_ABBREVIATIONS.get(key, key): value for key, value in document.items()}
+    return {_ABBREVIATIONS.get(key) or key: value for key, value in document.items()}
 
 
 def _text(config: dict[str, Any], key: str, longest: int = LONGEST_TEXT) -> str | None:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-from sensorgate.api import Decoder, Message, Reading
+from sensorgate.api import Decoder, Message, Reading, flatten
 from sensorgate_plugins.decoders._p1 import is_telegram, read_telegram
-from sensorgate_plugins.decoders._payloads import object_of, reading, text_of
+from sensorgate_plugins.decoders._payloads import object_of, stamp, text_of
 from sensorgate_plugins.decoders._presets import SWITCH, counter, each, unit
 
 _READER = re.compile(r"(?P<node>.+)/(?:(?P<group>reading|meter-stats)/(?P<field>[^/]+)|json|raw)")
@@ -39,7 +39,7 @@ class Dsmr(Decoder):
         },
     }
     # What DSMR-reader works out from the same readings.
-    chatter = ("*dsmr/*consumption*", "*dsmr/current-*", "*dsmr/day-totals*", "*dsmr/reading/*")
+    chatter = ("*dsmr/*consumption*", "*dsmr/current-*", "*dsmr/day-totals*")
 
     @classmethod
     def recognise(cls, message: Message) -> Sequence[str]:
@@ -61,4 +61,4 @@ class Dsmr(Decoder):
         else:
             document = object_of(message.payload)
         values = {key: value for key, value in document.items() if key not in _NOT_READINGS}
-        return reading(values, node, document.get("timestamp"))
+        return [Reading(flatten(values), node, stamp(document.get("timestamp")))]

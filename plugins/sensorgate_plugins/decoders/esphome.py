@@ -41,6 +41,8 @@ class Esphome(SleepWatcher):
         if leaf != "state" or len(path) < 3 or not message.payload:
             return []
         *device, component, name = path
+        if device == ["homeassistant"]:  # other devices publish beside their discovery messages
+            return []
         node = _node(message, device)
         self.reported(node, message.topic)
         field = name if component == "sensor" else f"{component}.{name}"

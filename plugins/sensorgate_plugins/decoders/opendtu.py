@@ -47,7 +47,7 @@ class Opendtu(NodeKeeper):
             "limit_absolute": STATE | unit("W"),
         },
     }
-    chatter = (f"*/1{'[0-9a-fA-F]' * 11}/[cdnrs0-9]*", "*/dtu/*", "*/[ad]c/is_valid")
+    chatter = ("*/dtu/*", "*/[ad]c/is_valid")
 
     @classmethod
     def recognise(cls, message: Message) -> Sequence[str]:
@@ -89,4 +89,6 @@ def _of_inverter(serial: str, path: str, text: str) -> list[Reading]:
         return [Reading({}, serial, title=text)]
     if path == "status/reachable":
         return [Reading({}, serial, online=text == "1")]
-    return reading({path.removeprefix("status/"): text}, serial) if path in _STATUS else []
+    if path in _STATUS:
+        return reading({path.removeprefix("status/"): text}, serial)
+    return [Reading({}, serial)]

@@ -37,6 +37,7 @@ class Rtl433(Decoder):
     preset: ClassVar[Mapping[str, Any]] = {
         "topics": ["rtl_433/+/events", "rtl_433/events"],
         "period": "1m",
+        "settle": 5,  # bad decodes and passing cars are often heard twice
         "fields": {
             "*_C": unit("°C"),
             "*_F": unit("°F"),

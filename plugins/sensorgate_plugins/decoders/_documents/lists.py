@@ -123,8 +123,9 @@ class Unfolding:
     def _naming_keys(
         self, item: Item, learned: str | None, clock: str | None, logged: bool
     ) -> list[str]:
-        if self._keys is not None:
-            return [key for key in self._keys if item.get(key) is not None]
+        chosen = [key for key in self._keys or () if item.get(key) is not None]
+        if chosen or self._keys == ():
+            return chosen
         # In a log, a number under `id` counts the records, and one under `depth` is a reading.
         keys = [
             key
@@ -139,7 +140,7 @@ class Unfolding:
         self, items: list[Item], naming: list[list[str]], clock: str | None
     ) -> list[str]:
         """Keys that may name the items, though their own names do not settle it."""
-        if self._keys is not None or len(items[0]) - len(naming[0]) - bool(clock) < 2:
+        if self._keys == () or len(items[0]) - len(naming[0]) - bool(clock) < 2:
             return []
         return [
             key

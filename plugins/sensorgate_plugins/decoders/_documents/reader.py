@@ -38,7 +38,7 @@ class DocumentDecoder(NodeKeeper):
         ] = None
         keys: Annotated[
             tuple[str, ...] | None,
-            option("Keys whose values tell series apart; by default worked out, and [] for none"),
+            option("Further keys whose values tell series apart; with [], none is looked for"),
         ] = None
 
     options: Options
@@ -46,6 +46,7 @@ class DocumentDecoder(NodeKeeper):
     def start(self) -> None:
         super().start()
         self._senders = Senders(self)
+        self._works_out = self.options.keys != ()
 
     def read(
         self, documents: list[dict[str, Any]], message: Message, sent: Reading | None = None
@@ -55,7 +56,7 @@ class DocumentDecoder(NodeKeeper):
         readings = []
         for document in documents:
             readings += self._readings(document, message, usual, sent)
-        if self.options.keys is None and not sent:
+        if self._works_out and not sent:
             self._tell_senders_apart(readings, usual, message.arrival or 0.0)
         return readings
 
@@ -91,7 +92,7 @@ class DocumentDecoder(NodeKeeper):
 
     def _sender_fields(self, unfolding: Unfolding) -> tuple[str, ...]:
         """Whatever names the message's sender names that of its earlier readings too."""
-        return naming_fields(tuple(unfolding.now.fields)) if self.options.keys is None else ()
+        return naming_fields(tuple(unfolding.now.fields)) if self._works_out else ()
 
     def _take_node(self, document: dict[str, Any]) -> str | None:
         if not self.options.node:
@@ -155,10 +156,9 @@ class DocumentDecoder(NodeKeeper):
 
     def _take_label(self, fields: Fields, shape: _Shape) -> str | None:
         """What the reading says that it is of, as `soc` in {"type": "soc", "value": 80}."""
-        if self.options.keys is None:
-            keys = [key for key in shape.labels if is_word(fields[key])]
-        else:
-            keys = [key for key in self.options.keys if key in fields]
+        keys = [key for key in self.options.keys or () if key in fields]
+        if self._works_out:
+            keys += [key for key in shape.labels if key not in keys and is_word(fields[key])]
         return ".".join(str(fields.pop(key)) for key in keys) if keys else None
 
     def _tell_senders_apart(self, readings: list[Reading], usual: str, now: float) -> None:
