@@ -1,14 +1,15 @@
 """What a sink is given: the gateway's messages, typed, each with the gateway that sent it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Annotated, Any
+from hashlib import blake2b
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Struct, field
 
 from sensorgate.api.decoding import Value
-from sensorgate.contracts.epochs import order
+from sensorgate.contracts.epochs import made, order
 
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 
@@ -52,7 +53,16 @@ class Versioned(Sent, kw_only=True):
     @property
     def version(self) -> tuple[int, str, int]:
         """A sort key. The greater supersedes."""
-        return *order(self.epoch), self.revision
+        return version_of(self.epoch, self.revision)
+
+    def may_replace(self, time: datetime) -> bool:
+        """Whether an earlier version can exist, for a record about this time."""
+        return self.revision > 0 or time.timestamp() < made(self.epoch)
+
+
+def version_of(epoch: str, revision: int) -> tuple[int, str, int]:
+    """The `version` of a record with this epoch and revision."""
+    return *order(epoch), revision
 
 
 class Slot(Versioned, kw_only=True):
@@ -63,6 +73,11 @@ class Slot(Versioned, kw_only=True):
     fields: dict[str, Value | None]
     quality: dict[str, Quality] = field(default_factory=dict)
     observed: Observed | None = None
+
+    @property
+    def key(self) -> tuple[str, str, str, datetime]:
+        """What all its versions share."""
+        return self.gateway, self.stream, self.node, self.time
 
     def values(self) -> Iterator[tuple[str, Value | None, Quality]]:
         """Each field's name, value and quality."""
@@ -80,6 +95,11 @@ class Aggregated(Versioned, kw_only=True):
     details: dict[str, Any] = field(default_factory=dict)
     """The rest of the message, such as `fields`."""
 
+    @property
+    def key(self) -> tuple[str, str, str, str, datetime]:
+        """What all its versions share."""
+        return self.gateway, self.stream, self.name, self.node or "", self.end
+
 
 class Event(Sent, kw_only=True):
     """An alarm raised or cleared, a change of health, or an annotation."""
@@ -91,6 +111,11 @@ class Event(Sent, kw_only=True):
     state: str | None = None
     details: dict[str, Any] = field(default_factory=dict)
     """The rest of the message."""
+
+    @property
+    def digest(self) -> bytes:
+        """Sixteen bytes that are the same only when the event comes again."""
+        return blake2b(msgspec.json.encode(self, order="sorted"), digest_size=16).digest()
 
 
 class Described(Struct, frozen=True, gc=False):
@@ -108,3 +133,16 @@ class NodeSeries(Sent, kw_only=True):
     node: str
     title: str | None = None
     fields: dict[str, Described] = field(default_factory=dict)
+
+
+_Revisable = TypeVar("_Revisable", Slot, Aggregated)
+
+
+def best_versions(records: Iterable[_Revisable]) -> list[_Revisable]:
+    """The records, less those that another of them repeats or supersedes."""
+    best: dict[object, _Revisable] = {}
+    for record in records:
+        rival = best.get(record.key)
+        if rival is None or record.version > rival.version:
+            best[record.key] = record
+    return list(best.values())

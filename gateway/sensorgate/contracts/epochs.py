@@ -16,6 +16,13 @@ def order(epoch: str) -> tuple[int, str]:
     return len(epoch), epoch
 
 
+def made(epoch: str) -> float:
+    """When an epoch was made, in seconds; 0 for one that does not say."""
+    if len(epoch) != _TIME_DIGITS + _SALT_DIGITS or not set(epoch) <= set(_DIGITS):
+        return 0.0
+    return int(epoch[:_TIME_DIGITS], len(_DIGITS)) / 1000
+
+
 def new_epoch(now: float, salt: str = "", after: str = "") -> str:
     """An epoch for the time `now`. It sorts after `after`, even if the clock has been set back."""
     milliseconds = max(0, int(now * 1000))

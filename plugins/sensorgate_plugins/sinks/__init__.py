@@ -1,3 +1,7 @@
 """The bundled sinks."""
 
-PLUGINS: dict[str, str] = {}
+PLUGINS = {
+    "influxdb": "influxdb:InfluxDB",
+    "notify": "notify:Notify",
+    "postgres": "postgres:Postgres",
+}

@@ -1,0 +1,1 @@
+"""The parts of the PostgreSQL sink. They need psycopg."""
