@@ -1,0 +1,1 @@
+"""The parts of the sink for Home Assistant's recorder."""
