@@ -30,7 +30,6 @@ class Server:
         self.folder = Path(self._folder.name)
         self.port = free_port()
         self.process = None
-        self._names = (f"db{number}" for number in count())
         self._prepare()
         self.start()
         return self
@@ -63,14 +62,17 @@ class Postgres(Server):
     user = "nobody" if os.geteuid() == 0 else None  # it will not run as root
     stop_signal = signal.SIGQUIT
 
-    def url(self, database="postgres", user="sensors"):
-        return f"postgresql://{user}@{HOST}:{self.port}/{database}"
+    def __init__(self, durable=False):
+        self._settings = [] if durable else ["-c", "fsync=off"]
 
-    def new_database(self):
-        """The URL of an empty database."""
-        name = next(self._names)
-        query(self.url(), f"CREATE DATABASE {name}")
-        return self.url(name)
+    @property
+    def url(self):
+        return f"postgresql://sensors@{HOST}:{self.port}/postgres"
+
+    def empty(self):
+        """Drop every table. Returns the URL."""
+        query(self.url, "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        return self.url
 
     def _program(self, name):
         folder = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)  # off Debian's path
@@ -88,11 +90,12 @@ class Postgres(Server):
         )
 
     def _command(self):
-        return [self._program("postgres"), "-D", "data", "-h", HOST, "-p", str(self.port), "-k", ""]
+        address = ["-h", HOST, "-p", str(self.port), "-k", ""]
+        return [self._program("postgres"), "-D", "data", *address, *self._settings]
 
     def _answers(self):
         with suppress(psycopg.OperationalError):
-            return query(self.url(), "SELECT 1")
+            return query(self.url, "SELECT 1")
 
 
 def query(url, statement, parameters=None):
@@ -109,6 +112,7 @@ class InfluxDB(Server):
 
     def __enter__(self):
         super().__enter__()
+        self._names = (f"db{number}" for number in count())
         self.query("", f"CREATE USER sensors WITH PASSWORD '{PASSWORD}' WITH ALL PRIVILEGES")
         return self
 

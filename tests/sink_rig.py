@@ -18,7 +18,14 @@ from sensorgate.plugin_host import registry
 START = datetime(2026, 5, 12, 6, tzinfo=UTC)
 LIVE = new_epoch(START.timestamp() - 3600)
 RECLEANED = new_epoch(START.timestamp() + 30 * 86400)
-ODD_NAMES = ["x'); DROP TABLE readings; --", 'a "b", c=d', "back\\", "back%5C", "new\nline", "é %s 雪"]
+ODD_NAMES = [
+    "x'); DROP TABLE readings; --",
+    'a "b", c=d',
+    "back\\",
+    "back%5C",
+    "new\nline",
+    "é %s 雪",
+]
 
 
 def make(name, folder=None, **options):

@@ -134,7 +134,9 @@ def service(monkeypatch):
 
 def newer(service, version):
     url = f"http://{service.address}/influx/"
-    return make("influxdb", url=url, version=version, database="b", org="o", token_env="INFLUX_TOKEN")
+    return make(
+        "influxdb", url=url, version=version, database="b", org="o", token_env="INFLUX_TOKEN"
+    )
 
 
 def test_version_2_deletes_only_what_a_revision_withdraws(service):

@@ -81,5 +81,5 @@ def test_a_refused_message_is_sent_later_and_then_not_again(hook, tmp_path):
 
 
 def test_a_wrong_url_is_not_repeated():
-    with pytest.raises(UserError, match="^Apprise does not understand the URL$"):
+    with pytest.raises(UserError, match=r"^Apprise does not understand the URL$"):
         make("notify", url="nothing://hunter2")

@@ -16,7 +16,7 @@ ESTIMATE = {"status": "replaced", "method": "auto", "low": 1, "high": 3, "raw": 
 
 @pytest.fixture
 def url(postgres):
-    return postgres.new_database()
+    return postgres.empty()
 
 
 @pytest.fixture
@@ -133,6 +133,7 @@ def test_it_waits_out_an_outage(postgres, sink, url):
 def test_a_user_who_may_only_write_logs_in_with_a_password_file(sink, url, tmp_path):
     sink.write(batch())
     query(url, f"CREATE USER writer PASSWORD '{PASSWORD}'")
+    query(url, "GRANT USAGE ON SCHEMA public TO writer")
     query(url, "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO writer")
     file = tmp_path / "password"
     options = {"url": url.replace("sensors@", "writer@"), "password_file": str(file)}

@@ -1,11 +1,11 @@
 """The sink that tells people of events."""
 
 import logging
-from time import monotonic
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from time import monotonic
+from typing import Annotated, Any, ClassVar, Literal
 
 from sensorgate import api
 from sensorgate_plugins.sinks import _wording
@@ -26,7 +26,9 @@ class Notify(api.Sink):
     needs: ClassVar = {"apprise": "notify"}
 
     class Options(api.Options, frozen=True):
-        url: Annotated[str | None, api.option("An Apprise URL, such as `ntfys://host/topic`")] = None
+        url: Annotated[str | None, api.option("An Apprise URL, such as `ntfys://host/topic`")] = (
+            None
+        )
         url_file: Annotated[Path | None, api.option("A file with a URL that is secret")] = None
         url_env: Annotated[str | None, api.option("A variable with the URL")] = None
         types: Annotated[
@@ -79,7 +81,8 @@ class Notify(api.Sink):
     def _send(self, events: list[api.Event]) -> None:
         import apprise
 
-        with apprise.LogCapture(level=logging.WARNING, fmt="%(message)s") as log:
+        capture: Any = apprise.LogCapture  # it has no annotations
+        with capture(level=logging.WARNING, fmt="%(message)s") as log:
             delivered = self._service.notify(
                 title=_wording.title(events),
                 body=_wording.body(events),

@@ -70,7 +70,9 @@ class Recorder:
         units = {statistic.unit_class: statistic.unit} if statistic.unit_class else {}
         found = self._during(start, end_time=_iso(end), statistic_ids=[statistic.id], units=units)
         return {
-            int(row["start"] / 1000): {key: row[key] for key in _FIGURES if row.get(key) is not None}
+            int(row["start"] / 1000): {
+                key: row[key] for key in _FIGURES if row.get(key) is not None
+            }
             for row in found.get(statistic.id, [])
         }
 

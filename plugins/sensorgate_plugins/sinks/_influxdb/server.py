@@ -15,7 +15,7 @@ from sensorgate_plugins.sinks._web import TIMEOUT, Endpoint
 _LINES_A_REQUEST = 5000  # what InfluxDB's makers advise
 _DELETES_A_REQUEST = 200  # few enough to end within the timeout
 _LONGEST_ANSWER = 2**20  # bytes
-_LONGEST_CAUSE = 300  # characters
+_EXCERPT = 150  # characters
 _FAULTS_OF_A_RECORD = (400, 413, 422)
 _NAME_QUOTE = '"'
 _EXPIRED = ("points beyond retention policy", "outside retention policy")
@@ -27,7 +27,10 @@ class _Answer(NamedTuple):
     retry_after: str
 
     def __str__(self) -> str:
-        return f"InfluxDB answered {self.status}: {' '.join(self.text.split())[:_LONGEST_CAUSE]}"
+        text = " ".join(self.text.split())
+        if len(text) > 2 * _EXCERPT:  # it quotes the line, and gives the cause last
+            text = f"{text[:_EXCERPT]}…{text[-_EXCERPT:]}"
+        return f"InfluxDB answered {self.status}: {text}"
 
     def as_delay(self) -> api.TryLater:
         seconds = float(self.retry_after) if self.retry_after.isdecimal() else None
