@@ -12,8 +12,10 @@ from rich.text import Text
 from sensorgate.contracts.errors import UserError
 from sensorgate.loading.configuration import plugin_ref
 from sensorgate.plugin_host import registry
+from sensorgate.plugin_host.hooks import hooks
 from sensorgate.testing import run_checks
 from sensorgate.tools.authoring import installing, reference, scaffold
+from sensorgate.tools.authoring.kinds import KINDS
 
 
 @click.group("plugins")
@@ -24,7 +26,8 @@ def command() -> None:
 @command.command("list")
 def list_() -> None:
     """Show what is installed."""
-    rows, problems = [], []
+    rows = []
+    problems = []
     for name, (entry, *rivals) in registry.installed().items():
         try:
             plugin = registry.load(name)
@@ -40,10 +43,10 @@ def list_() -> None:
     table = Table(box=None, pad_edge=False)
     for heading in ("Name", "Kind", "Package", "Does"):
         table.add_column(heading, no_wrap=heading != "Does")
-    for row in sorted(rows, key=lambda row: list(reference.KINDS).index(row[1])):
+    for row in sorted(rows, key=lambda row: list(KINDS).index(row[1])):
         table.add_row(*map(Text, row))
     _console().print(table)
-    for problem in problems:
+    for problem in (*problems, *hooks().problems):
         click.echo(f"Unusable: {problem}")
 
 
@@ -51,7 +54,8 @@ def list_() -> None:
 @click.argument("name")
 def show(name: str) -> None:
     """Describe a plugin and its options."""
-    text, console = reference.describe(name), _console()
+    text = reference.describe(name)
+    console = _console()
     package = registry.installed()[name][0].package
     text = text.replace(f"### {name}", f"**{name}**: {registry.load(name).kind} from {package}", 1)
     if console.is_terminal:
@@ -71,7 +75,10 @@ def show(name: str) -> None:
     help="An option of the plugin.",
 )
 def check(name: str, settings: tuple[str, ...]) -> None:
-    """Try a plugin on awkward input."""
+    """Try a plugin on awkward input.
+
+    A sink really writes, as the gateway `sensorgate-check`, so point it at a scratch destination.
+    """
     try:
         written = {
             key: yaml.safe_load(value)
@@ -82,12 +89,11 @@ def check(name: str, settings: tuple[str, ...]) -> None:
     ref = plugin_ref({**written, "use": name}, registry.load(name).kind)
     failures = 0
     for outcome in run_checks(name, ref.options):
-        click.echo(
-            f"FAILED  {outcome.check}: {outcome.problem}"
-            if outcome.problem
-            else f"ok      {outcome.check}"
-        )
-        failures += bool(outcome.problem)
+        if outcome.problem:
+            failures += 1
+            click.echo(f"FAILED  {outcome.check}: {outcome.problem}")
+        else:
+            click.echo(f"ok      {outcome.check}")
     if failures:
         raise UserError(f"{name} failed {failures} of the checks")
     click.echo(f"{name} passed every check.")
@@ -95,13 +101,13 @@ def check(name: str, settings: tuple[str, ...]) -> None:
 
 @command.command()
 @click.argument("name")
-@click.option("--kind", type=click.Choice(list(reference.KINDS)), required=True)
+@click.option("--kind", type=click.Choice(list(KINDS)), required=True)
 def new(name: str, kind: str) -> None:
     """Write an installable, tested plugin package into ./NAME."""
     folder = scaffold.write_package(name, kind, Path())
-    click.echo(
-        f"Wrote {folder}/. Next:\n  sensorgate plugins install ./{folder}\n  sensorgate plugins check {name}"
-    )
+    click.echo(f"Wrote {folder}/. Next:")
+    click.echo(f"  sensorgate plugins install ./{folder}")
+    click.echo(f"  sensorgate plugins check {name}")
 
 
 @command.command()
@@ -109,8 +115,8 @@ def new(name: str, kind: str) -> None:
 def install(spec: str) -> None:
     """Install a plugin into this sensorgate's environment.
 
-    SPEC is anything that pip takes: a folder, a wheel, a git URL or a package name. A plugin is code that runs with the
-    service's rights, so install only what you trust.
+    SPEC is anything that pip takes: a folder, a wheel, a git URL or a package name. A plugin is
+    code that runs with the service's rights, so install only what you trust.
     """
     if names := installing.install(spec):
         click.echo(

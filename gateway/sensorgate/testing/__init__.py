@@ -17,9 +17,8 @@ __all__ = ["Outcome", "check_plugin", "run_checks"]
 
 
 def check_plugin(plugin: type[Plugin] | str, **options: Any) -> None:
-    """Raise AssertionError, naming each check that the plugin fails. Takes the class or its installed name."""
+    """Raise AssertionError, naming each check that fails. Takes a class or an installed name."""
     failures = [outcome for outcome in run_checks(plugin, options) if outcome.problem]
     if failures:
-        raise AssertionError(
-            "\n".join(f"{each.check}: {each.problem}" for each in failures)
-        ) from failures[0].error
+        report = "\n".join(f"{each.check}: {each.problem}" for each in failures)
+        raise AssertionError(report) from failures[0].error

@@ -43,13 +43,18 @@ def weather(slots: int, width: int, lost: float = 0.1) -> Floats:
 
 def _gappy() -> Floats:
     values = weather(90, 8, lost=0.4)
-    values[30:36], values[20:, 0], values[:60, 1] = np.nan, np.nan, np.nan
+    values[30:36] = np.nan  # an outage
+    values[20:, 0] = np.nan  # a series that dies
+    values[:60, 1] = np.nan  # and one that starts late
     return values
 
 
 def _spiky() -> Floats:
     values = weather(70, 8)
-    values[::11, 0], values[40, 1], values[45:, 2], values[50, 3] = 500, -1e9, 0, 3.4e38
+    values[::11, 0] = 500
+    values[40, 1] = -1e9
+    values[45:, 2] = 0
+    values[50, 3] = 3.4e38
     return values
 
 

@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from sensorgate.contracts.errors import UserError
-from sensorgate.plugin_host import registry
+from sensorgate.plugin_host import hooks, registry
 
 _PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
 _IMPORT = """
@@ -28,14 +28,33 @@ except errors.UserError as error:
 
 
 def install(spec: str) -> list[str]:
-    """Install anything that pip takes. Returns the names of the plugins that came with it."""
+    """Install anything that pip takes. Returns its plugins' names, or else its own."""
     if not os.access(sysconfig.get_path("purelib"), os.W_OK):
         raise UserError(f"{sys.prefix} is not writable; run this with sudo")
+    # pip would take a bare folder name for a stranger's package, and fetch that.
     if Path(spec, "pyproject.toml").is_file():
-        spec = str(
-            Path(spec).absolute()
-        )  # pip would take a bare folder name for a stranger's package, and fetch that
+        spec = str(Path(spec).absolute())
     before = _packages()
+    _pip_install(spec)
+    changed = {name for name, stamp in _packages().items() if stamp != before.get(name)}
+    if not changed:
+        return []
+    registry.refresh()
+    names = [
+        name
+        for name, claims in registry.installed().items()
+        if any(canonicalize_name(claim.package) in changed for claim in claims)
+    ]
+    if problem := _problem(names, changed):
+        new = sorted(changed - before.keys())
+        if not new:
+            raise UserError(f"{problem}\nInstall its earlier version.")
+        subprocess.run([*_PIP, "uninstall", "--quiet", "--yes", *new], check=False)
+        raise UserError(f"{problem}\nRemoved {', '.join(new)} again.")
+    return names or sorted(changed & _packages_with_hooks())
+
+
+def _pip_install(spec: str) -> None:
     with TemporaryDirectory() as folder:
         pins = Path(folder, "pins.txt")
         pins.write_text("".join(f"{name}=={version}\n" for name, version in own_packages().items()))
@@ -46,58 +65,53 @@ def install(spec: str) -> list[str]:
             check=False,
         )
     if done.returncode:
-        raise UserError(f"pip could not install {spec}. If it reports a conflict, the plugin needs other versions of "
-                        "sensorgate's own dependencies, which are never changed")  # fmt: skip
-    changed = {name for name, stamp in _packages().items() if stamp != before.get(name)}
-    registry.refresh()
-    claims = {
-        name: [entry.package for entry in entries] for name, entries in registry.installed().items()
-    }
-    names = [
-        name for name, packages in claims.items() if changed & set(map(canonicalize_name, packages))
-    ]
-    if changed and (problem := _problem(names, claims)):
-        if new := sorted(changed - before.keys()):
-            subprocess.run([*_PIP, "uninstall", "--quiet", "--yes", *new], check=False)
         raise UserError(
-            f"{problem}\n"
-            + (f"Removed {', '.join(new)} again." if new else "Install its earlier version.")
+            f"pip could not install {spec}. If it reports a conflict, the plugin needs other "
+            "versions of sensorgate's own dependencies, which are never changed"
         )
-    return names
 
 
-def _problem(names: list[str], claims: dict[str, list[str]]) -> str | None:
-    if not names:
-        return "the package has no plugins: no entry point in the group 'sensorgate'"
+def _packages_with_hooks() -> set[str]:
+    entries = metadata.entry_points(group=hooks.GROUP)
+    return {canonicalize_name(hooks.package_of(entry)) for entry in entries}
+
+
+def _problem(names: list[str], changed: set[str]) -> str | None:
+    if not names and not changed & _packages_with_hooks():
+        return f"the package has no entry point in the group '{registry.GROUP}' or '{hooks.GROUP}'"
+    for problem in hooks.hooks().problems:
+        if changed & {canonicalize_name(word) for word in problem.split()}:
+            return problem
     for name in names:
-        if len(claims[name]) > 1:
-            return f"the name '{name}' is already taken: {' and '.join(claims[name])} both claim it"
+        packages = [claim.package for claim in registry.installed()[name]]
+        if len(packages) > 1:
+            return f"the name '{name}' is already taken: {' and '.join(packages)} both claim it"
     # A new process finds the new modules, and is the one that dies if they crash.
     trial = subprocess.run(
         [sys.executable, "-P", "-c", _IMPORT, *names], capture_output=True, text=True, check=False
     )
-    return (
-        (trial.stderr.strip() or "importing the plugin crashed Python")
-        if trial.returncode
-        else None
-    )
+    if trial.returncode:
+        return trial.stderr.strip() or "importing the plugin crashed Python"
+    return None
 
 
 def own_packages() -> dict[str, str]:
     """The installed versions of sensorgate and of all that it needs."""
     versions: dict[str, str] = {}
-    waiting, seen = [Requirement("sensorgate")], set()
+    waiting = [Requirement("sensorgate")]
+    seen = set()
     while waiting:
         wanted = waiting.pop()
-        if (key := (canonicalize_name(wanted.name), frozenset(wanted.extras))) not in seen:
-            seen.add(key)
-            package = metadata.distribution(wanted.name)
-            versions[key[0]] = package.version
-            for need in map(Requirement, package.requires or ()):
-                if not need.marker or any(
-                    need.marker.evaluate({"extra": extra}) for extra in ("", *wanted.extras)
-                ):
-                    waiting.append(need)
+        name = canonicalize_name(wanted.name)
+        extras = frozenset({"", *wanted.extras})
+        if (name, extras) in seen:
+            continue
+        seen.add((name, extras))
+        package = metadata.distribution(name)
+        versions[name] = package.version
+        for need in map(Requirement, package.requires or ()):
+            if not need.marker or any(need.marker.evaluate({"extra": each}) for each in extras):
+                waiting.append(need)
     return versions
 
 

@@ -8,16 +8,11 @@ import msgspec
 import yaml
 from msgspec import inspect
 
-from sensorgate.api import Aggregator, Decoder, Plugin
+from sensorgate.api import Aggregator, Decoder, Plugin, Sink
 from sensorgate.contracts.units import encode_unit
 from sensorgate.plugin_host import registry
+from sensorgate.tools.authoring.kinds import KINDS
 
-KINDS = {
-    "decoder": "Decoders",
-    "outlier": "Outlier detectors",
-    "imputer": "Imputers",
-    "aggregator": "Aggregators",
-}
 _LIMITS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 _WORDS = {
     inspect.IntType: "integer",
@@ -62,27 +57,28 @@ def describe(name: str) -> str:
         parts.append(f"`every` defaults to {plugin.every or 'the period'}.")
     if issubclass(plugin, Decoder) and plugin.preset:
         preset = yaml.safe_dump(
-            _plain(plugin.preset), default_flow_style=None, sort_keys=False, width=116
+            _plain(plugin.preset), default_flow_style=None, sort_keys=False, width=96
         )
         parts.append(f"`preset: {name}` also sets:\n\n```yaml\n{preset}```")
+    if issubclass(plugin, Sink):
+        parts += [f"It needs the extra `{extra}`." for extra in sorted({*plugin.needs.values()})]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def page() -> str:
     """The reference for the bundled plugins."""
     bundled = [
-        name for name, (entry, *_) in registry.installed().items() if entry.package == "sensorgate"
+        name for name, claims in registry.installed().items() if claims[0].package == "sensorgate"
     ]
     parts = [
         "# Plugin reference\n",
-        "Written from the plugins' declarations by `make reference`; `sensorgate plugins show NAME` prints one entry.",
+        "Written from the plugins' declarations by `make reference`.",
+        "`sensorgate plugins show NAME` prints one entry.",
         "[Configuration](configuration.md#plugins) has the settings that the host adds.\n",
     ]
-    for kind, title in KINDS.items():
-        parts += [
-            f"## {title}\n",
-            *(describe(name) for name in bundled if registry.load(name).kind == kind),
-        ]
+    for kind, about in KINDS.items():
+        if entries := [describe(name) for name in bundled if registry.load(name).kind == kind]:
+            parts += [f"## {about.title}\n", *entries]
     return "\n".join(parts)
 
 
@@ -93,32 +89,27 @@ def _docstring(plugin: type[Plugin]) -> str:
 def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _plain(each) for key, each in value.items()}
-    return (
-        msgspec.to_builtins(value, enc_hook=encode_unit)
-        if not isinstance(value, tuple)
-        else list(map(_plain, value))
-    )
+    if isinstance(value, tuple):
+        return [_plain(each) for each in value]
+    return msgspec.to_builtins(value, enc_hook=encode_unit)
 
 
 def _default(field: inspect.Field) -> str:
     if field.required:
         return "required"
     value = field.default_factory() if field.default is msgspec.NODEFAULT else field.default
-    return (
-        "none"
-        if value is None
-        else "`" + msgspec.json.encode(value, enc_hook=encode_unit).decode().strip('"') + "`"
-    )
+    if value is None:
+        return "none"
+    written = msgspec.json.encode(value, enc_hook=encode_unit).decode().strip('"')
+    return f"`{written}`"
 
 
 def _meaning(kind: inspect.Type) -> str:
     if isinstance(kind, inspect.UnionType):
         return next(filter(None, map(_meaning, kind.types)), "")
-    return (
-        str((kind.extra_json_schema or {}).get("description", ""))
-        if isinstance(kind, inspect.Metadata)
-        else ""
-    )
+    if isinstance(kind, inspect.Metadata):
+        return str((kind.extra_json_schema or {}).get("description", ""))
+    return ""
 
 
 def _type(kind: inspect.Type) -> str:
