@@ -9,7 +9,7 @@ import pytest
 
 
 class Environment:
-    """A virtual environment of its own, which sees this one's packages but installs only into itself."""
+    """A virtual environment that sees this one's packages, but installs only into itself."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -24,7 +24,7 @@ class Environment:
         return sorted(path.name for path in self._own.iterdir())
 
     def run(self, *arguments, cwd=None):
-        # The build backend is here already, so nothing is downloaded. pip reads this variable inverted.
+        # The build backend is here already. pip reads the first variable inverted.
         settings = os.environ | {"PIP_NO_BUILD_ISOLATION": "0", "PIP_NO_INDEX": "1"}
         command = [self.python, "-m", *map(str, arguments)]
         done = subprocess.run(

@@ -2,51 +2,39 @@
 
 import json
 import re
+import tarfile
 from pathlib import Path
 
 import pytest
 
+from sensorgate.tools.authoring.kinds import KINDS
 from sensorgate.tools.authoring.scaffold import write_package
 
 READINGS = [("00", 20), ("10", 22), ("30", 60), ("40", 60), ("50", 90)]
+SIGNS = {
+    "decoder": '"fields":{"x":22}',
+    "outlier": "large step",
+    "imputer": '-imputer","low"',
+    "aggregator": '"seconds":{"x":',
+}
 
 
-def new(environment, name, kind="imputer", **edits):
-    folder = write_package(
-        name, kind, environment.folder
-    )  # the tutorial does this through the command
-    for old, replacement in edits.values():
-        for path in (folder / "pyproject.toml", *folder.glob("src/*/*.py")):
-            path.write_text(path.read_text().replace(old, replacement))
+def new(environment, name, kind="imputer", edit=("", "")):
+    folder = write_package(name, kind, environment.folder)
+    for path in (folder / "pyproject.toml", *folder.glob("src/*/*.py")):
+        path.write_text(path.read_text().replace(*edit))
     return folder
 
 
-@pytest.mark.parametrize(
-    ("kind", "sign"),
-    [
-        ("decoder", '"fields":{"x":22}'),
-        ("outlier", "large step"),
-        ("imputer", '"method":"my-imputer"'),
-        ("aggregator", '"seconds":{"x":'),
-    ],
-)
-def test_a_new_package_installs_is_listed_works_and_passes_its_test(environment, kind, sign):
-    name = f"my-{kind}"
-    folder = new(environment, name, kind)
-    if kind == "decoder":
-        environment.succeed("pip", "install", folder)
-    else:
-        assert f"Installed {name}" in environment.succeed("sensorgate", "plugins", "install", name)
-    assert re.search(
-        rf"{name} +{kind} +sensorgate-{name}", environment.succeed("sensorgate", "plugins", "list")
-    )
-    assert "2 passed" in environment.succeed("pytest", "-q", cwd=folder)
+def usage(folder):
+    return re.search(r"```yaml\n(.*)\n", (folder / "README.md").read_text())[1]
 
-    usage = re.search(r"```yaml\n(.*)\n", (folder / "README.md").read_text())[1].replace(
-        "5m", "20s"
-    )
+
+def cleaned(environment, folder, kind):
+    """What `clean` gives under the settings in the package's README."""
+    settings = usage(folder).replace("5m", "20s")
     (folder / "c.yaml").write_text(
-        f"streams:\n  lab:\n    topics: s/+\n    period: 10s\n    {usage}\n"
+        f"streams:\n  lab:\n    topics: s/+\n    period: 10s\n    {settings}\n"
     )
     payload = "x=%d" if kind == "decoder" else '{"x": %d}'
     lines = [
@@ -54,10 +42,32 @@ def test_a_new_package_installs_is_listed_works_and_passes_its_test(environment,
         for at, x in READINGS
     ]
     (folder / "in.jsonl").write_text("\n".join(map(json.dumps, lines)))
-    environment.succeed(
-        "sensorgate", "clean", "in.jsonl", "-c", "c.yaml", "-o", "out.jsonl", cwd=folder
-    )
-    assert sign in (folder / "out.jsonl").read_text().replace(": ", ":")
+    command = "sensorgate clean in.jsonl -c c.yaml -o out.jsonl"
+    environment.succeed(*command.split(), cwd=folder)
+    return (folder / "out.jsonl").read_text().replace(": ", ":")
+
+
+def assert_they_work(environment, folders):
+    """`folders` has a package for each of some kinds."""
+    environment.succeed("pip", "install", *folders.values())
+    listed = environment.succeed("sensorgate", "plugins", "list")
+    tests = ["pytest", "-q", "-p", "no:cacheprovider", "--rootdir=.", *folders.values()]
+    assert f"{2 * len(folders)} passed" in environment.succeed(*tests)
+    for kind, folder in folders.items():
+        assert re.search(rf"{folder.name} +{kind} +sensorgate-{folder.name}", listed)
+        if kind != "sink":
+            assert SIGNS[kind] in cleaned(environment, folder, kind)
+
+
+def test_a_new_package_of_each_kind_installs_works_and_passes_its_tests(environment):
+    assert_they_work(environment, {kind: new(environment, f"my-{kind}", kind) for kind in KINDS})
+
+
+def test_the_packages_that_version_0_1_0_wrote_work_unchanged(environment):
+    with tarfile.open(Path(__file__).with_name("scaffolded-by-0.1.0.tar.gz")) as archive:
+        archive.extractall(environment.folder, filter="data")
+    kinds = ("decoder", "outlier", "imputer", "aggregator")
+    assert_they_work(environment, {kind: environment.folder / f"old-{kind}" for kind in kinds})
 
 
 @pytest.mark.parametrize(

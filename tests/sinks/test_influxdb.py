@@ -8,6 +8,7 @@ from urllib.parse import unquote
 import pytest
 
 from sensorgate.api import BadRecord, TryLater
+from sensorgate.testing import check_plugin
 from sink_rig import (
     LIVE,
     ODD_NAMES,
@@ -171,3 +172,7 @@ def test_no_other_answer_counts_as_written_or_blames_a_record(service, status):
     with pytest.raises(TryLater, match=str(status)) as delay:
         newer(service, 2).write(batch(slot({"t": 1})))
     assert delay.value.after == 7
+
+
+def test_it_conforms(options):
+    check_plugin("influxdb", **options)

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from sensorgate.api import TryLater, UserError
+from sensorgate.testing import check_plugin
 from sink_rig import WebService, batch, event, make
 
 
@@ -83,3 +84,7 @@ def test_a_refused_message_is_sent_later_and_then_not_again(hook, tmp_path):
 def test_a_wrong_url_is_not_repeated():
     with pytest.raises(UserError, match=r"^Apprise does not understand the URL$"):
         make("notify", url="nothing://hunter2")
+
+
+def test_it_conforms(hook):
+    check_plugin("notify", url=f"json://{hook.address}")

@@ -8,6 +8,7 @@ import pytest
 
 from databases import PASSWORD, query
 from sensorgate.api import BadRecord, TryLater, UserError
+from sensorgate.testing import check_plugin
 from sensorgate_plugins.sinks._postgres import schema
 from sink_rig import LIVE, ODD_NAMES, RECLEANED, aggregate, at, batch, event, make, series, slot
 
@@ -173,3 +174,7 @@ def test_a_wrong_url_is_not_repeated(url):
     with pytest.raises(UserError) as refusal:
         make("postgres", url=url)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_it_conforms(url):
+    check_plugin("postgres", url=url)

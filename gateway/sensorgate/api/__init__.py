@@ -19,10 +19,21 @@ from sensorgate.api.imputers import Estimates, Imputer
 from sensorgate.api.memory import Memory, per_series
 from sensorgate.api.outliers import Outlier, Verdict
 from sensorgate.api.plugins import API_VERSION, Options, Plugin, Stream, hookimpl, option
-from sensorgate.api.records import Aggregated, Described, Event, NodeSeries, Observed, Quality, Slot
+from sensorgate.api.records import (
+    Aggregated,
+    Described,
+    Event,
+    NodeSeries,
+    Observed,
+    Quality,
+    Slot,
+    best_versions,
+    version_of,
+)
 from sensorgate.api.sinks import BadRecord, Batch, Sink, TryLater
 from sensorgate.api.window import Cells, Gaps, Status, Window
 from sensorgate.config.access import read_secret
+from sensorgate.contracts.entities import home_assistant_id
 from sensorgate.contracts.errors import UserError
 from sensorgate.contracts.units import Duration
 from sensorgate.quantities import Identity, Quantity, Usual, convert, unit_symbol
@@ -72,8 +83,10 @@ __all__ = [
     "Value",
     "Verdict",
     "Window",
+    "best_versions",
     "convert",
     "flatten",
+    "home_assistant_id",
     "hookimpl",
     "option",
     "parse_json",
@@ -81,4 +94,5 @@ __all__ = [
     "per_series",
     "read_secret",
     "unit_symbol",
+    "version_of",
 ]

@@ -1,30 +1,30 @@
 """The checks themselves."""
 
-import gc
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from sensorgate.api import Decoder, Message, Plugin, Rejected, Stream
+from sensorgate.api import Decoder, Message, Plugin, Rejected, Sink, Stream
 from sensorgate.config import Limits
-from sensorgate.contracts.units import decode_unit
+from sensorgate.contracts.units import decode_unit, encode_unit
 from sensorgate.engine.ingest.decoding import checked
 from sensorgate.plugin_host import arrays, registry
 from sensorgate.plugin_host.answers import readings_of
 from sensorgate.plugin_host.hosting import describe
 from sensorgate.testing.driver import drive
+from sensorgate.testing.growth import check_bounded
 from sensorgate.testing.scenarios import PAYLOADS, SCENARIOS, WINDOW, Scenario, messages, weather
+from sensorgate.testing.sinks import sink_checks
 
 Make = Callable[[int], Any]
 """Makes the plugin, for a window of this length."""
-_LONGEST_RUN = {"decoder": 200_000}
-_LONGEST_SLOTS = 6400
+_FIRST_RUN = 2 * WINDOW + 4  # long enough to fill the window
+_MOST_MESSAGES = 200_000
+_MOST_SLOTS = 6400
 
 
 class Outcome(NamedTuple):
@@ -39,17 +39,23 @@ def run_checks(
     """Run each check on a new instance of the plugin."""
     kind = registry.load(plugin) if isinstance(plugin, str) else plugin
 
+    def settings() -> Any:
+        written = msgspec.to_builtins(dict(options or {}), enc_hook=encode_unit)
+        return msgspec.convert(written, kind.Options, dec_hook=decode_unit)
+
     def make(window: int) -> Any:
-        settings = msgspec.convert(dict(options or {}), kind.Options, dec_hook=decode_unit)
-        return kind(settings, Stream(window=window, max_gap=min(60, window - 2)))
+        return kind(settings(), Stream(window=window, max_gap=min(60, window - 2)))
 
     checks: dict[str, Callable[[], None]] = {"declaration": partial(_declared, kind, make)}
-    if issubclass(kind, Decoder):
+    if issubclass(kind, Sink):
+        checks |= sink_checks(lambda folder: kind(settings(), None, folder))
+    elif issubclass(kind, Decoder):
         checks |= {name: partial(_decodes, make, payloads) for name, payloads in PAYLOADS.items()}
+        checks["bounded state"] = partial(_decoder_stays_bounded, make)
     else:
         checks |= {name: partial(_copes, make, scenario) for name, scenario in SCENARIOS.items()}
         checks["restart"] = partial(_restarts, make)
-    checks["bounded state"] = partial(_stays_bounded, make)
+        checks["bounded state"] = partial(_stays_bounded, make)
     for name, check in checks.items():
         try:
             with np.errstate(all="ignore"):
@@ -69,7 +75,9 @@ def _explain(error: Exception) -> str:
 def _declared(kind: type[Plugin], make: Make) -> None:
     if not kind.__doc__:
         raise AssertionError("it has no docstring, which `plugins list` and `plugins show` print")
-    make(WINDOW)
+    plugin = make(WINDOW)
+    if isinstance(plugin, Sink):
+        plugin.close()
 
 
 def _decodes(make: Make, payloads: tuple[bytes, ...]) -> None:
@@ -97,7 +105,9 @@ def _copes(make: Make, build: Callable[[], Scenario]) -> None:
 
 def _restarts(make: Make) -> None:
     """Its state can be stored, and it carries on from a copy that is a few slots old."""
-    scenario, before, after = Scenario(weather(70, 6)), make(WINDOW), make(WINDOW)
+    scenario = Scenario(weather(70, 6))
+    before = make(WINDOW)
+    after = make(WINDOW)
     drive(before, scenario, range(55))
     memory, own = arrays.unpack(arrays.pack((before.memory.arrays(), dict(before.save()))))
     if not after.memory.restore(memory):
@@ -108,44 +118,16 @@ def _restarts(make: Make) -> None:
 
 
 def _stays_bounded(make: Make) -> None:
-    """Runs twice as long each time, until the plugin stops growing. A cache with a limit does in the end."""
-    plugin, scenario = make(WINDOW), Scenario(weather(_LONGEST_SLOTS, 4))
-    done, until, size = 0, 2 * WINDOW + 4, 0
-    while until <= _LONGEST_RUN.get(plugin.kind, _LONGEST_SLOTS):
-        if isinstance(plugin, Decoder):
-            for count in range(done, until):
-                _decode(plugin, Message(f"sensors/n{count}", b'{"a": %d}' % count, f"n{count}"))
-        else:
-            drive(plugin, scenario, range(done, until))
-        before, size = size, _size(plugin)
-        if done and size - before < until - done:
-            return
-        done, until = until, 2 * until
-    raise AssertionError(
-        f"it keeps growing: {before} bytes after {done // 2} calls, and {size} after {done}"
-    )
+    plugin = make(WINDOW)
+    scenario = Scenario(weather(_MOST_SLOTS, 4))
+    check_bounded(plugin, partial(drive, plugin, scenario), _FIRST_RUN, _MOST_SLOTS)
 
 
-def _size(plugin: Plugin) -> int:
-    """Bytes that the plugin, its class and its module keep alive."""
-    module = sys.modules.get(type(plugin).__module__)
-    shared = (
-        [value for name, value in vars(module).items() if not name.startswith("__")]
-        if module
-        else []
-    )
-    waiting: list[Any] = [
-        vars(plugin),
-        *vars(type(plugin)).values(),
-        *(e for e in shared if isinstance(e, list | dict | set)),
-    ]
-    seen, total = set(), 0
-    while waiting:
-        each = waiting.pop()
-        if id(each) not in seen and not isinstance(
-            each, type | ModuleType | FunctionType | BuiltinFunctionType
-        ):
-            seen.add(id(each))
-            total += sys.getsizeof(each)
-            waiting += [each.base] if isinstance(each, np.ndarray) else gc.get_referents(each)
-    return total
+def _decoder_stays_bounded(make: Make) -> None:
+    decoder = make(WINDOW)
+
+    def run(counts: range) -> None:
+        for count in counts:
+            _decode(decoder, Message(f"sensors/n{count}", b'{"a": %d}' % count, f"n{count}"))
+
+    check_bounded(decoder, run, _FIRST_RUN, _MOST_MESSAGES)

@@ -28,11 +28,9 @@ _SPAN = 5
 def drive(plugin: Plugin, scenario: Scenario, slots: range) -> None:
     columns = None
     for slot in slots:
-        width = (
-            min(scenario.values.shape[1], 1 + slot // 4)
-            if scenario.joining
-            else scenario.values.shape[1]
-        )
+        width = scenario.values.shape[1]
+        if scenario.joining:
+            width = min(width, 1 + slot // 4)
         if columns is None or len(columns) != width:
             columns = scenario.columns(width)
             plugin.memory.resize(width)
@@ -40,34 +38,33 @@ def drive(plugin: Plugin, scenario: Scenario, slots: range) -> None:
         window = Window.of(values, columns, slot=FIRST_SLOT + slot)
         status = window.status.copy()
         _call(plugin, replace(window, resolution=read_only(np.full(width, 0.01))))
-        if not np.array_equal(window.values, values, equal_nan=True) or not np.array_equal(
-            window.status, status
-        ):
+        same_values = np.array_equal(window.values, values, equal_nan=True)
+        if not (same_values and np.array_equal(window.status, status)):
             raise AssertionError("it changed the window that it was given")
 
 
 def _call(plugin: Plugin, window: Window) -> None:
     if isinstance(plugin, Outlier):
         columns = np.flatnonzero(window.status[-1] == Status.MEASURED)
-        verdicts_of(
-            plugin,
-            window,
-            Cells(read_only(np.full(len(columns), len(window) - 1)), read_only(columns)),
-        )
+        rows = np.full(len(columns), len(window) - 1)
+        verdicts_of(plugin, window, Cells(read_only(rows), read_only(columns)))
     elif isinstance(plugin, Imputer):
         plugin.learn(window)
         if len(gaps := _due(window)):
             _check_estimates(plugin.impute(window, gaps), len(gaps))
     elif isinstance(plugin, Aggregator):
-        values, end = window.values[-_SPAN:], (window.slot + 1) * window.period
+        aggregates_of(plugin, _last_span(window))
 
-        def published(row: int, column: int) -> float | None:
-            return None if row < 0 or np.isnan(values[row, column]) else float(values[row, column])
 
-        start = end - len(values) * window.period
-        aggregates_of(
-            plugin, Span(start, end, values, window.status[-_SPAN:], window, False, published)
-        )
+def _last_span(window: Window) -> Span:
+    values = window.values[-_SPAN:]
+    end = (window.slot + 1) * window.period
+    start = end - len(values) * window.period
+
+    def published(row: int, column: int) -> float | None:
+        return None if row < 0 or np.isnan(values[row, column]) else float(values[row, column])
+
+    return Span(start, end, values, window.status[-_SPAN:], window, published=published)
 
 
 def _due(window: Window) -> Gaps:

@@ -20,7 +20,7 @@ Open = Callable[[Path], Sink]
 Sent = tuple[str, dict[str, Any]]
 
 GATEWAY = "sensorgate-check"
-_ODD = "it's \"odd\", a=b; \\ %s {0} é\n\0"
+_ODD = 'it\'s "odd", a=b; \\ %s {0} é\n\0'
 _ESTIMATE = {"status": "replaced", "method": "auto", "low": 1, "high": 3, "raw": "error"}
 _MOST_SLOTS = 64_000
 _SLOTS_A_WRITE = 500

@@ -88,7 +88,7 @@ class _Curve:
         return self._points[before].total + self.used(time) - self._used[before]
 
     def used_when_shown(self, end: int, state: float) -> float | None:
-        """What had been used when the total was `state`, if that was among the last before `end`."""
+        """What had been used when the total was `state`, if it was that shortly before `end`."""
         if isclose(self.total(end), state, rel_tol=1e-12):
             return self.used(end)
         earlier = range(bisect_right(self._times, end) - 1, -1, -1)
@@ -100,7 +100,7 @@ class _Curve:
 
 
 def _rise(old: Point, new: Point, fastest: float) -> float:
-    """After a fall, a total counts if it can have grown from zero. Otherwise it is another meter."""
+    """After a fall, a total counts if it can have grown from zero. If not, it is another meter."""
     if new.total >= old.total:
         return new.total - old.total
     reachable = max(_NEAR_ZERO * old.total, fastest * (new.time - old.time))
