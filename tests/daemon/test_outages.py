@@ -40,10 +40,9 @@ def test_output_waits_on_disk_then_drains_in_order_with_revisions_last(run, use,
     relay.reset("open")
     expect(gateway, output, range(98), nodes="ab")
     gateway.wait_for(lambda: len(output.bodies("sensorgate/revised")) == 10)
-    kinds = [
-        message.topic.split("/")[1] for message in output.messages if "status" not in message.topic
-    ]
-    assert kinds == sorted(kinds, key=["health", "clean", "revised"].index)
+    order = ["health", "clean", "revised"]
+    kinds = [kind for each in output.messages if (kind := each.topic.split("/")[1]) in order]
+    assert kinds == sorted(kinds, key=order.index)
     for kind in ("clean", "revised"):
         times = [body["time"] for body in output.bodies(f"sensorgate/{kind}")]
         assert times == sorted(times)
@@ -187,8 +186,9 @@ def test_retained_messages_are_restored_to_a_broker_that_lost_them(run, use, bro
     cloud.stop(signal.SIGKILL)
     cloud.start()
     output = use(Listener(cloud))
-    gateway.wait_for(lambda: {body["state"] for body in output.bodies("sensorgate/")} == {"online"})
-    gateway.wait_for(lambda: len({message.topic for message in output.messages}) == 1 + len(NODES))
+    for topic in ("status", *(f"health/lab/{node}" for node in NODES)):
+        bodies = gateway.wait_for(lambda topic=topic: output.bodies(f"sensorgate/{topic}"))
+        assert bodies[-1]["state"] == "online"
 
 
 def test_a_source_that_loses_our_session_is_subscribed_to_again(run, use, broker, cloud):

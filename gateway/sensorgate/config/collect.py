@@ -5,7 +5,9 @@ from typing import Protocol
 from msgspec.structs import force_setattr
 
 from sensorgate.config.brokers import Broker
+from sensorgate.config.delivery import Upstream
 from sensorgate.config.section import Invalid, Section, check_prefix
+from sensorgate.contracts.topics import is_under
 from sensorgate.contracts.units import Size
 
 GATEWAY_PREFIX = "sensorgate"
@@ -36,7 +38,7 @@ class _Centre(Protocol):
     @property
     def source(self) -> Broker: ...
     @property
-    def upstream(self) -> Broker: ...
+    def upstream(self) -> Upstream: ...
     @property
     def streams(self) -> object: ...
     @property
@@ -57,5 +59,9 @@ def settle_centre(config: _Centre) -> None:
         raise Invalid("gateways", "a centre needs somewhere to deliver: `upstream` or `sinks`")
     if config.upstream.url and str(config.upstream.address) == str(config.source.address):
         raise Invalid("upstream", "must be another broker, or the centre would collect itself")
+    if config.upstream.pack or config.upstream.batch:
+        raise Invalid("upstream", "a centre passes messages on as they are, with no pack or batch")
     if config.prefix == GATEWAY_PREFIX:
         force_setattr(config, "prefix", CENTRE_PREFIX)  # type: ignore[arg-type]
+    if covered := [gateway for gateway in config.gateways if is_under(gateway, config.prefix)]:
+        raise Invalid("prefix", f"is the centre's own, and must not cover the gateway {covered[0]}")

@@ -32,6 +32,8 @@ class Upstream(Broker, frozen=True):
     batch: bool = False
     pack: Duration | None = None
     """Gather output for this long, and send it compressed for `sensorgate collect` to unpack."""
+    report: Duration | None = Duration(900)
+    """How often to tell a centre how this gateway is."""
     max_packet: Size = Size(128_000)
     rate: Annotated[float, Meta(gt=0)] | None = None
     """Messages a second."""
@@ -41,6 +43,8 @@ class Upstream(Broker, frozen=True):
     def __post_init__(self) -> None:
         if self.max_packet < 1000:
             raise Invalid("max_packet", "must be at least 1KB")
+        if self.report is not None:
+            check_between("report", self.report, "1s", "7d")
         if self.pack is not None:
             check_between("pack", self.pack, "1s", "1d")
             if self.batch:
@@ -77,5 +81,5 @@ def check_sinks(names: Collection[str]) -> None:
     for name in names:
         if name in ("upstream", "local", "source"):
             raise Invalid("sinks", f"'{name}' names a broker; give the sink another name")
-        if not re.fullmatch(r"[\w.-]{1,64}", name):
+        if not re.fullmatch(r"\w[\w.-]{0,63}", name):
             raise Invalid("sinks", f"'{name}' is no name; use letters, digits, '.', '-' and '_'")

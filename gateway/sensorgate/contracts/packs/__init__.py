@@ -5,8 +5,11 @@ occur, so each is stored once. Each value is predicted from those before it, and
 is stored (`prediction`). Like differences go in one column, and all is compressed (`container`).
 """
 
-from sensorgate.contracts.packs.container import BadPack
+from sensorgate.contracts.packs.container import BadPack, BeyondUs
 from sensorgate.contracts.packs.reading import unpack
 from sensorgate.contracts.packs.writing import MAX_INPUT, pack
 
-__all__ = ["MAX_INPUT", "BadPack", "pack", "unpack"]
+PACKED_KINDS = ("clean", "revised", "aggregate", "rejected")
+"""The other kinds are never kept waiting."""
+
+__all__ = ["MAX_INPUT", "PACKED_KINDS", "BadPack", "BeyondUs", "pack", "unpack"]

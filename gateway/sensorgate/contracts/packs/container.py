@@ -21,7 +21,11 @@ _FOR_EACH_MESSAGE = Meta(max_length=MAX_MESSAGES)
 
 
 class BadPack(ValueError):
-    """The pack is damaged, too large or of another version."""
+    """The pack cannot be opened."""
+
+
+class BeyondUs(BadPack):
+    """It may be sound, but is too large or of a later format."""
 
 
 class Table(Struct, array_like=True, gc=False):
@@ -51,7 +55,7 @@ def unwrap(data: bytes, limit: int) -> Table:
         raise BadPack("it is not a pack")
     _, version, checksum = _HEADER.unpack_from(data)
     if version != VERSION:
-        raise BadPack(f"the pack has format {version}, and this version reads {VERSION}")
+        raise BeyondUs(f"the pack has format {version}, and this version reads {VERSION}")
     body = data[_HEADER.size :]
     if zlib.crc32(body) != checksum:
         raise BadPack("the pack is damaged: its checksum is wrong")
@@ -65,4 +69,4 @@ def unwrap(data: bytes, limit: int) -> Table:
 
 def check_size(size: int, limit: int) -> None:
     if size > limit:
-        raise BadPack(f"the pack holds more than {limit} bytes; see collect.max_unpacked")
+        raise BeyondUs(f"the pack holds more than {limit} bytes; see collect.max_unpacked")

@@ -1,129 +1,147 @@
-"""The outbox's byte cap: what is dropped at it, and how long until then."""
+"""The outbox's cap: what is dropped at it, and how long until then.
+
+The destination with most waiting gives up its estimates, then what it has set aside, then its
+oldest messages, and its events last. Rows that are being sent stay.
+"""
 
 import time
 from collections import Counter, deque
 
-import structlog
-
 from sensorgate.daemon.delivery.outbox import ROW_OVERHEAD, Lane, Outbox
-from sensorgate.daemon.delivery.parcels import ASIDE, pack
+from sensorgate.daemon.delivery.parcels import ASIDE, EVENTS
+from sensorgate.daemon.delivery.seldom import Seldom
+from sensorgate.daemon.store.outbox import StoredParcel
 
-ROWS_A_TRIM = 200
-LOG_EVERY = 600.0
-SAMPLE_EVERY, SAMPLES = 5.0, 720
-log = structlog.get_logger()
+ROWS_A_TRIM = 200  # keeps a transaction short
+HEADROOM = 1_000_000  # bytes freed beyond the cap at most, so that not every commit trims
+SAMPLE_EVERY = 5.0  # seconds
+SAMPLES = 720  # an hour's
+_DROPPED_FIRST = {ASIDE: -1, EVENTS: 1}
 
 
 class Capacity:
     def __init__(self, outbox: Outbox, counters: Counter[str]) -> None:
         self.cap = 0
-        self._outbox, self._counters = outbox, counters
+        self._outbox = outbox
+        self._counters = counters
         self._sizes: deque[tuple[float, int]] = deque(maxlen=SAMPLES)
-        self._dropped_at: float | None = None
-        self._logged: dict[str, float] = {}
+        self._has_dropped = False
+        self._log = Seldom()
 
     @property
     def exceeded(self) -> bool:
-        return self._outbox.bytes > self.cap and any(
-            lane.read < lane.last for lane in self._fullest()
-        )
+        if self._outbox.size <= self.cap:
+            return False
+        return any(lane.read < lane.last for lane in self._fullest())
 
     @property
     def dropping(self) -> bool:
-        return self._dropped_at is not None and self._outbox.bytes > self.cap / 2
+        return self._has_dropped and self._outbox.size > self.cap / 2
 
     def sample(self) -> None:
-        now, size = time.monotonic(), self._outbox.bytes
+        now = time.monotonic()
+        size = self._outbox.size
+        if size <= self.cap / 2:
+            self._has_dropped = False
         if not size:
             self._sizes.clear()
-            self._dropped_at = None
         elif not self._sizes or now - self._sizes[-1][0] >= SAMPLE_EVERY:
             self._sizes.append((now, size))
 
     def until_full(self) -> float | None:
         if self.dropping:
             return 0.0
-        if len(self._sizes) < 2 or (growth := self._outbox.bytes - self._sizes[0][1]) <= 0:
+        if len(self._sizes) < 2:
             return None
-        return (
-            max(0, self.cap - self._outbox.bytes) * (time.monotonic() - self._sizes[0][0]) / growth
-        )
+        then, size_then = self._sizes[0]
+        size = self._outbox.size
+        if size <= size_then:
+            return None
+        return max(0, self.cap - size) * (time.monotonic() - then) / (size - size_then)
 
     def trim(self) -> None:
-        """Within a transaction. The destination with most waiting gives up its estimates, and then its oldest.
-
-        It does a bounded amount, and leaves the rows that are being sent.
-        """
-        lanes = self._fullest()
-        excess = self._outbox.bytes - self.cap + min(self.cap // 50, 1_000_000)
-        thinned = {lane: max(lane.read, lane.thinned) for lane in lanes}
+        """Within a transaction. It does a bounded amount."""
+        excess = self._outbox.size - self.cap + min(self.cap // 50, HEADROOM)
+        thinned = {lane: max(lane.read, lane.thinned) for lane in self._fullest()}
         for _ in range(ROWS_A_TRIM):
-            if excess <= 0:
-                break
             freed = self._thin(thinned)
-            if freed is None and (freed := self._drop(lanes)) is None:
+            if freed is None:
+                freed = self._drop(list(thinned))
+            if freed is None or (excess := excess - freed) <= 0:
                 break
-            excess -= freed
-        self._outbox.store.after_commit(lambda: self._remember(thinned))
+
+        def remember() -> None:
+            for lane, number in thinned.items():
+                lane.thinned = number
+
+        self._outbox.store.after_commit(remember)
+
+    def discard(self, destination: str) -> None:
+        """Within a transaction: drop some of what waits for a destination that has gone."""
+        lanes = self._outbox.lanes(destination)
+        self._outbox.store.after_commit(lambda: self._drop_opened(lanes))
+        for _ in range(ROWS_A_TRIM):
+            if self._drop(lanes) is None:
+                break
+
+    def _drop_opened(self, lanes: list[Lane]) -> None:
+        for lane in lanes:
+            while lane.unsent:
+                self._outbox.finish(lane.unsent.popleft())
+                self._counters["dropped_readings"] += 1
 
     def _fullest(self) -> list[Lane]:
-        return max(self._outbox.lanes.values(), key=lambda lanes: sum(lane.bytes for lane in lanes))
+        """The lanes of the destination with most waiting."""
+        each = map(self._outbox.lanes, self._outbox.destinations)
+        return max(each, key=lambda lanes: sum(lane.bytes for lane in lanes), default=[])
 
     def _thin(self, thinned: dict[Lane, int]) -> int | None:
-        query = "SELECT id, count, data FROM outbox WHERE id > ? AND id <= ? AND estimates ORDER BY id LIMIT 1"
+        """Take the estimates out of one row. Returns the bytes freed, or None if there are none."""
         for lane in reversed(thinned):
-            if row := self._outbox.store.db.execute(query, [thinned[lane], lane.last]).fetchone():
-                thinned[lane], count, data = row
-                kept = [letter for letter in self._outbox.letters(row[0], data) if not letter[2]]
-                if not kept:
-                    return self._delete(lane, row[0], count, len(data), "dropped_estimates")
-                parcel = pack(lane.destination, lane.number, kept)
-                self._outbox.rewrite(row[0], parcel)
-                return self._dropped(
-                    lane, count - len(kept), len(data) - len(parcel.data), "dropped_estimates"
-                )
-            thinned[lane] = lane.last
+            stored = self._outbox.tables.first(thinned[lane], lane.last, with_estimates=True)
+            thinned[lane] = stored.id if stored else lane.last
+            if not stored:
+                continue
+            kept = [letter for letter in self._outbox.letters(stored) if not letter.estimated]
+            if not kept:
+                return self._delete(lane, stored, "dropped_estimates")
+            parcel = self._outbox.rewrite(lane, stored.id, kept)
+            freed = len(stored.data) - len(parcel.data)
+            self._account(lane, stored.messages - parcel.messages, freed, "dropped_estimates")
+            return freed
         return None
 
     def _drop(self, lanes: list[Lane]) -> int | None:
-        heads = {
-            lane: self._outbox.row_after(lane, lane.read, "created, id, count, length(data)")
-            for lane in lanes
-        }
-        if not (filled := [lane for lane in lanes if heads[lane]]):
-            self._outbox.store.after_commit(lambda: self._skip_to_end(lanes))
+        heads = {lane: head for lane in lanes if (head := self._outbox.unopened(lane))}
+        if not heads:
+            self._outbox.store.after_commit(lambda: _skip_to_end(lanes))
             return None
-        lane = min(filled, key=lambda lane: (lane.number != ASIDE, heads[lane][0]))
-        _, number, count, size = heads[lane]
-        return self._delete(lane, number, count, size, "dropped_readings")
+        lane = min(heads, key=lambda lane: (_DROPPED_FIRST.get(lane.name, 0), heads[lane].created))
+        return self._delete(lane, heads[lane], "dropped_readings")
 
-    def _delete(self, lane: Lane, number: int, count: int, size: int, counter: str) -> int:
-        self._outbox.store.db.execute("DELETE FROM outbox WHERE id = ?", [number])
-        return self._dropped(lane, count, size + ROW_OVERHEAD, counter)
+    def _delete(self, lane: Lane, stored: StoredParcel, counter: str) -> int:
+        freed = len(stored.data) + ROW_OVERHEAD
+        self._outbox.tables.delete([stored.id])
+        self._account(lane, stored.messages, freed, counter)
+        return freed
 
-    def _dropped(self, lane: Lane, count: int, size: int, counter: str) -> int:
+    def _account(self, lane: Lane, messages: int, size: int, counter: str) -> None:
         def account() -> None:
-            lane.count(-count, -size)
-            self._counters[counter] += count
-            self._dropped_at = now = time.monotonic()
-            if now - self._logged.get(counter, -LOG_EVERY) >= LOG_EVERY:
-                self._logged[counter] = now
+            lane.count(-messages, -size)
+            self._counters[counter] += messages
+            if self._outbox.size + size > self.cap:
+                self._has_dropped = True
                 what = "estimates" if counter == "dropped_estimates" else "its oldest readings"
-                log.error(
+                self._log.error(
                     f"the outbox is full and is dropping {what}",
+                    destination=lane.destination,
                     cap=self.cap,
                     so_far=self._counters[counter],
                 )
 
         self._outbox.store.after_commit(account)
-        return size
 
-    @staticmethod
-    def _remember(thinned: dict[Lane, int]) -> None:
-        for lane, number in thinned.items():
-            lane.thinned = number
 
-    @staticmethod
-    def _skip_to_end(lanes: list[Lane]) -> None:
-        for lane in lanes:
-            lane.read = lane.last
+def _skip_to_end(lanes: list[Lane]) -> None:
+    for lane in lanes:
+        lane.read = lane.last

@@ -1,28 +1,21 @@
-"""Output that no broker has acknowledged yet. Each destination has its own lanes, so a dead one blocks no other."""
+"""Output that its destination does not have yet.
+
+A parcel is opened when its turn comes, and stays in the store until all its messages are done with.
+What has become of them is recorded with the next transaction; until then a crash repeats them.
+"""
 
 import time
 from collections import Counter, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
 import structlog
 
-from sensorgate.daemon.delivery.parcels import (
-    ASIDE,
-    MAIN,
-    YIELDING,
-    Latest,
-    Letter,
-    Parcel,
-    pack,
-    unpack,
-)
-from sensorgate.daemon.delivery.routes import NAMES
+from sensorgate.daemon.delivery.parcels import ASIDE, Latest, Letter, Parcel, open_parcel
 from sensorgate.daemon.store.database import Store
+from sensorgate.daemon.store.outbox import LANE_IDS, OutboxTables, StoredParcel
 
-ROW_OVERHEAD = 32
-_LANE_BITS = 56
+ROW_OVERHEAD = 32  # bytes
 log = structlog.get_logger()
 
 
@@ -30,21 +23,28 @@ log = structlog.get_logger()
 class Entry:
     """A message on its way out."""
 
-    topic: str
-    payload: bytes
-    estimated: bool = False
+    letter: Letter
     row: "Row | None" = None
     """None for a latest value."""
     done: bool = False
+    # For whoever sends it to keep count.
     failures: int = 0
     strikes: int = 0
     serial: int = 0
     accepted_then: int | None = None
 
+    @property
+    def topic(self) -> str:
+        return self.letter.topic
+
+    @property
+    def lane(self) -> str | None:
+        return self.row.lane.name if self.row else None
+
 
 @dataclass(slots=True, eq=False)
 class Row:
-    """A parcel that has been read for sending. It stays in the store until all its messages are done with."""
+    """A parcel that has been opened."""
 
     id: int
     lane: "Lane"
@@ -55,170 +55,206 @@ class Row:
 
 
 class Lane:
-    """A queue of parcels. Its rows have a range of ids to themselves, which spares an index."""
+    """One of a destination's queues."""
 
-    def __init__(self, destination: int, number: int) -> None:
-        self.destination, self.number = destination, number
-        self.first = (destination * 4 + number) << _LANE_BITS
-        self.last = self.read = self.thinned = self.first
-        """The ids of the newest row, of the newest read for sending, and of the newest with no estimates left."""
-        self.messages = self.bytes = 0
+    def __init__(self, number: int, destination: str, name: str) -> None:
+        self.number = number
+        self.destination = destination
+        self.name = name
+        self.last = number * LANE_IDS
+        """The id of the newest row."""
+        self.read = self.last
+        """The id of the newest row that has been opened."""
+        self.thinned = self.last
+        """The id of the newest row that is known to have no estimates left."""
+        self.messages = 0
+        self.bytes = 0
         self.open: dict[int, Row] = {}
-        self.entries: deque[Entry] = deque()
+        self.unsent: deque[Entry] = deque()
 
     def count(self, messages: int, size: int) -> None:
         self.messages += messages
         self.bytes += size
 
+    def rewind(self) -> None:
+        """What was handed out and is not done with will be handed out again."""
+        entries = (entry for row in self.open.values() for entry in row.entries)
+        self.unsent = deque(entry for entry in entries if not entry.done)
+        for entry in self.unsent:
+            entry.failures = 0
+            entry.strikes = 0
+            entry.accepted_then = None
+
 
 class Outbox:
     def __init__(self, store: Store, counters: Counter[str]) -> None:
-        self.store, self._counters = store, counters
-        self.lanes = {
-            each: [Lane(each, number) for number in (MAIN, YIELDING, ASIDE)] for each in NAMES
-        }
+        self.store = store
+        self.tables = OutboxTables(store.db)
+        self._counters = counters
+        self._lanes: dict[str, dict[str, Lane]] = {}
+        self._highest_lane = self.tables.highest_lane()
+        self._unnamed: set[Lane] = set()
+        """Lanes that the store does not know yet."""
         self._delivered: list[int] = []
-        self._refused: dict[int, list[Letter]] = {}
-        self._cleared: set[tuple[int, str]] = set()
-        for lane in self.every_lane():
-            totals = "SELECT max(id), total(count), total(length(data) + ?) FROM outbox WHERE id BETWEEN ? AND ?"
-            last, count, size = self._one(
-                totals, ROW_OVERHEAD, lane.first, lane.first + 2**_LANE_BITS - 1
-            )
-            lane.last = last or lane.first
-            lane.count(int(count), int(size))
-
-    def every_lane(self) -> list[Lane]:
-        return [lane for lanes in self.lanes.values() for lane in lanes]
+        self._moved: dict[Lane, list[Letter]] = {}
+        self._cleared: set[tuple[str, str]] = set()
+        for number, destination, name in self.tables.lanes():
+            lane = self._lanes.setdefault(destination, {})[name] = Lane(number, destination, name)
+            totals = self.tables.totals(number)
+            lane.last = self.tables.last_id(number)
+            lane.count(totals.messages, totals.size + totals.rows * ROW_OVERHEAD)
 
     @property
-    def bytes(self) -> int:
-        return sum(lane.bytes for lane in self.every_lane())
+    def destinations(self) -> list[str]:
+        """All that have had a lane."""
+        return list(self._lanes)
+
+    @property
+    def size(self) -> int:
+        return sum(lane.bytes for lane in self.lanes())
 
     @property
     def untidy(self) -> bool:
-        return bool(self._delivered or self._refused or self._cleared)
+        return bool(self._delivered or self._moved or self._cleared)
 
-    def waiting(self, destination: int) -> int:
-        return sum(lane.messages for lane in self.lanes[destination][:ASIDE])
+    @property
+    def has_unsaved_output(self) -> bool:
+        """Letters that were given to `replace` wait for a transaction before they can be sent."""
+        return any(lane.name != ASIDE for lane in self._moved)
 
-    def oldest(self, lane: Lane) -> float | None:
-        if lane.open:
-            return next(iter(lane.open.values())).created
-        row = self.row_after(lane, lane.read, "created")
-        return float(row[0]) if row else None
+    def holds_unsaved(self, lane: Lane) -> bool:
+        """Whether the next transaction will move messages into this lane."""
+        return lane in self._moved
 
-    def row_after(self, lane: Lane, after: int, columns: str) -> Any:
-        if after >= lane.last:
-            return None
-        return self._one(
-            f"SELECT {columns} FROM outbox WHERE id > ? AND id <= ? ORDER BY id LIMIT 1",
-            after,
-            lane.last,
+    def lane(self, destination: str, name: str) -> Lane:
+        lanes = self._lanes.setdefault(destination, {})
+        if name not in lanes:
+            self._highest_lane += 1
+            lanes[name] = Lane(self._highest_lane, destination, name)
+            self._unnamed.add(lanes[name])
+        return lanes[name]
+
+    def lanes(self, destination: str | None = None) -> list[Lane]:
+        """Those of one destination, or of all."""
+        names = self._lanes if destination is None else [destination]
+        return [lane for name in names for lane in self._lanes.get(name, {}).values()]
+
+    def waiting(self, destination: str | None = None) -> int:
+        return sum(lane.messages for lane in self.lanes(destination) if lane.name != ASIDE)
+
+    def aside(self, destination: str | None = None) -> int:
+        return sum(lane.messages for lane in self.lanes(destination) if lane.name == ASIDE)
+
+    def age(self, lanes: Iterable[Lane]) -> float | None:
+        """The seconds that the oldest message has waited, apart from those set aside."""
+        heads = (
+            next(iter(lane.open.values()), None) or self.unopened(lane)
+            for lane in lanes
+            if lane.name != ASIDE
         )
+        return max((max(0, time.time() - head.created) for head in heads if head), default=None)
 
-    def add(self, parcels: Iterable[Parcel], latest: Iterable[Latest] = ()) -> None:
+    def unopened(self, lane: Lane) -> StoredParcel | None:
+        """The oldest row that has not been opened."""
+        return self.tables.first(lane.read, lane.last) if lane.read < lane.last else None
+
+    def add(self, parcel: Parcel) -> None:
         """Within a transaction."""
-        for parcel in parcels:
-            self._insert(parcel)
-        self.store.db.executemany(
-            "INSERT INTO latest VALUES (?, ?, ?)"
-            " ON CONFLICT (destination, topic) DO UPDATE SET payload = excluded.payload",
-            [(each.destination, each.topic, each.payload) for each in latest],
+        lane = self.lane(parcel.destination, parcel.lane)
+        if lane in self._unnamed:
+            self.tables.name_lane(lane.number, lane.destination, lane.name)
+            self.store.after_commit(lambda: self._unnamed.discard(lane))
+        lane.last += 1
+        stored = StoredParcel(lane.last, time.time(), parcel.messages, parcel.data)
+        self.tables.insert(stored, parcel.estimates)
+        self.store.after_commit(
+            lambda: lane.count(parcel.messages, len(parcel.data) + ROW_OVERHEAD)
         )
 
-    def latest(self, destination: int) -> list[Entry]:
-        query = "SELECT topic, payload FROM latest WHERE destination = ? ORDER BY rowid"
-        return [Entry(*row) for row in self.store.db.execute(query, [destination])]
+    def set_latest(self, latest: Latest) -> None:
+        """Within a transaction."""
+        self.tables.set_latest(latest.destination, latest.topic, latest.payload)
+
+    def latest(self, destination: str) -> dict[str, bytes]:
+        found, damaged = self.tables.latest(destination)
+        if damaged:
+            self._counters["damaged"] += damaged
+            log.error("damaged latest values are skipped", count=damaged)
+        return found
 
     def next(self, lane: Lane) -> Entry | None:
-        while not lane.entries and (
-            found := self.row_after(lane, lane.read, "id, created, count, data")
-        ):
-            self._open(lane, *found)
-        if not lane.entries:
+        while not lane.unsent and (stored := self.unopened(lane)):
+            self._open(lane, stored)
+        if not lane.unsent:
             lane.read = lane.last
             return None
-        return lane.entries.popleft()
+        return lane.unsent.popleft()
 
-    def rewind(self, destination: int) -> None:
-        """What was handed out and is not done with will be handed out again."""
-        for lane in self.lanes[destination]:
-            left = [entry for row in lane.open.values() for entry in row.entries if not entry.done]
-            lane.entries = deque(left)
-            for entry in left:
-                entry.failures, entry.strikes, entry.accepted_then = 0, 0, None
-
-    def finish(self, destination: int, entry: Entry) -> None:
-        """The broker has it."""
-        if (row := entry.row) is None:
-            if not entry.payload:
-                self._cleared.add((destination, entry.topic))
-            return
+    def finish(self, entry: Entry) -> None:
+        """The destination has this queued message."""
+        row = entry.row
+        assert row
         entry.done = True
-        row.lane.messages -= 1
+        row.lane.messages -= entry.letter.messages
         row.left -= 1
         if not row.left:
             self._close(row)
 
-    def set_aside(self, destination: int, entry: Entry) -> None:
-        self._refused.setdefault(destination, []).append(
-            (entry.topic, entry.payload, entry.estimated)
-        )
-        self.finish(destination, entry)
+    def finish_clearing(self, destination: str, topic: str) -> None:
+        """The destination has the empty message that clears this topic."""
+        self._cleared.add((destination, topic))
+
+    def replace(self, entries: Iterable[Entry], letters: Iterable[Letter], lane: Lane) -> None:
+        """The next transaction both removes the entries and adds the letters."""
+        self._moved.setdefault(lane, []).extend(letters)
+        for entry in entries:
+            self.finish(entry)
+
+    def set_aside(self, entry: Entry) -> None:
+        assert entry.row
+        self.replace([entry], [entry.letter], self.lane(entry.row.lane.destination, ASIDE))
 
     def tidy(self) -> None:
-        """Within a transaction: record what has become of the messages. Until then a crash would repeat them."""
-        self.store.db.executemany(
-            "DELETE FROM outbox WHERE id = ?", [[number] for number in self._delivered]
-        )
-        self.store.db.executemany(
-            "DELETE FROM latest WHERE destination = ? AND topic = ? AND length(payload) = 0",
-            self._cleared,
-        )
-        self.add(
-            [pack(destination, ASIDE, letters) for destination, letters in self._refused.items()]
-        )
-        for collection in (self._delivered, self._refused, self._cleared):
+        """Within a transaction: record what has become of the messages."""
+        if not self.untidy:
+            return
+        self.tables.delete(self._delivered)
+        for destination, topic in self._cleared:
+            self.tables.forget_if_empty(destination, topic)
+        for lane, letters in self._moved.items():
+            self.add(Parcel.of(lane.destination, lane.name, letters))
+        for collection in (self._delivered, self._moved, self._cleared):
             self.store.after_commit(collection.clear)
 
     def tidy_open_rows(self) -> None:
         """Within the last transaction, so that a clean restart repeats nothing."""
-        for lane in self.every_lane():
+        for lane in self.lanes():
             for row in lane.open.values():
-                left = [
-                    (entry.topic, entry.payload, entry.estimated)
-                    for entry in row.entries
-                    if not entry.done
-                ]
-                self.rewrite(row.id, pack(lane.destination, lane.number, left))
+                self.rewrite(lane, row.id, [each.letter for each in row.entries if not each.done])
 
-    def rewrite(self, number: int, parcel: Parcel) -> None:
-        update = "UPDATE outbox SET count = ?, estimates = ?, data = ? WHERE id = ?"
-        self.store.db.execute(update, [parcel.count, parcel.estimates, parcel.data, number])
+    def rewrite(self, lane: Lane, number: int, letters: list[Letter]) -> Parcel:
+        parcel = Parcel.of(lane.destination, lane.name, letters)
+        self.tables.rewrite(number, parcel.messages, parcel.estimates, parcel.data)
+        return parcel
 
-    def letters(self, number: int, data: Any) -> list[Letter]:
+    def letters(self, stored: StoredParcel) -> list[Letter]:
         try:
-            return unpack(data)
+            return open_parcel(stored.data)
         except ValueError:
             self._counters["damaged"] += 1
-            log.error("a damaged part of the outbox is skipped", row=number)
+            log.error("a damaged part of the outbox is skipped", row=stored.id)
             return []
 
-    def _insert(self, parcel: Parcel) -> None:
-        lane = self.lanes[parcel.destination][parcel.lane]
-        lane.last += 1
-        row = [lane.last, time.time(), parcel.count, parcel.estimates, parcel.data]
-        self.store.db.execute("INSERT INTO outbox VALUES (?, ?, ?, ?, ?)", row)
-        self.store.after_commit(lambda: lane.count(parcel.count, len(parcel.data) + ROW_OVERHEAD))
-
-    def _open(self, lane: Lane, number: int, created: float, count: int, data: Any) -> None:
-        row = lane.open[number] = Row(number, lane, created, len(data) + ROW_OVERHEAD)
-        row.entries = [Entry(*letter, row) for letter in self.letters(number, data)]
-        lane.read, row.left = number, len(row.entries)
-        lane.messages += row.left - count
-        lane.entries += row.entries
-        if not row.left:
+    def _open(self, lane: Lane, stored: StoredParcel) -> None:
+        letters = self.letters(stored)
+        row = Row(stored.id, lane, stored.created, len(stored.data) + ROW_OVERHEAD)
+        row.entries = [Entry(letter, row) for letter in letters]
+        row.left = len(letters)
+        lane.open[row.id] = row
+        lane.read = row.id
+        lane.messages += sum([letter.messages for letter in letters]) - stored.messages
+        lane.unsent += row.entries
+        if not letters:
             self._close(row)
 
     def _close(self, row: Row) -> None:
@@ -226,6 +262,3 @@ class Outbox:
         row.lane.bytes -= row.size
         del row.lane.open[row.id]
         self._delivered.append(row.id)
-
-    def _one(self, query: str, *values: object) -> Any:
-        return self.store.db.execute(query, values).fetchone()

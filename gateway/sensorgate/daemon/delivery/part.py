@@ -1,21 +1,19 @@
-"""Delivery as the gateway sees it: the outbox, and a connection for each destination."""
+"""Delivery as the gateway sees it: the outbox, and all that is fed from it."""
 
-import time
+import asyncio
 
-import msgspec
+from msgspec.structs import replace
 
 from sensorgate.config import Config
 from sensorgate.contracts.reports import GatewayReport
+from sensorgate.daemon.collect.fleet import Fleet
+from sensorgate.daemon.delivery.brokers import Brokers
 from sensorgate.daemon.delivery.capacity import Capacity
-from sensorgate.daemon.delivery.outbox import Entry, Outbox
-from sensorgate.daemon.delivery.parcels import ASIDE, Latest, Parcel
-from sensorgate.daemon.delivery.routes import NAMES, UPSTREAM, routes, target
-from sensorgate.daemon.delivery.uplink import Uplink
+from sensorgate.daemon.delivery.outbox import Outbox
+from sensorgate.daemon.delivery.parcels import Share, decode_share
+from sensorgate.daemon.delivery.routes import BROKERS, FLEET, SINKS
 from sensorgate.daemon.parts import Context, Part
-from sensorgate.daemon.waiting import until
-
-SEND_PATIENCE = 3.0  # seconds
-_decode = msgspec.msgpack.Decoder(tuple[list[Parcel], list[Latest]]).decode
+from sensorgate.daemon.sinks.hosting import Sinks
 
 
 class Delivery(Part):
@@ -25,107 +23,104 @@ class Delivery(Part):
         super().__init__(context)
         self._outbox = Outbox(context.store, context.counters)
         self._capacity = Capacity(self._outbox, context.counters)
-        self._uplinks: dict[int, Uplink] = {}
+        self._brokers = Brokers(context, self._outbox)
+        self._sinks = Sinks(context, self._outbox, self._capacity)
+        self._fleet = Fleet(self._outbox.latest(FLEET))
+        self._closed = False
         self.configure(context.config)
 
     @property
     def untidy(self) -> bool:
-        return self._outbox.untidy
+        return self._outbox.untidy or self._sinks.untidy
 
     @property
     def urgent(self) -> bool:
-        return self._capacity.exceeded
+        return self._outbox.has_unsaved_output or self._capacity.exceeded
 
-    def tidy(self) -> None:
-        self._outbox.tidy()
-        if self._capacity.exceeded:
-            self._capacity.trim()
-
-    def save(self, share: bytes) -> None:
-        self._outbox.add(*_decode(share))
-
-    def committed(self, share: bytes) -> None:
-        latest = _decode(share)[1] if share else []
-        for destination in NAMES:
-            # Input stored under an earlier configuration may have output for one now unused.
-            if destination not in self._uplinks and self._outbox.waiting(destination):
-                self._uplinks[destination] = self._start_uplink(destination)
-        for destination, uplink in self._uplinks.items():
-            own = [each for each in latest if each.destination == destination]
-            uplink.add_latest(Entry(each.topic, each.payload) for each in own)
-            uplink.pump()
-
-    def tick(self) -> None:
-        for uplink in self._uplinks.values():
-            uplink.tick()
-        self._capacity.sample()
+    @property
+    def has_room(self) -> bool:
+        """Whether output that can wait, such as a resend, may be saved now."""
+        return self._outbox.size < self._capacity.cap / 2
 
     def configure(self, config: Config) -> None:
-        """Only a connection whose own settings have changed is made again."""
         self._capacity.cap = int(config.storage.outbox)
-        routed = {UPSTREAM}.union(*routes(config).values())
-        for destination in NAMES:
-            wanted = target(config, destination, self.context.identity)
-            uplink = self._uplinks.pop(destination, None)
-            needed = destination in routed or self._outbox.waiting(destination)
-            if uplink and not (needed and uplink.serves(wanted, config.prefix)):
-                uplink.stop()
-                uplink = None
-            if needed:
-                self._uplinks[destination] = uplink or self._start_uplink(destination)
-                self._uplinks[destination].limits = wanted.limits
+        self._brokers.configure(config)
+        self._sinks.configure(config)
+        self._fleet.configure(config.gateways)
+
+    def tidy(self) -> None:
+        unsaved = self._outbox.has_unsaved_output
+        self._outbox.tidy()
+        self._sinks.tidy()
+        if self._capacity.exceeded:
+            self._capacity.trim()
+        if unsaved:
+            self._after_commit(Share())
+
+    def save(self, share: bytes) -> None:
+        """Within a transaction: queue what a `Sorter` gave. It is sent after the commit."""
+        if not share:
+            return
+        output = decode_share(share)
+        for parcel in output.parcels:
+            everywhere = parcel.destination == SINKS
+            for name in self._sinks.taking(parcel.kind) if everywhere else [parcel.destination]:
+                self._outbox.add(replace(parcel, destination=name))
+        for latest in output.latest:
+            self._outbox.set_latest(latest)
+            if not latest.payload and latest.destination not in BROKERS:
+                self._outbox.tables.forget_if_empty(latest.destination, latest.topic)
+        self._after_commit(output)
+
+    def tick(self) -> None:
+        self._brokers.tick()
+        self._capacity.sample()
 
     def problems(self) -> list[str]:
         found = []
         if self._capacity.dropping:
             found.append("the outbox is full, and messages are being dropped")
-        if self._set_aside():
+        if any(map(self._outbox.aside, BROKERS)):
             found.append("messages that a broker refuses have been set aside")
-        return found
+        return found + self._sinks.problems() + self._fleet.problems()
 
     def report(self, report: GatewayReport) -> None:
-        outbox = self._outbox
-        for uplink in self._uplinks.values():
-            link = uplink.report()
+        for link in self._brokers.reports():
             report.connections.append(link)
             if link.error:
                 report.problems.append(f"the {link.name} broker at {link.url}: {link.error}")
-        times = [outbox.oldest(lane) for lane in outbox.every_lane() if lane.number != ASIDE]
-        ages = [max(0, time.time() - created) for created in times if created is not None]
-        report.backlog.messages = sum(map(outbox.waiting, NAMES))
-        report.backlog.bytes = outbox.bytes
+        report.sinks = self._sinks.reports()
+        report.fleet = self._fleet.reports()
+        report.backlog.messages = self._outbox.waiting()
+        report.backlog.bytes = self._outbox.size
         report.backlog.capacity = self._capacity.cap
-        report.backlog.age = max(ages, default=None)
+        report.backlog.age = self._outbox.age(self._outbox.lanes())
         report.backlog.until_full = self._capacity.until_full()
-        report.backlog.set_aside = self._set_aside()
+        report.backlog.set_aside = self._outbox.aside()
 
     def show_status(self, problems: list[str]) -> None:
-        status = {"state": "online", **({"problems": problems} if problems else {})}
-        for uplink in self._uplinks.values():
-            uplink.set_status(msgspec.json.encode(status))
+        self._brokers.show_status(problems)
 
     async def finish(self) -> None:
-        uplinks = self._uplinks.values()
-        await until(
-            lambda: all(uplink.idle or not uplink.connection for uplink in uplinks), SEND_PATIENCE
-        )
-        for uplink in uplinks:
-            uplink.say_goodbye()
-        await until(lambda: all(uplink.quiet for uplink in uplinks), SEND_PATIENCE)
+        await asyncio.gather(self._brokers.finish(), self._sinks.finish())
 
     def close(self) -> None:
-        for uplink in self._uplinks.values():
-            uplink.stop()
+        self._closed = True
+        self._brokers.close()
+        self._sinks.close()
 
     def save_progress(self) -> None:
         self._outbox.tidy_open_rows()
 
-    def _set_aside(self) -> int:
-        return sum(lanes[ASIDE].messages for lanes in self._outbox.lanes.values())
+    def _after_commit(self, output: Share) -> None:
+        # Not from within the commit: sending reads the outbox, whose counts may still be changing.
+        loop = asyncio.get_running_loop()
+        self.context.store.after_commit(lambda: loop.call_soon(self._send, output))
 
-    def _start_uplink(self, destination: int) -> Uplink:
-        config = self.context.config
-        wanted = target(config, destination, self.context.identity)
-        uplink = Uplink(destination, wanted, config.prefix, self._outbox, self.context.counters)
-        uplink.start()
-        return uplink
+    def _send(self, output: Share) -> None:
+        if self._closed:
+            return
+        self.context.counters.update(output.counts)
+        self._fleet.update({e.topic: e.payload for e in output.latest if e.destination == FLEET})
+        self._brokers.send(output.latest)
+        self._sinks.send()

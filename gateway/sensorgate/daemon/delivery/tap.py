@@ -1,10 +1,11 @@
 """Delivery's work in the worker: it sorts the engine's output and compresses it."""
 
-import msgspec
+from typing import Any
 
 from sensorgate.config import Config
 from sensorgate.contracts.exchange import Outgoing
-from sensorgate.daemon.delivery.parcels import Packer
+from sensorgate.daemon.delivery.routes import Routes, routes_from_format_1
+from sensorgate.daemon.delivery.sorting import Sorter
 from sensorgate.daemon.worker.protocol import Job
 from sensorgate.daemon.worker.tap import Tap
 
@@ -14,11 +15,13 @@ class DeliveryTap(Tap):
 
     def __init__(self, job: Job, config: Config) -> None:
         super().__init__(job, config)
-        self._packer = Packer(job.routes)
+        routes: Any = job.routes
+        self._sorter = Sorter(
+            routes if isinstance(routes, Routes) else routes_from_format_1(routes, job.config)
+        )
 
     def add(self, messages: list[Outgoing]) -> None:
-        self._packer.add(messages)
+        self._sorter.add(messages)
 
     def take(self, final: bool) -> bytes:
-        share = self._packer.take()
-        return msgspec.msgpack.encode(share) if any(share) else b""
+        return self._sorter.take()
