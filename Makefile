@@ -17,7 +17,7 @@ define need
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(2) >/dev/null; }
 endef
 
-.PHONY: help demo test interop lint format reference bench wheel aarch64 install uninstall clean mosquitto test-tools
+.PHONY: help demo test interop lint format reference bench wheel bundle aarch64 install uninstall clean mosquitto test-tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
@@ -50,6 +50,9 @@ bench: $(VENV)/.dev mosquitto ## Measure speed, memory and disk wear
 wheel: $(VENV)/.dev ## Build the wheel into dist/
 	$(BIN)/python -m build --wheel
 
+bundle: ## Build an installer for a site with no internet; ARCH is aarch64 or x86_64
+	systemd/bundle.sh $(ARCH)
+
 aarch64: wheel ## Install the wheel and run `clean` on an emulated 64-bit Pi
 	tests/deployment/aarch64.sh "$$(ls -t dist/*.whl | head -1)"
 
@@ -69,7 +72,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.runtime: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[demo]'
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/pip

@@ -17,7 +17,7 @@ from sensorgate.api.decoding import (
 )
 from sensorgate.api.imputers import Estimates, Imputer
 from sensorgate.api.memory import Memory, per_series
-from sensorgate.api.outliers import Outlier, Verdict
+from sensorgate.api.outliers import Caution, Outlier, Verdict
 from sensorgate.api.plugins import API_VERSION, Options, Plugin, Stream, hookimpl, option
 from sensorgate.api.records import (
     Aggregated,
@@ -46,6 +46,7 @@ __all__ = [
     "BadRecord",
     "Batch",
     "Bools",
+    "Caution",
     "Cells",
     "Columns",
     "Declared",

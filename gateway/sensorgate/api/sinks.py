@@ -6,9 +6,7 @@ harmless.
 """
 
 from abc import abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -84,8 +82,6 @@ class Sink(Plugin):
     """The kinds of message to queue for it."""
     batch_size: ClassVar[int] = 2000
     """The most messages in one batch."""
-    needs: ClassVar[Mapping[str, str]] = {}
-    """Optional modules that it imports, each with the extra of sensorgate that installs it."""
 
     def __init__(
         self, options: Any = None, stream: Stream | None = None, folder: Path | None = None
@@ -93,11 +89,6 @@ class Sink(Plugin):
         self.folder = folder
         """A directory of its own that lasts across restarts. None when it is only being checked."""
         super().__init__(options, stream)
-
-    @classmethod
-    def missing_extras(cls) -> list[str]:
-        """The extras that must be installed before it can run."""
-        return sorted({extra for module, extra in cls.needs.items() if not find_spec(module)})
 
     @abstractmethod
     def write(self, batch: Batch) -> float | None:

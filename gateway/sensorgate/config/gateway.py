@@ -14,6 +14,7 @@ from sensorgate.config.homeassistant import HomeAssistant
 from sensorgate.config.limits import Limits
 from sensorgate.config.section import Invalid, Section, check_prefix
 from sensorgate.config.streams import StreamConfig
+from sensorgate.contracts.topics import is_under
 
 
 class Config(Section, frozen=True):
@@ -41,7 +42,18 @@ class Config(Section, frozen=True):
     def __post_init__(self) -> None:
         check_prefix(self.prefix)
         check_sinks(self.sinks)
+        self._check_topics()
         if self.gateways:
             settle_centre(self)
         elif not self.streams:
             raise Invalid("streams", "at least one stream is needed")
+
+    def _check_topics(self) -> None:
+        for name, stream in self.streams.items():
+            for topic in stream.topics:
+                if is_under(topic, self.prefix):
+                    raise Invalid(
+                        "prefix",
+                        f"'{self.prefix}' covers '{topic}' of the stream {name}, and what is under "
+                        "the prefix is never read; choose another prefix",
+                    )

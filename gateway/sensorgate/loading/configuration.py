@@ -1,5 +1,6 @@
 """Reads a configuration file, applies presets, and checks every plugin's options against its declaration."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from sensorgate.contracts.errors import UserError, suggest
 from sensorgate.contracts.units import Duration, encode_unit
 from sensorgate.loading.positions import read_positions
 from sensorgate.plugin_host import registry
+from sensorgate.plugin_host.quantities import quantities
 
 MAX_BYTES = 1_000_000
 HOST_KEYS = {"imputer": ("align",), "aggregator": ("name", "every", "over", "timezone")}
@@ -81,6 +83,8 @@ class _ConfigReader(Reader):
     def section(
         self, node: Node, given: Entries, kind: inspect.StructType, where: str, **known: Any
     ) -> Any:
+        if kind.cls is FieldConfig and "quantity" in given:
+            self._check_quantity(given["quantity"][1], f"{where}.quantity")
         if kind.cls is not StreamConfig:
             return super().section(node, given, kind, where, **known)
         if "preset" in given:
@@ -103,6 +107,12 @@ class _ConfigReader(Reader):
         if isinstance(kind.type, inspect.StructType):
             return self.plugin(node, kind.extra["plugin"], where)
         return tuple(self.plugin(item, kind.extra["plugin"], where) for item in _listed(node))
+
+    def _check_quantity(self, node: Node, where: str) -> None:
+        name = self.read(node, inspect.StrType(), where)
+        if name != "none" and quantities().named(name) is None:
+            hint = suggest(name, quantities().by_name)
+            raise Mistake(node, f"{where}: no quantity is called '{name}'; {hint}")
 
     def instead_of(self, unknown: str, valid: list[str]) -> str:
         if (ours := _SYNONYMS.get(unknown)) in valid:
@@ -147,11 +157,15 @@ class _ConfigReader(Reader):
 
     def _load(self, name: str, kind: str, node: Node, where: str) -> Any:
         try:
-            return registry.load(name, kind)
+            plugin = registry.load(name, kind)
         except UserError as error:
             if self.lenient and isinstance(error, registry.BrokenPlugin):
                 return None
             raise Mistake(node, f"{where}: {error}") from None
+        if extras := ",".join(plugin.missing_extras()):
+            command = f"{Path(sys.executable).with_name('pip')} install 'sensorgate[{extras}]'"
+            raise Mistake(node, f"{where}: {name} needs more packages; run {command}")
+        return plugin
 
     def _with_preset(self, given: Entries, where: str) -> Entries:
         place = given["preset"][1]

@@ -21,6 +21,7 @@ from sensorgate.api import (
     Verdict,
     Window,
 )
+from sensorgate.api.outliers import Caution
 
 MAX_REASON = 200
 _VERDICTS = (Status.MEASURED, Status.SUSPECT, Status.REPLACED)
@@ -47,11 +48,13 @@ def readings_of(decoder: Decoder, message: Message) -> list[Reading]:
 
 def verdicts_of(detector: Outlier, window: Window, fresh: Cells) -> list[Verdict]:
     verdicts = []
-    for cells, status, reason in detector.detect(window, fresh) or ():
-        rows, columns = np.asarray(cells.rows), np.asarray(cells.columns)
+    for verdict in detector.detect(window, fresh) or ():
+        cells, status, reason = verdict
+        rows = np.asarray(cells.rows)
+        columns = np.asarray(cells.columns)
         if rows.ndim != 1 or rows.shape != columns.shape:
             raise ValueError(
-                f"a verdict has rows of the shape {rows.shape} and columns of the shape {columns.shape}"
+                f"a verdict has rows of the shape {rows.shape} and columns of {columns.shape}"
             )
         if not len(rows):
             continue
@@ -63,7 +66,8 @@ def verdicts_of(detector: Outlier, window: Window, fresh: Cells) -> list[Verdict
             if indexes.dtype.kind not in "iu" or indexes.min() < 0 or indexes.max() >= limit:
                 raise ValueError("a verdict names cells outside the window")
         reason = reason[:MAX_REASON].encode(errors="replace").decode()
-        verdicts.append(Verdict(Cells(rows.astype(np.int64), columns), int(status), reason))
+        kind = Caution if isinstance(verdict, Caution) else Verdict
+        verdicts.append(kind(Cells(rows.astype(np.int64), columns), int(status), reason))
     return verdicts
 
 
