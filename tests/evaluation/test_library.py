@@ -54,7 +54,8 @@ def test_each_mask_has_its_shape():
 
 def test_faults_are_labelled_exactly_where_readings_changed():
     sound = np.random.default_rng(0).normal(20, 1, KNOWN.shape).round(2)
-    sound[::7, 0], sound[:, 1] = NAN, 5
+    sound[::7, 0] = NAN
+    sound[:, 1] = 5
     faulty, labels = evaluation.inject(sound, share=0.1, start=100)
     assert ((faulty != sound) & ~np.isnan(sound) == (labels >= 0)).all()
     assert (np.isnan(faulty) == np.isnan(sound)).all()
@@ -68,9 +69,13 @@ def test_faults_are_labelled_exactly_where_readings_changed():
 
 
 def test_accuracy_by_hand():
-    truth, view = cube(0, 2, 4, 6), View((4, 1, 1))
-    view.value, view.low, view.high = cube(1, 2, 2, NAN), cube(-1, 1, 1, NAN), cube(2, 3, 2, NAN)
-    view.methods, view.method[:2] = ["", "mine"], 1
+    truth = cube(0, 2, 4, 6)
+    view = View((4, 1, 1))
+    view.value = cube(1, 2, 2, NAN)
+    view.low = cube(-1, 1, 1, NAN)
+    view.high = cube(2, 3, 2, NAN)
+    view.methods = ["", "mine"]
+    view.method[:2] = 1
     found = evaluation.accuracy(truth, view, np.ones((4, 1, 1), bool), "mine")
     assert list(vars(found).values()) == pytest.approx(
         [4, 1, math.sqrt(5 / 3), 25, 3 / 8, 0.75, 0.5, 0.5, 2]
@@ -79,7 +84,8 @@ def test_accuracy_by_hand():
 
 
 def test_detection_by_hand():
-    view, faulty = View((6, 1, 1)), cube(1, 1, 0, 0, 0, 0) > 0
+    view = View((6, 1, 1))
+    faulty = cube(1, 1, 0, 0, 0, 0) > 0
     view.status[:, 0, 0] = [Status.SUSPECT, 1, Status.REPLACED, Status.SUSPECT, 1, 1]
     assert list(vars(evaluation.detection(view, faulty, ~faulty)).values()) == [
         2,
@@ -95,16 +101,16 @@ def test_baselines_and_relative_error_by_hand():
     values = cube(NAN, 1, NAN, NAN, 7, NAN)
     np.testing.assert_array_equal(evaluation.last_value(values), cube(NAN, 1, 1, 1, 7, 7))
     np.testing.assert_array_equal(evaluation.straight_line(values), cube(NAN, 1, 3, 5, 7, 7))
-    truth, estimates, baseline = (
-        np.zeros((1, 1, 3)),
-        np.array([[[1, 4000, NAN]]]),
-        np.array([[[32, 1000, 5]]]),
-    )
+    truth = np.zeros((1, 1, 3))
+    estimates = np.array([[[1, 4000, NAN]]])
+    baseline = np.array([[[32, 1000, 5]]])
     assert evaluation.relative_error(truth, estimates, baseline, truth == 0) == pytest.approx(0.5)
 
 
 def test_resampling_weighs_each_part_of_the_slots():
-    truth, estimates, baseline = cube(0, 0, 0, 0), cube(1, -1, 6, NAN), cube(2, 2, 2, 2)
+    truth = cube(0, 0, 0, 0)
+    estimates = cube(1, -1, 6, NAN)
+    baseline = cube(2, 2, 2, 2)
     draws = np.array([[1, 1], [1, 0], [0, 1]], float)
     assert resampled_errors(truth, estimates, baseline, truth == 0, draws) == pytest.approx(
         [1.25, 0.5, 2]

@@ -40,7 +40,8 @@ def test_short_narrow_and_negative_windows_get_sane_answers_or_none(name, shape,
 
 def test_hidden_readings_are_not_seen_and_leave_no_trace(name):
     values = holed(climate(80))
-    window, cells = of_nodes(values), Cells(np.array([50, 50, 50, 60]), np.array([0, 1, 2, 4]))
+    window = of_nodes(values)
+    cells = Cells(np.array([50, 50, 50, 60]), np.array([0, 1, 2, 4]))
     imputer = fitted(name, window)
     before = imputer.impute(window, gaps_of(window))
     with window.hiding(cells) as gaps:
@@ -54,7 +55,8 @@ def test_hidden_readings_are_not_seen_and_leave_no_trace(name):
 
 def test_stored_memory_gives_the_same_answers(name):
     window = of_nodes(holed(climate(80)))
-    first, second = fitted(name, window), make(name, window)
+    first = fitted(name, window)
+    second = make(name, window)
     assert second.memory.restore(first.memory.arrays())
     assert np.array_equal(
         *(each.impute(window, gaps_of(window)) for each in (first, second)), equal_nan=True

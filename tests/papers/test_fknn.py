@@ -20,7 +20,8 @@ def plain_knn(features, target, row, k):
 
 
 def algorithm_1(table, lag, k):
-    low, high = np.nanmin(table, axis=0), np.nanmax(table, axis=0)
+    low = np.nanmin(table, axis=0)
+    high = np.nanmax(table, axis=0)
     correlation = spearmanr(table, nan_policy="omit").statistic
     matrix = (table - low) / (high - low)
     for column in np.argsort(np.isnan(table).sum(axis=0), kind="stable"):
@@ -64,10 +65,8 @@ def test_of_equally_similar_slots_the_latest_count():
 
 
 def test_knn_matches_a_plain_search(table):
-    features, result = (
-        (table - np.nanmin(table, 0)) / (np.nanmax(table, 0) - np.nanmin(table, 0)),
-        table.copy(),
-    )
+    features = (table - np.nanmin(table, 0)) / (np.nanmax(table, 0) - np.nanmin(table, 0))
+    result = table.copy()
     for row, column in np.argwhere(np.isnan(table)):
         result[row, column] = plain_knn(features, table[:, column], row, 9)
     assert completed("knn", Window.of(table)) == pytest.approx(result)
@@ -82,7 +81,8 @@ def test_fknn_matches_the_papers_algorithm_written_plainly(table):
 
 def test_one_cell_gets_the_answer_that_it_gets_among_all(table):
     window = Window.of(table)
-    imputer, rows = fitted("fknn", window), np.flatnonzero(np.isnan(table[:, 5]))
+    imputer = fitted("fknn", window)
+    rows = np.flatnonzero(np.isnan(table[:, 5]))
     alone = [
         imputer.impute(window, window.gaps(Cells(np.array([row]), np.array([5]))))[0]
         for row in rows

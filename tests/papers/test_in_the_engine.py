@@ -1,4 +1,4 @@
-"""The methods of the `tsnn`, `fknn` and `sdaf` papers, as a consumer of the engine's messages sees them."""
+"""The methods of the `tsnn`, `fknn` and `sdaf` papers, as a consumer sees them."""
 
 import numpy as np
 import pytest
@@ -13,7 +13,8 @@ from sensorgate.evaluation import Grid, run
 @pytest.mark.parametrize("name", ["tsnn", "tknn", "sknn", "ake", "desm", "fknn", "knn", "nearest"])
 def test_an_imputer_answers_live_and_in_revisions_as_nodes_come_and_go(name):
     truth = climate(130).round(3)
-    values, gap = truth.copy(), np.s_[120:122, 0, 0]
+    values = truth.copy()
+    gap = np.s_[120:122, 0, 0]
     values[gap] = values[:40, 3] = values[100:, 2] = np.nan
     outcome = run(Grid.of(values), name, max_gap=10, window=90)
     assert not any(plugin.failures for plugin in outcome.plugins)
@@ -26,7 +27,8 @@ def test_an_imputer_answers_live_and_in_revisions_as_nodes_come_and_go(name):
 @pytest.mark.parametrize("name", ["spline", "pchip", "akima"])
 def test_a_curve_revises_what_the_fallback_said_live(name):
     truth = climate(30, noise=0).round(4)
-    values, gap = truth.copy(), np.s_[20:23, 0, 0]
+    values = truth.copy()
+    gap = np.s_[20:23, 0, 0]
     values[gap] = np.nan
     outcome = run(Grid.of(values), name)
     assert outcome.live.by("last")[gap].all()

@@ -56,7 +56,8 @@ def test_short_narrow_and_negative_windows_get_sane_answers_or_none(name, shape,
 @every
 def test_readings_at_the_ends_of_the_float_range_spoil_no_other_series(name):
     values = holed(climate(40))
-    values[5:8, 0, 0], values[:, 1, 0] = (1.7e308, -1.7e308, 1.7e308), values[:, 1, 0] * 1e-310
+    values[5:8, 0, 0] = 1.7e308, -1.7e308, 1.7e308
+    values[:, 1, 0] *= 1e-310
     assert np.abs(completed(name, of_nodes(values)) - climate(40).reshape(40, -1))[:, 4:].max() < 4
 
 
@@ -89,7 +90,8 @@ def test_only_the_methods_that_know_time_answer_in_a_blackout(name):
 @low_rank
 def test_a_warm_start_keeps_no_trace_of_questions_and_does_not_grow(name):
     window = of_nodes(holed(climate(150)))
-    imputer, sizes = make(name, window, history=32, refit=10), []
+    imputer = make(name, window, history=32, refit=10)
+    sizes = []
     for row in range(len(window)):
         imputer.learn(window.until(row))
         sizes.append(len(pickle.dumps(imputer._fits)))
@@ -117,7 +119,8 @@ def test_suspect_readings_and_other_kinds_are_not_used(name):
     values[40:45, 0] = np.nan
     answers = []
     for wild in (0, 500):
-        values[38:47, 1, 0], values[42, 2, 1] = wild, wild
+        values[38:47, 1, 0] = wild
+        values[42, 2, 1] = wild
         window = marked(of_nodes(values), slice(38, 47), 2)
         kinds = np.where(np.arange(8) == 5, Kind.COUNTER, Kind.GAUGE)
         answers.append(
@@ -145,14 +148,16 @@ def test_a_gap_longer_than_the_history_is_still_answered():
 def test_a_large_or_ragged_stream_is_split_into_bounded_tensors(series):
     truth = np.sin(np.arange(40) / 3)[:, None] + np.arange(len(series))
     window = Window.of(holed(truth, 0.02), Columns.of(series))
-    imputer, gaps = make("nmf", window), gaps_of(window)
+    imputer = make("nmf", window)
+    gaps = gaps_of(window)
     assert imputer.impute(window, gaps) == pytest.approx(truth[gaps.rows, gaps.columns], abs=0.3)
     assert max(layout.size for layout in imputer._layouts) <= MOST_SERIES
 
 
 def test_a_series_that_joins_after_a_refit_is_answered():
     values = holed(climate(60, 5), 0.05)
-    imputer, window = make("cp", of_nodes(values), refit=1), of_nodes(values)
+    imputer = make("cp", of_nodes(values), refit=1)
+    window = of_nodes(values)
     imputer.learn(of_nodes(values[:59, :4]))
     assert np.isfinite(imputer.impute(window, gaps_of(window))).all()
 

@@ -1,4 +1,4 @@
-"""The low-rank algorithms, each against a numerical minimiser, an optimality condition or a known answer."""
+"""The low-rank algorithms, each against a minimiser, an optimality condition or a known answer."""
 
 from itertools import islice
 
@@ -43,7 +43,7 @@ def tubal_values(tensor):
 
 
 def is_minimum(objective, point, free=True):
-    """No step in 200 random directions goes down. For a convex objective that stands in for a minimiser."""
+    """No step in 200 random directions goes down, which for a convex objective is the least."""
     random = np.random.default_rng(2)
     steps = [
         size * random.normal(size=point.shape) * free for size in (1e-2, 1e-4) for _ in range(100)
@@ -115,7 +115,8 @@ def test_reweighting_minimises_the_log_penalty_whose_slope_is_the_weight(value):
 
 def test_svt_minimises_its_objective():
     matrix = np.random.default_rng(0).normal(size=(6, 4, 1))
-    known, tau = matrix < 1, 0.5 * np.sqrt(24)
+    known = matrix < 1
+    tau = 0.5 * np.sqrt(24)
     found, _ = solved("svt", matrix, known, 2000, threshold=0.5)
     assert found[known] == pytest.approx(matrix[known], abs=1e-5)
     assert is_minimum(
@@ -153,7 +154,8 @@ def test_nmf_meets_the_optimality_conditions_of_equation_1():
 
 def test_the_bands_are_the_autoregressive_penalty():
     random = np.random.default_rng(0)
-    x, w = random.normal(size=(9, 2)), random.normal(size=(2, 3))
+    x = random.normal(size=(9, 2))
+    w = random.normal(size=(2, 3))
     direct = sum(
         (x[t] - sum(w[:, lag - 1] * x[t - lag] for lag in (1, 2, 3))) ** 2 for t in range(3, 9)
     )
@@ -175,16 +177,15 @@ def test_trmf_carries_a_sine_through_a_blackout_at_the_edge():
 
 def test_latc_smooths_as_a_dense_least_squares_solver_does():
     random = np.random.default_rng(0)
-    target, data, known = (
-        random.normal(size=(10, 2)),
-        random.normal(size=(10, 2)),
-        random.random((10, 2)) < 0.5,
-    )
+    target = random.normal(size=(10, 2))
+    data = random.normal(size=(10, 2))
+    known = random.random((10, 2)) < 0.5
     weights = random.normal(size=(2, 2))
     found = latc.smoothed(target, data * known, known, _autoregression.penalty_bands(weights, 10))
     for series, (w1, w2) in enumerate(weights):
         errors = (np.eye(10) - w1 * np.eye(10, k=-1) - w2 * np.eye(10, k=-2))[2:]
-        free, fixed = ~known[:, series], (data * known)[:, series]
+        free = ~known[:, series]
+        fixed = (data * known)[:, series]
         design = np.vstack([errors, np.eye(10)])[:, free]
         fixed[free] = np.linalg.lstsq(design, np.concatenate([-errors @ fixed, target[:, series]]))[
             0

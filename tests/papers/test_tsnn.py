@@ -94,8 +94,10 @@ def test_each_pair_is_weighted_by_r2_and_uses_what_is_available():
 
 
 def test_lambda_is_the_share_of_assistant_windows_that_space_wins():
-    truth, space_wins = np.arange(120.0) * 10, np.arange(120) < 36
-    error, none = np.where(np.arange(120) % 2, 1, -1), np.full(120, nan)
+    truth = np.arange(120.0) * 10
+    space_wins = np.arange(120) < 36
+    error = np.where(np.arange(120) % 2, 1, -1)
+    none = np.full(120, nan)
     values = np.array([truth + error * ~space_wins, none, truth + error * space_wins, none])
     assert spatial_share(values, truth) == pytest.approx(0.3)
 
@@ -179,7 +181,8 @@ def test_desm_does_not_divide_by_a_neighbour_near_zero(near_zero):
 @pytest.mark.parametrize("row", [150, 199])
 @pytest.mark.parametrize("name", ["tsnn", "tknn", "sknn", "ake", "desm"])
 def test_each_method_answers_where_the_paper_says_it_can(name, row, lost, answering):
-    truth, values = climate(), climate()
+    truth = climate()
+    values = climate()
     values[row][lost] = nan
     expected = truth[row, 0, 0] if name in answering else nan
     assert completed(name, of_nodes(values, IN_A_ROW))[row, 0] == pytest.approx(
@@ -190,7 +193,8 @@ def test_each_method_answers_where_the_paper_says_it_can(name, row, lost, answer
 @pytest.mark.parametrize("name", ["tsnn", "ake"])
 def test_a_neighbour_that_was_nearly_flat_blows_nothing_up(name):
     table = np.c_[np.linspace(20, 21, 100), np.repeat([20, 20.01], 50)]
-    table[70:, 0], table[-1, 1] = nan, 25
+    table[70:, 0] = nan
+    table[-1, 1] = 25
     assert not completed(name, Window.of(table))[-1, 0] > 26
 
 

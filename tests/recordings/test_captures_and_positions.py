@@ -72,7 +72,8 @@ def test_a_capture_cut_off_by_a_power_failure_is_read_up_to_there(write, rest):
     "content",
     [
         "node,x,y\n001,1.5,2\nb,-3,4.25\n",
-        "\ufeffSensor positions\r\n\r\nY (m);X (m);Sensor ID;note\r\n2;1,5;001;by the door\r\n;;;\r\n4,25;-3;b;\r\n",
+        "\ufeffSensor positions\r\n\r\nY (m);X (m);Sensor ID;note\r\n"
+        "2;1,5;001;by the door\r\n;;;\r\n4,25;-3;b;\r\n",
         "Messpunkt\tx\ty\n001\t1.5\t2\n001\t1.5\t2\nb\t-3\t4.25\nunplaced\t\t\n",
     ],
 )
@@ -114,5 +115,6 @@ def test_bad_positions_are_refused(write, content, cause):
 
 
 def test_neither_needs_numpy():
-    code = "import sys, sensorgate.loading.positions, sensorgate.contracts.capture; sys.exit('numpy' in sys.modules)"
+    code = "import sys, sensorgate.loading.positions, sensorgate.contracts.capture\n"
+    code += "sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -110,7 +110,8 @@ def test_no_sensor_text_becomes_a_formula(write):
 
 
 def test_a_table_takes_its_settings_from_one_stream(write):
-    table, config = write(TABLE.replace("node,t", "Node,T")), write(CONFIG, "c.yaml")
+    table = write(TABLE.replace("node,t", "Node,T"))
+    config = write(CONFIG, "c.yaml")
     assert (
         "pick one with --stream: lab, shed"
         in clean(table, "-o", "out.csv", "-c", config, succeeds=False).output
@@ -192,7 +193,8 @@ def test_mistakes_are_named(write, options, cause):
 
 
 def test_no_input_is_overwritten(write, tmp_path):
-    table, positions = write(TABLE), write("node,x,y\nb,0,0\n", "nodes.csv")
+    table = write(TABLE)
+    positions = write("node,x,y\nb,0,0\n", "nodes.csv")
     (tmp_path / "soft.csv").symlink_to(table)
     (tmp_path / "hard.csv").hardlink_to(table)
     for output in ("./table.csv", "soft.csv", "hard.csv", "nodes.csv"):
@@ -204,10 +206,8 @@ def test_no_input_is_overwritten(write, tmp_path):
 
 
 def test_a_failed_run_leaves_the_old_output_and_nothing_else(write, tmp_path):
-    old, capture = (
-        write("precious", "out.jsonl"),
-        write(capture_line(T0, "elsewhere", b"1"), "in.jsonl"),
-    )
+    old = write("precious", "out.jsonl")
+    capture = write(capture_line(T0, "elsewhere", b"1"), "in.jsonl")
     result = clean(capture, "-o", old, "-c", write(CONFIG, "c.yaml"), succeeds=False)
     assert "none of the 1 messages" in result.output
     assert old.read_text() == "precious"

@@ -82,7 +82,10 @@ def test_noon_midnight_and_bare_dates(times):
 
 def test_day_and_month_are_settled_by_any_row_or_else_asked_for(times):
     cells = ["03/04/2026 10:00", "04/04/2026 10:00"]
-    question = r"line 2: the day and month are ambiguous: '03/04/2026' could be 3 April 2026 \(--dates dmy\) or 4 March"
+    question = (
+        r"line 2: the day and month are ambiguous: '03/04/2026' "
+        r"could be 3 April 2026 \(--dates dmy\) or 4 March"
+    )
     with pytest.raises(UserError, match=question):
         times(*cells)
     april, march = (datetime(2026, *day, 10, tzinfo=UTC).timestamp() for day in ((4, 3), (3, 4)))

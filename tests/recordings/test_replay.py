@@ -69,7 +69,8 @@ def test_mistakes_are_named(broker, write):
 
 def test_the_pace_is_kept_from_the_start(monkeypatch):
     class SlowBroker:
-        now, sent = 0.0, ()
+        now = 0.0
+        sent = ()
 
         def sleep(self, seconds):
             self.now += seconds

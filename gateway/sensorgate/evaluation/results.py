@@ -37,10 +37,12 @@ def describe(comparison: Comparison) -> str:
 def verdicts(comparison: Comparison) -> Iterator[str]:
     """A sentence or two on each winner, and its margin."""
     if comparison.imputers and (winner := comparison.imputers.winner):
-        margins = [f"{_against(winner.score, 1)} that of the last value and a straight line"]
-        if (rival := comparison.imputers.runner_up) and rival.score > 0:
-            margins.insert(0, f"{_against(winner.score, rival.score)} that of {rival.label}")
+        rival = comparison.imputers.runner_up
+        errors = {rival.label: rival.score} if rival and rival.score > 0 else {}
+        if "linear" not in (winner.label, *errors) or not errors:  # `linear` is that baseline
+            errors["the last value and a straight line"] = 1
         if winner.score > 0:
+            margins = (f"{_against(winner.score, errors[name])} that of {name}" for name in errors)
             yield f"The best imputer is {winner.label}. Its error is {', and '.join(margins)}."
     if comparison.detectors and (winner := comparison.detectors.winner):
         rival = comparison.detectors.runner_up

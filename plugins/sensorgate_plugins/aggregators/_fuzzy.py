@@ -18,6 +18,8 @@ from sensorgate_plugins.imputers._masked import ratio
 from sensorgate_plugins.outliers._support import MAJORITY
 
 MOST_ROUNDS = 100
+MOST_TRIED = 8
+"""Clusters, when their number is not given. Each further number costs a whole search."""
 SETTLED = 1e-4
 """The search ends when no membership changes by more."""
 HUGE = 1e100
@@ -79,7 +81,7 @@ def best_partition(nodes: Nodes) -> Partition:
     """The best separated of 2 to √n clusters. Nodes with no positions must clearly stand apart."""
     best = _one_cluster(nodes)
     to_beat = WELL_SEPARATED if nodes.positions is None else math.inf
-    for count in range(2, math.isqrt(len(nodes.readings)) + 1):
+    for count in range(2, min(math.isqrt(len(nodes.readings)), MOST_TRIED) + 1):
         tried = partition(nodes, count)
         if tried.xie_beni < to_beat:
             best = tried
