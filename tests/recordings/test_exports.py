@@ -118,6 +118,28 @@ def test_series_that_differ_in_depth(read, name, lag, options):
     }
 
 
+@pytest.mark.parametrize("header", ["time,node,shelf,t", "time,node,unit,value"])
+def test_sensors_that_take_turns_under_one_name(read, header):
+    rows = (
+        f"{T0 + 600 * step + level},a,{tag},{level + step / 100}"
+        for step in range(9)
+        for tag, level in (("C", 20), ("F", 50))
+    )
+    found = levels(read(lines(header, rows)))
+    assert {node: each for (node, _), each in found.items()} == {"a:C": {20}, "a:F": {50}}
+
+
+def test_a_weekday_or_a_switch_is_no_tag(read):
+    days = (f"{T0 + 86400 * day},a,{'mtwhfsu'[day % 7]},{day / 10}" for day in range(70))
+    timer = (f"{T0 + 600 * step},a,{('off,0', 'on,900')[step % 2]}" for step in range(70))
+    for rows in (days, timer):
+        assert {node for _, node, _ in read(lines("time,node,x,y", rows))} == {"a"}
+
+
+def test_coordinates_are_not_nodes(read):
+    assert read(f"time,field1,field2,latitude,longitude\n{T0},1,2,52.1,4.3\n")[0][1] == "sensor"
+
+
 def test_series_that_need_two_tags(read):
     rows = (
         f"{T0 + 600 * step},farm,{plot},{depth},{depth + (plot == 'east') + step / 100}"
@@ -169,6 +191,8 @@ def stream_of(path, config=None) -> StreamConfig:
         ("time,node,t,rh\nUTC,,°F,%", "{},a,70,40", "a", "t"),
         ("time,node,t,rh", "{},a,70 °F,40", "a", "t"),
         ("time,node,field,value,unit", "{},a,t,70,degF", "a", "t"),
+        ("time,node,value,unit", "{},a,70,degF", "a", "value"),
+        ('time,node,"t, °F (S/N: 1)",rh', "{},a,70,40", "a", "t, °F (S/N: 1)"),
         ("time,hall [°F],shed [°F]", "{},70,40", "hall [°F]", "value"),
     ],
 )

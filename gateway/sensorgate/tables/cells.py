@@ -98,5 +98,8 @@ def is_text(sheet: Sheet, at: int) -> bool:
 
 def sheet_unit(sheet: Sheet, at: int) -> str | None:
     """The unit that a column's heading gives, or else the row below it."""
+    name = sheet.header[at]
+    after_comma = re.findall(r", ([^\s,]+)(?: \(|$)", name)[:1]
     below = [cells[at].strip(" ()[]") for cells in sheet.subheadings[:1] if at < len(cells)]
-    return split_unit(sheet.header[at])[1] or next(map(unit_symbol, below), None)
+    symbols = [split_unit(name)[1], *map(unit_symbol, after_comma + below)]
+    return next(filter(None, symbols), None)

@@ -8,6 +8,7 @@ from datetime import tzinfo
 from itertools import count, pairwise
 
 from sensorgate.contracts.files import quoted
+from sensorgate.plugin_host.quantities import identify
 from sensorgate.tables import names, tags
 from sensorgate.tables.cells import is_text, mostly, sheet_unit
 from sensorgate.tables.dates import is_date, is_stamp, offset_zone
@@ -59,7 +60,8 @@ class Layout:
     field_name: int | None = None
     """In long form, the column that names each row's field."""
     unit: int | None = None
-    """The column that gives the unit of each row's one value."""
+    """The column that gives the unit of the one called `value_name`."""
+    value_name: str = ONLY_FIELD
     readings: dict[int, str] = field(default_factory=dict)
     unused: list[int] = field(default_factory=list)
     columns_are_nodes: bool = False
@@ -92,12 +94,15 @@ def find_layout(sheet: Sheet, options: TableOptions, tag_columns: Sequence[int] 
         layout.field_name = names.find(
             header, names.FIELD, lambda at: at in free and is_text(sheet, at)
         )
+    if value is not None:
+        layout.unit = names.find(header, names.UNIT, lambda at: is_text(sheet, at))
     if layout.field_name is not None and value is not None:
         layout.notes.append(f"the column {quoted(header[layout.field_name])} names the fields")
-        layout.unit = names.find(header, names.UNIT)
         layout.unused = [at for at in free if at not in (value, layout.field_name)]
         free = [value]
     _name_readings(sheet, layout, free, options)
+    if value in layout.readings:
+        layout.value_name = layout.readings[value]
     if not layout.nodes and layout.field_name is None:
         _without_node_column(sheet, layout, options)
     return layout
@@ -113,7 +118,7 @@ def find_tags(
     readings = list(layout.readings)
     spare = layout.unused if long_form else readings if len(readings) > 1 else []
     named = [at for at in spare if plain(sheet.header[at]) in names.TAG]
-    likely = [at for at in spare if at in named or is_text(sheet, at)]
+    likely = [at for at in spare if at in named or _holds_labels(sheet, at)]
     found = tags.settling_clashes(series, readings, likely, spare)
     if options.node_column or options.columns:
         return found
@@ -124,7 +129,10 @@ def find_tags(
         if declared or at == layout.unit:
             is_tag = tags.varies(series, at)
         else:
-            is_tag = (long_form or at in named) and tags.takes_turns(series, at)
+            # Among readings, a column such as the day of the week takes turns too.
+            is_tag = tags.takes_turns(series, at) and (
+                long_form or at in named or tags.smooths(series, at, readings)
+            )
         if is_tag:
             found.append(at)
             series = tags.split(series, [at])
@@ -137,6 +145,10 @@ def find_tags(
                 f"changing; round them, or give --node-column {quoted(listed)} for a node each",
             )
     return found
+
+
+def _holds_labels(sheet: Sheet, at: int) -> bool:
+    return is_text(sheet, at) and not mostly(sheet, at, lambda text: text.lower() in names.SWITCH)
 
 
 def _is_bookkeeping(sheet: Sheet, at: int) -> bool:
@@ -186,7 +198,7 @@ def _node_columns(
 def _alternates(sheet: Sheet, at: int) -> bool:
     """Whether a column holds a few names that change from row to row, as those of nodes do."""
     cells = [row[at] for row in sheet.sample]
-    if not all(cells) or not 1 < len(set(cells)) <= len(cells) / 2 or not is_text(sheet, at):
+    if not all(cells) or not 1 < len(set(cells)) <= len(cells) / 2 or not _holds_labels(sheet, at):
         return False
     return sum(one != other for one, other in pairwise(cells)) > tags.MOST * len(cells)
 
@@ -227,8 +239,10 @@ def _without_node_column(sheet: Sheet, layout: Layout, options: TableOptions) ->
 
 
 def _look_like_nodes(written: set[str]) -> bool:
-    """Few of the names tell a quantity, or all tell the same."""
-    matches = (names.QUANTITY.search(name.replace("_", " ")) for name in written)
-    quantities = [match[0].lower() for match in matches if match]
+    """Few of the names tell a quantity, or all tell the same, and none is a coordinate or id."""
+    identities = [identify(name) for name in written]
+    if not all(identity.measurement for identity in identities):
+        return False
+    quantities = [identity.quantity for identity in identities if identity.quantity]
     share = len(quantities) / len(written)
     return len(written) > 1 and len(set(quantities)) < 2 and (share < 0.5 or share == 1)

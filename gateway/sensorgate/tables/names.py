@@ -41,12 +41,9 @@ FIELD = words(
 )
 VALUE = words("value reading val wert messwert valeur valor")
 UNIT = words("unit units uom unitofmeasurement einheit unité")
+SWITCH = words("on off open closed true false yes no")
+"""A switch on a timer takes turns as steadily as two sensors do."""
 ROW_NUMBER = ("", *words("unnamed0 index row rowid no nr id record entryid"))
-QUANTITY = re.compile(
-    "temp|hum|feucht|press|druck|volt|current|power|energy|batt|light|lux|illum|co2|voc|pm ?[12]|"
-    r"wind(?!ow)|rain|rssi|moist|level|flow|speed|oxygen|conduct|turbid|\bph\b|\brh\b",
-    re.IGNORECASE,
-)
 
 
 def find(

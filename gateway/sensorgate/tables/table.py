@@ -106,7 +106,9 @@ class _Reader:
                 if not fields:
                     continue
                 node = self._node(cells)
-                time = self._follow((node, self._rename(fields, node, cells)), early, late)
+                field = self._rename(fields, cells)
+                self._note_unit(node, field, cells)
+                time = self._follow((node, field), early, late)
             except Ambiguous as error:
                 raise sheet.error(line, str(error)) from None
             except ValueError as error:
@@ -139,7 +141,7 @@ class _Reader:
             raise UserError(f"{self._sheet.path} holds no readings{where}{cause}")
         layout = self.layout
         readings.one_field_a_row = layout.field_name is not None
-        readings.units = self._units if readings.one_field_a_row else self._column_units()
+        readings.units = self._units or self._column_units()
         readings.notes += layout.notes
         if self._dates.assumed_utc:
             readings.notes.append("times with no zone are taken as UTC (or give --timezone)")
@@ -171,19 +173,22 @@ class _Reader:
             raise ValueError("it names no node")
         return ":".join(parts) or ONLY_NODE
 
-    def _rename(self, fields: Fields, node: str, cells: Cells) -> str:
+    def _rename(self, fields: Fields, cells: Cells) -> str:
         """In long form, give the row's one value the name of its field, and return that."""
-        layout = self.layout
-        if layout.field_name is None:
+        if self.layout.field_name is None:
             return ""
-        if not (name := tidy_name(cells[layout.field_name])):
+        if not (name := tidy_name(cells[self.layout.field_name])):
             raise ValueError("it names no field")
         name = self._spelled.get(name.casefold(), name)
         fields[name] = fields.popitem()[1]
-        is_new = (node, name) not in self._courses
-        if is_new and layout.unit is not None and (unit := unit_symbol(cells[layout.unit].strip())):
-            self._units[node, name] = unit
         return name
+
+    def _note_unit(self, node: str, field: str, cells: Cells) -> None:
+        layout = self.layout
+        if layout.unit is None or (node, field) in self._courses:
+            return
+        if unit := unit_symbol(cells[layout.unit].strip()):
+            self._units[node, field or layout.value_name] = unit
 
     def _follow(self, series: tuple[str, str], early: float, late: float) -> float:
         """Of the two meanings of a local time, the one that carries on from the previous rows."""

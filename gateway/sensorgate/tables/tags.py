@@ -16,6 +16,7 @@ from operator import attrgetter
 from statistics import median
 from typing import NamedTuple
 
+from sensorgate.api import parse_value
 from sensorgate.tables.sources import Cells
 
 FEWEST_CLASHES = 0.05
@@ -97,6 +98,21 @@ def takes_turns(series: list[Series], column: int) -> bool:
                 usual = median(steps) if len(steps) >= FEWEST_STEPS else 0
                 steady_steps.update(abs(step - usual) < JITTER * usual for step in steps)
     return all(each[True] > MOST * each.total() for each in (rows_in_turn, steady_steps))
+
+
+def smooths(series: list[Series], column: int, readings: Sequence[int]) -> bool:
+    """Whether some reading moves less than half as much once the series are split by the column."""
+    apart = split(series, [column])
+    return any(2 * _movement(apart, at) < _movement(series, at) for at in readings)
+
+
+def _movement(series: list[Series], column: int) -> float:
+    total = 0.0
+    for rows in series:
+        cells = (parse_value(row.cells[column].strip().replace(",", ".")) for row in rows)
+        numbers = [cell for cell in cells if isinstance(cell, int | float)]
+        total += sum(abs(later - earlier) for earlier, later in pairwise(numbers))
+    return total
 
 
 def varies(series: list[Series], column: int) -> bool:
