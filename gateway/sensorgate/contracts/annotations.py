@@ -23,7 +23,10 @@ class Annotation(Struct, frozen=True, omit_defaults=True):
     stream: str
     start: float
     end: float | None = None
-    """The first moment that is no longer covered. None: until further notice."""
+    """The first moment that is no longer covered. None: until further notice.
+
+    A `replaced`, and a `note` with no end, mark only the moment `start`.
+    """
     node: str | None = None
     """None: every node of the stream."""
     field: str | None = None
@@ -40,6 +43,6 @@ class Annotation(Struct, frozen=True, omit_defaults=True):
 
     def overlaps(self, start: float, end: float) -> bool:
         """Whether it covers any moment from `start` to `end`, both included."""
-        if self.kind == "replaced":
+        if self.end is None and self.kind in ("replaced", "note"):
             return start <= self.start <= end
         return self.start <= end and (self.end is None or start < self.end)

@@ -19,10 +19,9 @@ from sensorgate.contracts import epochs
 from sensorgate.contracts.times import format_time
 from sensorgate.history import columns
 from sensorgate.history.packing import expand, squeeze
+from sensorgate.history.spans import HOUR
 
 MICROS = 1_000_000
-HOUR = 3600
-DAY = 24 * HOUR
 
 Key = tuple[str, ...]
 Loose = list[tuple[int, bytes]]

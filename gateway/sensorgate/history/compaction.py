@@ -12,11 +12,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from sensorgate.history import journal
-from sensorgate.history.blocks import DAY, Block, Loose
+from sensorgate.history.blocks import Block, Loose
 from sensorgate.history.database import progress, transaction
 from sensorgate.history.inputs import Input, Spans, pack_input, widen
 from sensorgate.history.journal import Entry, Mark, decode_heading
 from sensorgate.history.packing import Damaged, expand, squeeze
+from sensorgate.history.spans import DAY
 
 STEP_BYTES = 600_000
 """Of the journal. That is about 10,000 messages, and 10 MB of memory."""
@@ -101,12 +102,15 @@ def read_piece(tally: bytes | None, data: bytes) -> Block:
     return Block.from_loose(expand(data, Loose)) if tally is None else Block.from_bytes(data)
 
 
-def store_input(db: sqlite3.Connection, step: int, source: Input, spans: Spans) -> None:
-    """Within a transaction."""
-    times = [message.arrival for message in source.messages()] or [row.time for row in source.rows]
-    if not times:
-        return
-    number = _insert(db, "inputs", min(times), max(times), step, pack_input(source))
+def store_input(
+    db: sqlite3.Connection,
+    step: int,
+    arrived: tuple[float, float],
+    data: bytes,
+    spans: Spans,
+) -> None:
+    """Within a transaction. `data` is from `pack_input`."""
+    number = _insert(db, "inputs", *arrived, step, data)
     for stream, span in spans.items():
         _insert(db, "spans", number, stream, *span)
 
@@ -163,7 +167,9 @@ class _Step:
 
     def write(self) -> None:
         self._write_slots()
-        store_input(self._db, self._number, self._input, self._spans)
+        if times := [message.arrival for message in self._input.messages()]:
+            arrived = min(times), max(times)
+            store_input(self._db, self._number, arrived, pack_input(self._input), self._spans)
         for stream, rejections in self._rejections.items():
             span = min(rejections)[0], max(rejections)[0]
             data = squeeze([payload for _, payload in rejections])

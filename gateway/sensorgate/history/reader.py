@@ -24,26 +24,16 @@ from sensorgate.contracts.annotations import Annotation
 from sensorgate.contracts.errors import UserError
 from sensorgate.history import journal
 from sensorgate.history.annotations import read_annotations
-from sensorgate.history.blocks import DAY, Block, Loose, Slot, Tally
+from sensorgate.history.blocks import Block, Loose, Slot, Tally
 from sensorgate.history.compaction import Extents, read_piece
 from sensorgate.history.database import open_to_read, progress
 from sensorgate.history.inputs import Input, unpack_input
 from sensorgate.history.journal import Entry, decode_heading
 from sensorgate.history.packing import Damaged, expand
 from sensorgate.history.settings import Settings
+from sensorgate.history.spans import ALWAYS, DAY, Span
 
 T = TypeVar("T")
-
-
-class Span(NamedTuple):
-    start: float = -math.inf
-    end: float = math.inf
-
-    def holds(self, time: float) -> bool:
-        return self.start <= time <= self.end
-
-
-ALWAYS = Span()
 
 
 class Series(NamedTuple):
@@ -53,6 +43,13 @@ class Series(NamedTuple):
     first: float
     last: float
     """The times of its first and last slots."""
+
+
+def extent(series: list[Series]) -> Span:
+    """From the first of their slots to the last. For no series it holds no time."""
+    first = min((each.first for each in series), default=math.inf)
+    last = max((each.last for each in series), default=-math.inf)
+    return Span(first, last)
 
 
 class InputPart(NamedTuple):
@@ -153,7 +150,7 @@ class History:
         return [msgspec.json.decode(each) for each in _chosen(payloads, span, stream, node, newest)]
 
     def rejections(
-        self, span: Span = ALWAYS, stream: str | None = None, newest: int = 1000
+        self, span: Span = ALWAYS, stream: str | None = None, newest: int | None = None
     ) -> list[dict[str, Any]]:
         """The bodies of `rejected` messages, as for `events`. The rate limit hides none here."""
         found = [payload for entry in self._entries() for payload in entry.rejections]
@@ -165,8 +162,10 @@ class History:
                 break
             (data,) = self._one("SELECT data FROM rejections WHERE id = ?", number)
             for stored in self._expanded(data, list[bytes]):
-                found = _chosen(stored + found, span, stream, None, newest)
-        return [msgspec.json.decode(payload) for payload in found]
+                found[:0] = stored
+            if newest:
+                found = _chosen(found, span, stream, None, newest)
+        return [msgspec.json.decode(each) for each in _chosen(found, span, stream, None, newest)]
 
     def annotations(
         self, span: Span = ALWAYS, stream: str | None = None, node: str | None = None
@@ -256,7 +255,7 @@ class History:
         pieces += self._recent.get((stream, node), [])
         group: list[_Piece] = []
         for piece in sorted(pieces, key=lambda piece: piece.first):
-            if piece.last < span.start or piece.first > span.end:
+            if not span.meets(Span(piece.first, piece.last)):
                 continue
             if group and piece.first > max(each.last for each in group):
                 yield group

@@ -1,6 +1,7 @@
 """The version and the settings under which values were made."""
 
 import re
+from collections.abc import Iterator
 from hashlib import blake2b
 from importlib.metadata import version
 from typing import Any, Self
@@ -13,6 +14,12 @@ from sensorgate.history.packing import squeeze
 
 _SECRET = re.compile(r"pass|secret|token|credential|(^|_|app|api)keys?$", re.IGNORECASE)
 _KEY_BYTES = 6
+_PLACING = frozenset(
+    (
+        *("topics", "decoder", "only", "aliases", "ignore", "derived"),
+        *("period", "clock", "timezone", "timestamps", "max_gap", "reporting"),
+    )
+)
 
 
 class Settings(Struct):
@@ -34,6 +41,21 @@ class Settings(Struct):
     @property
     def key(self) -> int:
         return int.from_bytes(blake2b(msgspec.json.encode(self), digest_size=_KEY_BYTES).digest())
+
+    def placing(self, stream: str) -> dict[tuple[str, ...], Any]:
+        """By their paths, the settings that decide which series a stream has, and which slots."""
+        return dict(_placing(self.streams.get(stream, {}), ()))
+
+
+def _placing(
+    section: dict[str, Any], path: tuple[str, ...]
+) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for name, value in section.items():
+        if name in ("nodes", "fields"):
+            for entry, inner in value.items():
+                yield from _placing(inner, (*path, name, entry))
+        elif name in _PLACING and value:
+            yield (*path, name), value
 
 
 def _without_secrets(value: Any, among_options: bool = False) -> Any:

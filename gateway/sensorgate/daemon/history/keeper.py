@@ -1,0 +1,189 @@
+"""Writes the journal, and has it compacted when it is large or old."""
+
+import asyncio
+import shutil
+import time
+
+import structlog
+
+from sensorgate.config.history import HistoryConfig
+from sensorgate.daemon.history.children import ChildFailed, started
+from sensorgate.daemon.history.upkeep_main import Kept, Upkeep
+from sensorgate.daemon.parts import Context
+from sensorgate.daemon.store.errors import Unwritable
+from sensorgate.daemon.waiting import Backoff
+from sensorgate.history.files import database_path, size_on_disk
+from sensorgate.history.journal import Entry, Mark
+from sensorgate.history.packing import squeeze
+
+_RIPE_BYTES = 1_000_000
+"""Readers decode the whole journal, so it is compacted at this size..."""
+_REST = 60.0
+"""...though at most once in so many seconds, to spread the cost of starting a process..."""
+_BUSY_BYTES = 8_000_000
+"""...unless it reaches this one."""
+_RIPE_AGE = 6 * 3600.0
+_SHARE = 1 / 8
+"""None of those is more than this share of what the history keeps."""
+_MOST_BYTES = 64_000_000
+"""While compaction fails, the journal takes no more than this."""
+_RESERVE = 32_000_000
+"""With less than this free on the disk, it then takes nothing, and leaves the store to delivery."""
+_LEAST_SIZE = 1_000_000
+_PATIENCE = 3600.0
+"""Seconds. The salvage of a large file on a slow card takes many minutes."""
+_INTERRUPTED = squeeze(Entry(interrupted=True))
+_NOTE = "history.recording"
+log = structlog.get_logger()
+
+
+class Keeper:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._store = context.store
+        totals = "SELECT total(length(data)) FROM journal"
+        self.bytes = int(self._store.db.execute(totals).fetchone()[0])
+        self.error: str | None = None
+        self.cramped = False
+        """The disk has too little room for the size that is configured."""
+        self.spare_input = False
+        self._lock = asyncio.Lock()
+        self._backoff = Backoff(2, 600)
+        self._last_run = time.monotonic()
+        self._retry_at = 0.0
+        self._kept_at: dict[str, float] = {}
+        """Each stream's own time at the last compaction."""
+        self._wanted = False
+        if self._store.note(_NOTE) is None:
+            cleaned_before = self._store.db.execute("SELECT 1 FROM records").fetchone()
+            fresh = not cleaned_before and not database_path(context.config.state_dir).exists()
+            self._store.set_note(_NOTE, b"yes" if fresh else b"no")
+        self.configure()
+
+    @property
+    def busy(self) -> bool:
+        """Compaction is behind, so nothing that can wait should be added."""
+        return self.bytes >= 2 * _BUSY_BYTES or self.error is not None
+
+    def configure(self) -> None:
+        limits = self._context.config.history
+        if limits is None:
+            self._store.set_note(_NOTE, b"no")
+        elif (known := self._store.note("history.limits")) != limits.to_bytes():
+            self._store.set_note("history.limits", limits.to_bytes())
+            self._wanted = known is not None
+
+    def add(self, entry: bytes, count: int) -> None:
+        """Within a transaction."""
+        store = self._store
+        if self.error and (self.bytes > _MOST_BYTES or self._disk().free < _RESERVE):
+            store.set_note(_NOTE, b"no")
+            store.after_commit(lambda: self._context.counters.update(history_dropped=count))
+            return
+        rows = [(count, entry)]
+        if store.note(_NOTE) == b"no":
+            rows.insert(0, (0, _INTERRUPTED))
+        store.db.executemany("INSERT INTO journal (count, data) VALUES (?, ?)", rows)
+        store.after_commit(lambda: self._added(sum(len(data) for _, data in rows)))
+
+    def follow(self, times: dict[str, float]) -> None:
+        """A stream whose own time runs fast must be pruned as often."""
+        if limits := self._context.config.history:
+            for stream, now in times.items():
+                if now - self._kept_at.setdefault(stream, now) > _SHARE * limits.keep:
+                    self._kept_at[stream] = now
+                    self._wanted = True
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            limits = self._context.config.history
+            if limits and self._due(limits):
+                await self.compact()
+
+    async def compact(self) -> bool:
+        """Returns whether all that the journal held is now in the database."""
+        async with self._lock:
+            limits = self._context.config.history
+            if limits is None or time.monotonic() < self._retry_at:
+                return False
+            self._wanted = False
+            order = self._order(limits)
+            try:
+                async with started(f"{__package__}.upkeep_main", order, Kept) as child:
+                    kept = await child.next(_PATIENCE)
+            except ChildFailed as error:
+                kept = Kept(error=str(error))
+            self._last_run = time.monotonic()
+            if kept.error:
+                self._failed(kept.error)
+                return False
+            self._succeeded(kept)
+            self.cramped = order.size < _usable(limits) and (kept.pruned or self.cramped)
+            return True
+
+    def _added(self, size: int) -> None:
+        self.bytes += size
+        if self._context.config.history:
+            self._store.set_note(_NOTE, b"yes")
+
+    def _due(self, limits: HistoryConfig) -> bool:
+        rested = time.monotonic() - self._last_run
+        return (
+            self._wanted
+            or self.error is not None
+            or self.bytes >= min(_BUSY_BYTES, _SHARE * limits.size)
+            or (self.bytes >= _RIPE_BYTES and rested >= _REST)
+            or rested >= min(_RIPE_AGE, _SHARE * limits.keep)
+        )
+
+    def _order(self, limits: HistoryConfig) -> Upkeep:
+        config = self._context.config
+        disk = self._disk()
+        # The history stops growing while the outbox still has the room that it may need.
+        spare = disk.free - min(config.storage.outbox, disk.total // 4) - 2 * _RESERVE
+        room = max(_LEAST_SIZE, size_on_disk(config.state_dir) + max(0, spare))
+        periods = {name: float(stream.period) for name, stream in config.streams.items()}
+        size = min(_usable(limits), room)
+        return Upkeep(str(config.state_dir), float(limits.keep), size, periods, self.spare_input)
+
+    def _succeeded(self, kept: Kept) -> None:
+        if self.error:
+            log.info("the history can be written again")
+        if kept.damaged:
+            self._context.counters["history_damaged"] += kept.damaged
+            log.error("damaged parts of the history were given up", parts=kept.damaged)
+        self.error = None
+        self._backoff.reset()
+        try:
+            self._context.commit(lambda: self._delete_through(kept.mark))
+        except Unwritable:
+            self._retry_at = time.monotonic() + self._backoff.next()
+
+    def _failed(self, error: str) -> None:
+        if self.error is None:
+            log.error("cannot write the history; delivery goes on", cause=error)
+        self._context.counters["history_errors"] += 1
+        self.error = error
+        self._retry_at = time.monotonic() + self._backoff.next()
+
+    def _delete_through(self, mark: Mark) -> None:
+        db = self._store.db
+        query = "SELECT id, CAST(data AS BLOB) FROM journal WHERE id = ?"
+        row = db.execute(query, [mark.id]).fetchone()
+        if row and Mark.of(*row) == mark:
+            totals = "SELECT total(length(data)) FROM journal WHERE id <= ?"
+            (size,) = db.execute(totals, [mark.id]).fetchone()
+            db.execute("DELETE FROM journal WHERE id <= ?", [mark.id])
+            self._store.after_commit(lambda: self._removed(int(size)))
+
+    def _removed(self, size: int) -> None:
+        self.bytes -= size
+
+    def _disk(self) -> "shutil._ntuple_diskusage":
+        return shutil.disk_usage(self._store.path.parent)
+
+
+def _usable(limits: HistoryConfig) -> int:
+    """For the database. The rest of the size is the journal's."""
+    return int(limits.size - min(_BUSY_BYTES, _SHARE * limits.size))

@@ -1,0 +1,1 @@
+"""What the `history` commands do with files: export, import and report."""
