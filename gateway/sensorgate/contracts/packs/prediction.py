@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterator
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from sensorgate.contracts.packs.shapes import NAME, TEXT, TIME, Shape
@@ -15,7 +15,7 @@ Settle = Callable[[Hashable, Hashable, int], int]
 """Takes a column, a group and a prediction, and gives the true number."""
 
 
-class Rule(Enum):
+class Rule(IntEnum):
     """What a number is predicted from."""
 
     CLOCK = auto()
@@ -59,9 +59,9 @@ class Predictor:
         for rule, path in plan:
             series = stream, name, path
             if rule is Rule.CLOCK:
-                number = self._clock = self._settle(rule.name, rule.name, self._clock)
+                number = self._clock = self._settle(rule, rule, self._clock)
             elif rule is Rule.OFFSET:
-                number = self._settle(rule.name, path, self._clock + self._last.get(series, 0))
+                number = self._settle(rule, (rule, path), self._clock + self._last.get(series, 0))
                 self._last[series] = number - self._clock
             elif rule is Rule.LOW:
                 number = lows[path] = self._in_column(rule, path, estimates.get(path, 0))
@@ -72,7 +72,7 @@ class Predictor:
                 known = self._last.get(series, self._last.get(path, 0))
                 number = estimates[path] = self._in_column(rule, path, known)
             elif series in self._last:
-                number = self._settle(("SERIES", path), series, self._last[series])
+                number = self._settle((rule, path), series, self._last[series])
                 self._last[series] = number
             else:
                 number = self._in_column(Rule.FIRST, path, self._last.get(path, 0))
@@ -81,7 +81,7 @@ class Predictor:
         return numbers
 
     def _in_column(self, rule: Rule, path: Path, prediction: int) -> int:
-        column = rule.name, path
+        column = rule, path
         return self._settle(column, column, prediction)
 
 

@@ -1,8 +1,18 @@
 """Opens a pack, whoever made it, in bounded time and memory."""
 
 from collections.abc import Hashable, Iterator
+from itertools import islice
 
-from sensorgate.contracts.packs.container import MAX_COLUMNS, BadPack, Table, check_size, unwrap
+from sensorgate.contracts.packs.container import (
+    MAX_COLUMNS,
+    MAX_MESSAGES,
+    BadPack,
+    Numbers,
+    Words,
+    check_size,
+    read_run,
+    unwrap,
+)
 from sensorgate.contracts.packs.prediction import Predictor
 from sensorgate.contracts.packs.shapes import NAME, TEXT, Shape, write_name, write_number
 
@@ -11,9 +21,9 @@ MAX_VALUES = 1_000_000
 
 def unpack(data: bytes, limit: int) -> list[tuple[str, bytes]]:
     """The messages that `pack` was given. Raises BadPack, also if they exceed `limit` bytes."""
-    table = unwrap(data, limit)
+    words, numbers = unwrap(data, limit)
     try:
-        return _Reader(table, limit).messages()
+        return _Reader(words, numbers, limit).messages()
     except BadPack:
         raise
     except (LookupError, StopIteration, OverflowError, ValueError):
@@ -21,27 +31,28 @@ def unpack(data: bytes, limit: int) -> list[tuple[str, bytes]]:
 
 
 class _Reader:
-    def __init__(self, table: Table, limit: int) -> None:
-        self._table = table
+    def __init__(self, words: Words, numbers: Numbers, limit: int) -> None:
+        self._words = words
+        self._numbers = numbers
         self._limit = limit
         self._size = 0
         self._predictor = Predictor(self._settle)
-        self._texts = iter(table.texts)
-        self._unread_units = iter(table.units)
-        self._unread_columns = [iter(column) for column in table.columns]
+        self._texts = iter(words.texts)
+        self._unread_units = read_run(numbers.units)
+        self._unread_columns = [read_run(column) for column in numbers.columns]
         self._units: dict[Hashable, int] = {}
         self._columns: dict[Hashable, Iterator[int]] = {}
 
     def messages(self) -> list[tuple[str, bytes]]:
-        table = self._table
-        shapes = [table.shapes[number] for number in table.shape_numbers]
-        if sum(len(shape.marks) for shape in shapes) > MAX_VALUES:
-            raise BadPack(f"the pack holds more than {MAX_VALUES} values")
+        positions = islice(read_run(self._numbers.shapes), MAX_MESSAGES + 1)
+        shapes = [self._words.shapes[position] for position in positions]
+        if len(shapes) > MAX_MESSAGES or sum(len(shape.marks) for shape in shapes) > MAX_VALUES:
+            raise BadPack(f"the pack has over {MAX_MESSAGES} messages or {MAX_VALUES} values")
         messages = []
-        name_number = 0
-        for shape, step in zip(shapes, table.name_steps, strict=True):
-            name_number += step
-            name = table.names[name_number]
+        position = 0
+        for shape, step in zip(shapes, read_run(self._numbers.name_steps), strict=True):
+            position += step
+            name = self._words.names[position]
             messages.append((shape.head + name, self._payload(shape, name)))
         return messages
 
