@@ -164,7 +164,7 @@ def test_refused_events_wait_in_order_and_hold_up_nothing_else(outbox, verdict):
     outbox.put(MAIN, *numbered("a", 5))
     broker = Broker(outbox, denying("e", verdict)).run(3600)
     assert (broker.of("f"), broker.of("a")) == (numbered("f", 5), numbered("a", 5))
-    assert len(broker.tries) < 50
+    assert len([text for _, text in broker.tries if text[0] == "e"]) < 30
     assert broker.dispatch.refusal
     broker.judge = lambda text: "take"
     outbox.put(EVENTS, "e5")

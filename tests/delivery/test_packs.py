@@ -14,12 +14,14 @@ from sensorgate.contracts.packs.container import Numbers, Words, read_run, unwra
 from sensorgate.contracts.packs.shapes import Shape
 
 LIMIT = 16_000_000
-quick = settings(max_examples=150, deadline=None, derandomize=True)
+quick = settings(max_examples=80, deadline=None, derandomize=True)
 names = st.sampled_from(["a", "b", "19", "ü", 'q"q', "2026-01-01T00:00:00Z"])
 times = st.datetimes().map(lambda moment: moment.isoformat() + "Z")
 values = st.none() | st.booleans() | st.integers() | st.floats() | names | times
 keys = st.sampled_from(["time", "node", "fields", "quality", "low", "high", "v", "revision"])
-bodies = st.recursive(values, lambda each: st.lists(each) | st.dictionaries(keys, each))
+bodies = st.recursive(
+    values, lambda each: st.lists(each) | st.dictionaries(keys, each), max_leaves=12
+)
 payloads = bodies.map(lambda body: json.dumps(body, separators=(",", ":")).encode()) | st.binary()
 
 

@@ -48,7 +48,7 @@ def kinds(routes, destination):
     }
 
 
-def test_by_default_all_goes_upstream_and_nothing_is_queued_for_sinks():
+def test_by_default_all_goes_upstream_and_only_series_are_noted_for_sinks():
     routes = live_routes(configured())
     assert kinds(routes, "upstream") == {
         "main": ["clean", "clean"],
@@ -56,7 +56,7 @@ def test_by_default_all_goes_upstream_and_nothing_is_queued_for_sinks():
         "events": ["event"],
         "latest": ["series"],
     }
-    assert kinds(routes, "(sinks)") == {"latest": ["series"]}
+    assert kinds(routes, "(sinks)") == {"main": ["series"], "latest": ["series"]}
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,7 @@ INFLIGHT_BYTES = 256_000  # so that a slow link answers within the keep-alive
 SET_ASIDE_RATE = 2000  # messages a second; they wait in memory for the next commit
 LATE_CREDIT = 0.05  # seconds' worth of messages that being late for a turn earns
 OUTAGE = 30.0  # seconds of refusing the whole queue, after which acceptance means a cure
+LONGEST_PATIENCE = 3600.0  # seconds between second chances
 _HANGS_UP = "the broker hangs up on it"
 
 Send = Callable[[Letter, bool], int]
@@ -77,7 +78,8 @@ class Dispatch:
         self._pause = Backoff(0.25, 15)
         self._trying_aside = True
         self._second_chance_at = math.inf
-        self._patience = Backoff(5, 3600)
+        self._patience = Backoff(5, LONGEST_PATIENCE)
+        self._gave_up_at = -math.inf
         self.retained.restore(outbox.latest(destination))
 
     @property
@@ -283,8 +285,14 @@ class Dispatch:
             self._outbox.set_aside(entry)
             if entry.lane == EVENTS:
                 self._events.done(entry)
+        self._plan_second_chance(self._clock())
+
+    def _plan_second_chance(self, now: float) -> None:
+        if now - self._gave_up_at > 2 * LONGEST_PATIENCE:  # the last trouble was cured
+            self._patience.reset()
+        self._gave_up_at = now
         if self._second_chance_at == math.inf:
-            self._second_chance_at = self._clock() + self._patience.next()
+            self._second_chance_at = now + self._patience.next()
 
     def _give_second_chance(self) -> None:
         self._second_chance_at = math.inf

@@ -1,6 +1,6 @@
 """Latest values on their way to a broker. They skip the queue, and a newer replaces an older."""
 
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Mapping
 
 from sensorgate.daemon.delivery.outbox import Entry
@@ -10,14 +10,14 @@ from sensorgate.daemon.delivery.retries import BARRED_AFTER
 
 class Retained:
     def __init__(self) -> None:
-        self.waiting: dict[str, Entry] = {}
+        self.waiting: OrderedDict[str, Entry] = OrderedDict()
         self._parked: dict[str, Entry] = {}
         """Refused, and waiting for a second chance."""
         self._refusals: Counter[str] = Counter()
         """In a row, for each family of topics."""
 
     def next(self) -> Entry | None:
-        return self.waiting.pop(next(iter(self.waiting))) if self.waiting else None
+        return self.waiting.popitem(last=False)[1] if self.waiting else None
 
     def add(self, topic: str, payload: bytes) -> None:
         self._parked.pop(topic, None)
@@ -28,7 +28,7 @@ class Retained:
             return
         if not (keep_failures and topic in self.waiting):
             self.add(topic, payload)
-        self.waiting = {topic: self.waiting[topic]} | self.waiting
+        self.waiting.move_to_end(topic, last=False)
 
     def restore(self, stored: Mapping[str, bytes]) -> None:
         """Send again what the broker may have lost."""
@@ -38,6 +38,7 @@ class Retained:
 
     def put_back(self, entry: Entry) -> None:
         self.waiting.setdefault(entry.topic, entry)
+        self.waiting.move_to_end(entry.topic, last=False)
 
     def accepted(self, entry: Entry) -> None:
         if self._refusals.pop(_family(entry), 0) >= BARRED_AFTER:
@@ -57,7 +58,7 @@ class Retained:
         if self._parked:
             first = next(iter(self._parked))
             self._parked[first] = self._parked.pop(first)
-        self.waiting = self._parked | self.waiting
+        self.waiting = OrderedDict(self._parked | self.waiting)
         self._parked = {}
         for family, count in self._refusals.items():
             self._refusals[family] = min(count, BARRED_AFTER)
