@@ -4,6 +4,7 @@ Nothing here imports numpy. The table that also holds plugins' quantities is in
 `sensorgate.plugin_host.quantities`, whose `identify` is the one to call.
 """
 
+from sensorgate.quantities.codes import ERROR_CODES, may_be_error_code
 from sensorgate.quantities.deciding import Stated, decide
 from sensorgate.quantities.evidence import Evidence
 from sensorgate.quantities.identity import Identity
@@ -14,6 +15,7 @@ from sensorgate.quantities.units import convert, unit_symbol
 
 __all__ = [
     "BUNDLED",
+    "ERROR_CODES",
     "Evidence",
     "Identity",
     "Quantity",
@@ -22,6 +24,7 @@ __all__ = [
     "Usual",
     "convert",
     "decide",
+    "may_be_error_code",
     "split_unit",
     "unit_symbol",
 ]

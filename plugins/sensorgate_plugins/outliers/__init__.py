@@ -3,6 +3,7 @@
 PLUGINS: dict[str, str] = {
     "range": "range:Range",
     "sentinel": "sentinel:Sentinel",
+    "dry": "dry:Dry",
     "counter": "counter:Counter",
     "spike": "spike:Spike",
     "stuck": "stuck:Stuck",
