@@ -36,10 +36,19 @@ from sensorgate.config.access import read_secret
 from sensorgate.contracts.entities import home_assistant_id
 from sensorgate.contracts.errors import UserError
 from sensorgate.contracts.units import Duration
-from sensorgate.quantities import Identity, Quantity, Usual, convert, unit_symbol
+from sensorgate.quantities import (
+    ERROR_CODES,
+    Identity,
+    Quantity,
+    Usual,
+    convert,
+    may_be_error_code,
+    unit_symbol,
+)
 
 __all__ = [
     "API_VERSION",
+    "ERROR_CODES",
     "Aggregate",
     "Aggregated",
     "Aggregator",
@@ -89,6 +98,7 @@ __all__ = [
     "flatten",
     "home_assistant_id",
     "hookimpl",
+    "may_be_error_code",
     "option",
     "parse_json",
     "parse_value",
