@@ -1,4 +1,4 @@
-"""Real Mosquitto processes on loopback, clients for them, and the gateway as a process. All are context managers."""
+"""Real Mosquittos on loopback, clients for them, and the gateway. All are context managers."""
 
 import contextlib
 import json
@@ -15,6 +15,7 @@ import psutil
 
 from sensorgate.config import Broker
 from sensorgate.contracts.errors import UserError
+from sensorgate.daemon.admin.control import ask_report
 from sensorgate.mqtt import Session
 
 HOST = "127.0.0.1"
@@ -22,7 +23,7 @@ PATIENCE = float(os.environ.get("TEST_PATIENCE", 60))
 
 
 def wait_for(condition, what="the condition", patience=PATIENCE):
-    """The first true value of `condition()`. `what` may be a function, to describe the failure."""
+    """The first true value of `condition()`. `what` describes a failure, and may be a function."""
     end = time.monotonic() + patience
     while not (value := condition()):
         assert time.monotonic() < end, f"gave up waiting for {what() if callable(what) else what}"
@@ -38,9 +39,13 @@ def free_port():
 class Mosquitto:
     """`settings` are further lines of mosquitto.conf, for the listener on `port`."""
 
-    def __init__(self, folder, *settings, anonymous=True):
-        self.folder, self.settings, self.anonymous = folder, settings, anonymous
-        self.port, self.process = free_port(), None
+    def __init__(self, folder, *settings, anonymous=True, program=None):
+        self.folder = folder
+        self.settings = settings
+        self.anonymous = anonymous
+        self.program = program
+        self.port = free_port()
+        self.process = None
 
     @property
     def url(self):
@@ -70,9 +75,7 @@ class Mosquitto:
             self.process.wait()
 
     def _launch(self):
-        program = shutil.which("mosquitto") or shutil.which(
-            "mosquitto", path="/usr/sbin:/usr/local/sbin"
-        )
+        program = self.program or shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
         assert program, "these tests need Mosquitto; `make test` installs it"
         lines = [
             *(["user root"] if os.geteuid() == 0 else []),
@@ -93,7 +96,7 @@ class Mosquitto:
 
 
 def publish(broker, messages, retain=False):
-    """Publish (topic, payload) pairs and wait for their acknowledgement. A payload that is not bytes becomes JSON."""
+    """Publish (topic, payload) pairs, and wait for the broker. What is not bytes becomes JSON."""
     with Session(broker if isinstance(broker, Broker) else Broker(url=broker.url)) as session:
         for topic, payload in messages:
             session.publish(
@@ -136,13 +139,16 @@ class Listener:
 
 
 class Gateway:
-    """`sensorgate run`. `config` is a mapping; the state folder is in `folder`, and the dashboard is off by default."""
+    """`sensorgate run` or `collect`, with its state in `folder`. `config` is a mapping."""
 
     def __init__(self, folder, config, env=None, program=("-m", "sensorgate")):
         folder.mkdir(exist_ok=True)
-        self.state_dir, self.path = folder / "state", folder / "config.yaml"
-        self.env, self.program = {**os.environ, **(env or {})}, program
-        self.lines, self.process = [], None
+        self.state_dir = folder / "state"
+        self.path = folder / "config.yaml"
+        self.env = {**os.environ, **(env or {})}
+        self.program = program
+        self.lines = []
+        self.process = None
         self.configure(config)
 
     def __enter__(self):
@@ -162,7 +168,8 @@ class Gateway:
         self.path.write_text(json.dumps(self.config, indent=1))
 
     def start(self):
-        command = [sys.executable, *self.program, "run", "-c", self.path]
+        verb = "collect" if "gateways" in self.config else "run"
+        command = [sys.executable, *self.program, verb, "-c", self.path]
         self.process = subprocess.Popen(command, env=self.env, stderr=subprocess.PIPE, text=True)
         self._reader = threading.Thread(
             target=self._read_log, args=[self.process.stderr], daemon=True
@@ -191,8 +198,6 @@ class Gateway:
 
     def report(self, nodes=False):
         """The GatewayReport, or None if it does not answer."""
-        from sensorgate.daemon.admin.control import ask_report
-
         with contextlib.suppress(UserError):
             return ask_report(self.state_dir, nodes)
 

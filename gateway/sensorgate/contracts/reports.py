@@ -16,9 +16,11 @@ COUNTERS = {
     "poisonous": "Messages refused because they stopped the worker.",
     "disconnects": "Connections lost.",
     "sessions_lost": "Times that the source broker had forgotten our session.",
+    "dropped_by_source": "Messages that the source broker dropped, by gaps in its packet ids.",
     "commits": "Transactions written to the store.",
     "store_errors": "Transactions that failed, as on a full disk.",
     "stores_set_aside": "Stores replaced because they were corrupt or from a newer version.",
+    "stores_rolled_back": "Times that the store had lost transactions that were synced.",
     "damaged": "Rows of the inbox or the outbox that failed their checksum, and were skipped.",
     "second_starts": "Other gateways turned away from this state folder.",
     "worker_restarts": "Times that the worker died or was stopped for a fault.",
@@ -43,6 +45,8 @@ class ConnectionReport(Struct):
     """Why it is not connected, or what the broker refuses."""
     waiting: int = 0
     """Messages in the outbox for it."""
+    restrictions: list[str] = field(default_factory=list)
+    """Where the broker gives less than was asked for, such as "QoS 0 only"."""
 
 
 class BacklogReport(Struct):

@@ -34,8 +34,6 @@ def settle() -> list[str]:
 def how_it_ended(code: int) -> str:
     if code >= 0:
         return f"exited with code {code}"
-    return (
-        "was killed"
-        if code == -signal.SIGKILL
-        else f"crashed ({(signal.strsignal(-code) or '').lower()})"
-    )
+    if code == -signal.SIGKILL:
+        return "was killed"
+    return f"crashed ({(signal.strsignal(-code) or '').lower()})"

@@ -9,6 +9,7 @@ from sensorgate.config import Config
 from sensorgate.contracts.reports import GatewayReport
 from sensorgate.daemon.delivery.part import Delivery
 from sensorgate.daemon.history.part import History
+from sensorgate.daemon.incidents import Incidents
 from sensorgate.daemon.parts import Context, Part
 from sensorgate.daemon.pipeline import Pipeline
 from sensorgate.daemon.source.subscriber import Source
@@ -31,8 +32,11 @@ class Gateway:
             config, identity, store, counters, self._pipeline.wake, self._writer.commit
         )
         delivery = Delivery(self._context)
-        self.parts: list[Part] = [delivery, History(self._context, delivery)]
+        self.parts: list[Part] = [delivery]
+        if not config.gateways:
+            self.parts.append(History(self._context, delivery))
         self._writer.parts = self.parts
+        self._incidents = Incidents(counters)
         self._paused = False
         self._closed = False
         self._source = self._start_source()
@@ -104,7 +108,7 @@ class Gateway:
             found.append("input is waiting, and nothing is getting done")
         for part in self.parts:
             found += part.problems()
-        return found
+        return found + self._incidents.problems(time.monotonic())
 
     def report(self, report: GatewayReport) -> None:
         """Fill in what the gateway knows."""

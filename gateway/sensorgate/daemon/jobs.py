@@ -9,9 +9,8 @@ import msgspec
 from sensorgate.config import Config
 from sensorgate.daemon.source.inbox import Inbox
 from sensorgate.daemon.store.database import Store
+from sensorgate.daemon.store.jobs import NOTE
 from sensorgate.daemon.worker.protocol import Job
-
-_NOTE = "job"
 
 
 class Jobs:
@@ -24,7 +23,7 @@ class Jobs:
             self.current = self._stored()
             if self.current != self.newest or inbox.stored_jobs:
                 inbox.change_job(self.newest)
-        store.set_note(_NOTE, msgspec.msgpack.encode(self.current))
+        store.set_note(NOTE, msgspec.msgpack.encode(self.current))
 
     def add(self, config: Config) -> None:
         self.newest = Job.of(config)
@@ -33,12 +32,12 @@ class Jobs:
     def adopt(self, job: Job) -> None:
         """Within the transaction that takes the job from the inbox."""
         job = self._usable(job)
-        self._store.set_note(_NOTE, msgspec.msgpack.encode(job))
+        self._store.set_note(NOTE, msgspec.msgpack.encode(job))
         self._store.after_commit(lambda: setattr(self, "current", job))
 
     def _stored(self) -> Job:
         try:
-            return self._usable(msgspec.msgpack.decode(self._store.note(_NOTE) or b"", type=Job))
+            return self._usable(msgspec.msgpack.decode(self._store.note(NOTE) or b"", type=Job))
         except msgspec.DecodeError:
             return self.newest
 

@@ -11,11 +11,14 @@ import structlog
 from sensorgate.config import Broker
 from sensorgate.contracts.errors import UserError
 from sensorgate.contracts.reports import ConnectionReport
+from sensorgate.contracts.units import Duration
 from sensorgate.daemon.waiting import Backoff, Timer, in_thread
-from sensorgate.mqtt.connection import Connection, Disconnected, Login, connect
+from sensorgate.mqtt.connection import Connection, Login, Terms
+from sensorgate.mqtt.errors import Disconnected
+from sensorgate.mqtt.handshake import connect, wanted_terms
 
-STEADY = 10.0
-"""A connection that lasted this long counts as useful."""
+FIRST_WAIT = 0.25  # seconds before connecting again
+STEADY = 10.0  # seconds; a connection that lasted this long counts as useful
 
 
 class Link:
@@ -24,17 +27,23 @@ class Link:
     def __init__(
         self, name: str, broker: Broker, login: Login, counters: Counter[str], longest_wait: float
     ) -> None:
-        self.name, self.broker, self.login, self.counters = name, broker, login, counters
+        self.name = name
+        self.broker = broker
+        self.login = login
+        self.counters = counters
         self.connection: Connection | None = None
         self.error: str | None = None
         self.useful = False
         """This connection has done work, so its end is no part of a loop of failures."""
         self.log = structlog.get_logger().bind(broker=broker.address)
         self._loop = asyncio.get_running_loop()
-        self._retry, self._backoff = Timer(self._connect), Backoff(0.25, longest_wait)
+        self._retry = Timer(self._connect)
+        self._backoff = Backoff(FIRST_WAIT, longest_wait)
         self._attempt: object | None = None
-        self._since, self._opened_at = time.time(), 0.0
+        self._since = time.time()
+        self._opened_at = 0.0
         self._writing = False
+        self._restrictions: list[str] = []
 
     def opened(self, connection: Connection) -> None:
         raise NotImplementedError
@@ -94,13 +103,19 @@ class Link:
         self.closed(hung_up)
 
     def report(self) -> ConnectionReport:
-        protocol = self.connection.protocol if self.connection else None
         return ConnectionReport(
-            self.name, str(self.broker.address), bool(protocol), self._since, protocol, self.error
+            name=self.name,
+            url=str(self.broker.address),
+            connected=self.connection is not None,
+            since=self._since,
+            protocol=self.connection.protocol if self.connection else None,
+            error=self.error,
+            restrictions=self._restrictions,
         )
 
     def _connect(self) -> None:
-        self._attempt = attempt = object()
+        attempt = object()
+        self._attempt = attempt
         in_thread(partial(connect, self.broker, self.login), partial(self._connected, attempt))
 
     def _connected(self, attempt: object, outcome: Future[Connection]) -> None:
@@ -113,9 +128,16 @@ class Link:
         if attempt is not self._attempt:
             connection.close(politely=True)
             return
-        self.connection, self.error, self.useful = connection, None, False
-        self._since, self._opened_at = time.time(), time.monotonic()
+        self.connection = connection
+        self.error = None
+        self.useful = False
+        self._since = time.time()
+        self._opened_at = time.monotonic()
         self.log.info(f"connected to the {self.name} broker", mqtt=connection.protocol)
+        restrictions = _restrictions(wanted_terms(self.broker), connection.terms)
+        if restrictions and restrictions != self._restrictions:
+            self.log.warning(f"the {self.name} broker insists on {', '.join(restrictions)}")
+        self._restrictions = restrictions
         self._loop.add_reader(connection, self._readable)
         self.opened(connection)
         self._readable()
@@ -143,4 +165,19 @@ class Link:
         self._loop.remove_reader(self.connection)
         self._loop.remove_writer(self.connection)
         self.connection.close(politely)
-        self.connection, self._writing, self._since = None, False, time.time()
+        self.connection = None
+        self._writing = False
+        self._since = time.time()
+
+
+def _restrictions(wanted: Terms, granted: Terms) -> list[str]:
+    found = []
+    if granted.qos < wanted.qos:
+        found.append("QoS 0 only")
+    if wanted.retain and not granted.retain:
+        found.append("no retained messages")
+    if granted.keepalive != wanted.keepalive:
+        found.append(f"a keep-alive of {Duration(granted.keepalive)}")
+    if granted.session_expiry < wanted.session_expiry:
+        found.append(f"a session of {Duration(granted.session_expiry)}")
+    return found

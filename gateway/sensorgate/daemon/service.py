@@ -7,7 +7,9 @@ import os
 import signal
 import sqlite3
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,29 +23,39 @@ from sensorgate.daemon.admin.systemd import Notifier
 from sensorgate.daemon.gateway import Gateway
 from sensorgate.daemon.store import salvage
 from sensorgate.daemon.store.database import Store
-from sensorgate.daemon.store.errors import Corrupt, TooNew, Unwritable, is_corruption
+from sensorgate.daemon.store.errors import Corrupt, RolledBack, TooNew, Unwritable, is_corruption
 from sensorgate.daemon.store.folder import StateFolder
 from sensorgate.daemon.waiting import Backoff, Timer, in_thread
 from sensorgate.mqtt.security import check_access
 
+FIRST_WAIT = 0.5  # seconds before the store is tried again
+LONGEST_WAIT = 30.0
 log = structlog.get_logger()
 
 
-def serve(path: Path) -> None:
-    """Run the gateway until SIGTERM or SIGINT. Raises UserError if it cannot start."""
+def serve(path: Path, centre: bool = False) -> None:
+    """Run a gateway or a centre until it is stopped. Raises UserError if it cannot start."""
     os.umask(0o077)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    notifier, config = Notifier(), load_checked(path)
+    notifier = Notifier()
+    load = partial(_load_checked, path, centre)
+    config = load()
     folder = StateFolder(config.state_dir)
+    log.info("starting", config=path, state=folder.path, streams=list(config.streams))
 
     async def main() -> None:
-        await Service(path, config, folder, notifier).run()
+        await Service(load, config, folder, notifier).run()
 
     asyncio.run(main())
+    log.info("stopped")
 
 
-def load_checked(path: Path) -> Config:
+def _load_checked(path: Path, centre: bool) -> Config:
     config = loader.load(path)
+    if config.gateways and not centre:
+        raise UserError(f"{path} has `gateways`, so run it with `sensorgate collect`")
+    if centre and not config.gateways:
+        raise UserError(f"{path} has no `gateways`, so run it with `sensorgate run`")
     for broker in (config.source, config.upstream):
         if broker.url:
             check_access(broker)
@@ -53,64 +65,69 @@ def load_checked(path: Path) -> Config:
 
 
 class Service:
-    def __init__(self, path: Path, config: Config, folder: StateFolder, notifier: Notifier) -> None:
-        self._path, self._config, self._folder, self._notifier = path, config, folder, notifier
+    def __init__(
+        self, load: Callable[[], Config], config: Config, folder: StateFolder, notifier: Notifier
+    ) -> None:
+        self._load = load
+        self._config = config
+        self._folder = folder
+        self._notifier = notifier
         self._counters: Counter[str] = Counter()
         self._probe = GatewayProbe(config.prefix, self._counters)
-        self._loop = asyncio.get_running_loop()
         self._interrupted = asyncio.Event()
         self._fault: BaseException | None = None
         self._stopping = False
-        self._reloads = 0
-        self._ticker, self._backoff = Timer(self._tick), Backoff(0.5, 30)
+        self._reloads_asked = 0
+        self._ticker = Timer(self._tick)
+        self._backoff = Backoff(FIRST_WAIT, LONGEST_WAIT)
         self._dashboard: Any = None
         self._control: asyncio.Server | None = None
-        self._damaged: Path | None = None
 
     async def run(self) -> None:
-        self._loop.set_exception_handler(self._caught)
-        for number in (signal.SIGTERM, signal.SIGINT):
-            self._loop.add_signal_handler(number, self._stop)
-        self._loop.add_signal_handler(signal.SIGHUP, self._reload)
-        log.info(
-            "starting",
-            config=self._path,
-            state=self._folder.path,
-            streams=list(self._config.streams),
-        )
+        loop = asyncio.get_running_loop()
+        loop.set_exception_handler(self._caught)
+        loop.add_signal_handler(signal.SIGTERM, self._stop)
+        loop.add_signal_handler(signal.SIGINT, self._stop)
+        loop.add_signal_handler(signal.SIGHUP, self._reload)
         self._serve_dashboard()
         self._ticker.within(0)
         try:
             while not self._stopping:
-                await self._run_with_store()
+                await self._live_once()
         finally:
             if self._dashboard:
                 await asyncio.to_thread(self._dashboard.close)
             if self._control:
                 self._control.close()
                 (self._folder.path / control.NAME).unlink(missing_ok=True)
-        log.info("stopped")
 
-    async def _run_with_store(self) -> None:
+    async def _live_once(self) -> None:
         """One life of the gateway. Trouble with the store ends it, and never the process."""
+        try:
+            await self._run_or_replace_store()
+        except (Unwritable, sqlite3.DatabaseError, OSError) as error:
+            self._cannot_open(error)
+        if not self._stopping:
+            self._notifier.ready()
+            self._interrupted.clear()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._interrupted.wait(), self._backoff.next())
+
+    async def _run_or_replace_store(self) -> None:
         try:
             await self._run_gateway()
         except TooNew as error:
-            self._replace_store(
-                "newer", "the store is from a newer version, and is set aside untouched", error
+            kept = salvage.set_aside(self._folder.path, "newer")
+            self._counters["stores_set_aside"] += 1
+            log.error(
+                "the store is from a newer version, and is set aside untouched",
+                cause=error,
+                kept_as=kept,
             )
-        except (Corrupt, Unwritable, sqlite3.DatabaseError, OSError) as error:
-            if is_corruption(error):
-                self._damaged = self._replace_store(
-                    "corrupt", "the store is corrupt, and is set aside", error
-                )
-            else:
-                self._cannot_open(error)
-            self._notifier.ready()
-            self._interrupted.clear()
-            if not self._stopping:
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._interrupted.wait(), self._backoff.next())
+        except (Corrupt, sqlite3.DatabaseError) as error:
+            if not is_corruption(error):
+                raise
+            await self._rescue_store(error)
 
     async def _run_gateway(self) -> None:
         self._fault = None
@@ -118,13 +135,8 @@ class Service:
             self._control = await control.serve(self._folder.path, self._probe.answer)
         identity = self._folder.identity()
         with contextlib.closing(Store(self._folder.path)) as store:
-            if damaged := self._damaged:
-                self._damaged = None
-                log.warning(
-                    "rescued what could be read of the old store",
-                    messages=salvage.rescue(damaged, store),
-                )
-            self._probe.gateway = gateway = Gateway(self._config, identity, store, self._counters)
+            gateway = Gateway(self._config, identity, store, self._counters)
+            self._probe.gateway = gateway
             try:
                 self._notifier.ready()
                 await self._interrupted.wait()
@@ -135,17 +147,21 @@ class Service:
                 self._probe.gateway = None
                 gateway.close()
 
-    def _replace_store(self, why: str, event: str, error: Exception) -> Path:
-        kept = salvage.set_aside(self._folder.path, why)
+    async def _rescue_store(self, error: Exception) -> None:
+        log.error("the store is corrupt, and is set aside", cause=error)
+        self._probe.obstacle = "it is rescuing what it can of a damaged store"
+        self._notifier.ready()  # a large store takes longer than systemd waits for a start
+        kept, messages = await asyncio.to_thread(salvage.rescue, self._folder.path)
         self._counters["stores_set_aside"] += 1
-        log.error(event, cause=error, kept_as=kept)
-        return kept
+        self._counters["stores_rolled_back"] += isinstance(error, RolledBack)
+        log.warning("rescued what could be read of the old store", messages=messages, kept_as=kept)
 
     def _cannot_open(self, error: Exception) -> None:
         if isinstance(error, PermissionError) or getattr(error, "errno", None) == errno.EISDIR:
             raise UserError(f"cannot use {self._folder.path} as state_dir: {error}")
         self._counters["store_errors"] += 1
-        if (obstacle := f"the store cannot be used: {error}") != self._probe.obstacle:
+        obstacle = f"the store cannot be used: {error}"
+        if obstacle != self._probe.obstacle:
             log.error(
                 "cannot use the store; retrying until it works",
                 folder=self._folder.path,
@@ -165,9 +181,10 @@ class Service:
         # A restart cures no full disk, so waiting for one is not a stall.
         if not (gateway and gateway.stalled):
             self._notifier.feed_watchdog()
-        self._notifier.status(printable("; ".join(self._probe.current().problems)) or "ok")
         if gateway:
             gateway.tick()
+        if self._notifier.active:
+            self._notifier.status(printable("; ".join(self._probe.current().problems)) or "ok")
 
     def _stop(self) -> None:
         if self._stopping:
@@ -179,10 +196,10 @@ class Service:
         self._interrupted.set()
 
     def _reload(self) -> None:
-        self._reloads += 1
-        if self._reloads == 1 and not self._stopping:
+        self._reloads_asked += 1
+        if self._reloads_asked == 1 and not self._stopping:
             self._notifier.reloading()
-            in_thread(lambda: load_checked(self._path), self._reloaded)
+            in_thread(self._load, self._reloaded)
 
     def _reloaded(self, outcome: Future[Config]) -> None:
         if self._stopping:
@@ -200,17 +217,19 @@ class Service:
             self._adopt(config)
         self._notifier.ready()
         # The file may have changed again while it was being read.
-        again, self._reloads = self._reloads > 1, 0
-        if again:
+        asked_again = self._reloads_asked > 1
+        self._reloads_asked = 0
+        if asked_again:
             self._reload()
 
     def _adopt(self, config: Config) -> None:
-        former, self._config, self._probe.prefix = self._config, config, config.prefix
+        former = self._config
+        self._config = config
+        self._probe.prefix = config.prefix
         if self._probe.gateway:
             self._probe.gateway.configure(config)
-        if config.dashboard != former.dashboard or (
-            config.dashboard and config.dashboard.token_file
-        ):
+        token_may_differ = config.dashboard and config.dashboard.token_file
+        if config.dashboard != former.dashboard or token_may_differ:
             self._serve_dashboard()
         self._counters["reloads"] += 1
         log.info("reloaded the configuration", streams=list(config.streams))

@@ -12,7 +12,8 @@ T = TypeVar("T")
 
 class Timer:
     def __init__(self, action: Callable[[], object]) -> None:
-        self._action, self._loop = action, asyncio.get_running_loop()
+        self._action = action
+        self._loop = asyncio.get_running_loop()
         self._handle: asyncio.TimerHandle | None = None
 
     @property
@@ -37,11 +38,16 @@ class Timer:
 
 
 class Backoff:
+    """Waits that double each time, in seconds."""
+
     def __init__(self, first: float, longest: float) -> None:
-        self._first, self._longest, self._next = first, max(first, longest), first
+        self._first = first
+        self._longest = max(first, longest)
+        self._next = first
 
     def next(self) -> float:
-        seconds, self._next = self._next, min(2 * self._next, self._longest)
+        seconds = self._next
+        self._next = min(2 * seconds, self._longest)
         return seconds
 
     def reset(self) -> None:
@@ -49,8 +55,9 @@ class Backoff:
 
 
 def in_thread(work: Callable[[], T], done: Callable[[Future[T]], object]) -> None:
-    """`done` runs in the loop. Unlike an executor's, the thread does not hold up the end of the process."""
-    loop, future = asyncio.get_running_loop(), Future[T]()
+    """`done` runs in the loop. Unlike an executor's, the thread does not delay the exit."""
+    loop = asyncio.get_running_loop()
+    future = Future[T]()
 
     def run() -> None:
         try:

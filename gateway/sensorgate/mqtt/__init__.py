@@ -1,4 +1,4 @@
-"""MQTT on paho: `connection` for the daemon's own loop, and `Session` for commands that may block."""
+"""MQTT on paho: `handshake.connect` for the daemon's loop, and `Session` for commands."""
 
 from sensorgate.mqtt.session import Message, Session
 

@@ -1,82 +1,142 @@
-"""paho's client, on our buffered socket and with a short cut for the two packets that come by the thousand.
+"""One paho client, driven through its public interface alone. `fast` has a quicker subclass."""
 
-For each packet paho rebuilds its tables of MQTT 5's properties and reason codes, which costs more than cleaning the
-message does. Packets that have neither go straight to their handler; all others take paho's own way.
-"""
-
+import os
+import select
 import socket
-from collections.abc import Callable
-from typing import Any, Literal
+from collections.abc import Callable, Iterable
+from typing import Any
 
-from msgspec import Struct
-from paho.mqtt.client import Client, MQTTMessage
-from paho.mqtt.enums import MQTTErrorCode, MQTTProtocolVersion
-from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
+from paho.mqtt import client as paho
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from sensorgate.mqtt.wire import Wire
+from sensorgate.mqtt.packets import LARGEST_PACKET, Delivery, Malformed
+from sensorgate.mqtt.wire import has_pending
 
-_DONE = MQTTErrorCode.MQTT_ERR_SUCCESS
-_ACCEPTED = ReasonCode(PacketTypes.PUBACK)
-_NO_PROPERTIES = Properties(PacketTypes.PUBACK)  # type: ignore[no-untyped-call]
-_DUPLICATE, _QOS_2, _QOS_1, _RETAIN = 8, 4, 2, 1  # flags in a PUBLISH packet's first byte
-_PLAIN_SUCCESS = (b"", b"\0", b"\x10")  # the last: accepted, though nobody subscribes
+_PACKETS_A_READ = 500
+_UNUSED_FILTER = "sensorgate/unused"
 
 
-class Delivery(Struct, gc=False):
-    topic: bytes
-    payload: bytes
-    mid: int
-    """0 at QoS 0, which needs no acknowledgement."""
-    duplicate: bool
-    retain: bool
+class Client:
+    """It never blocks once connected. Methods raise OSError, or Malformed.
 
-    @classmethod
-    def of(cls, message: MQTTMessage) -> "Delivery":
-        return cls(
-            message._topic,
-            bytes(message.payload),
-            message.mid,
-            bool(message.dup),
-            bool(message.retain),
+    Callbacks run inside `read`, and nothing is written until `flush`.
+    """
+
+    paho_class: type[paho.Client] = paho.Client
+
+    def __init__(self, client_id: str, modern: bool, persistent: bool, websocket: bool) -> None:
+        self.modern = modern
+        self.largest_payload = LARGEST_PACKET
+        """Of a longer one, only the beginning need be delivered."""
+        self.on_message: Callable[[Delivery], None] = lambda message: None
+        self.on_published: Callable[[int, ReasonCode], None] = lambda mid, reason: None
+        self.paho = self.paho_class(
+            CallbackAPIVersion.VERSION2,
+            client_id,
+            clean_session=None if modern else not persistent,
+            protocol=MQTTProtocolVersion.MQTTv5 if modern else MQTTProtocolVersion.MQTTv311,
+            transport="websockets" if websocket else "tcp",
+            reconnect_on_failure=False,
+            manual_ack=True,
         )
+        self.paho.max_inflight_messages = 0
+        self.paho.on_message = self._received
+        self.paho.on_publish = self._published
+        self.paho.on_unsubscribe = self._unsubscribed
+        # With this set, paho leaves writing to `flush`.
+        self.paho.on_socket_register_write = lambda *_: None
+        self._round_trips: dict[int, Callable[[], None]] = {}
+        self._unanswered: set[int] = set()
 
+    def connect(self, host: str, port: int, keepalive: int, **options: Any) -> None:
+        """Blocks until the socket is open."""
+        self.paho.connect(host, port, keepalive, **options)
+        # A descriptor of our own stays valid when paho closes its socket.
+        self.socket = socket.socket(fileno=os.dup(self._stream().fileno()))
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
-class WireClient(Client):
-    wire: Wire
-    deliver: Callable[[Delivery], None]
+    @property
+    def has_unread(self) -> bool:
+        """There is input that would not wake a selector."""
+        return has_pending(self._stream())
 
-    def _create_socket_connection(self) -> socket.socket:
-        tcp = super()._create_socket_connection()
-        tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return tcp
+    def read_one(self) -> None:
+        """Handle at most one packet."""
+        result = self.paho.loop_read()
+        if result in (MQTTErrorCode.MQTT_ERR_CONN_LOST, MQTTErrorCode.MQTT_ERR_NO_CONN):
+            raise ConnectionError("the broker closed the connection")
+        if result:
+            raise Malformed
 
-    def _create_socket(self) -> Any:
-        self.wire = Wire(super()._create_socket())
-        return self.wire
+    def read(self) -> None:
+        poll = select.poll()
+        poll.register(self.socket, select.POLLIN)
+        for _ in range(_PACKETS_A_READ):
+            if not poll.poll(0):
+                break
+            self.read_one()
+        while self.has_unread:
+            self.read_one()
 
-    def _handle_on_message(self, message: MQTTMessage) -> None:
-        self.deliver(Delivery.of(message))
+    def flush(self) -> bool:
+        """Write what the socket will take. True if that was everything."""
+        if self.paho.loop_write():
+            raise ConnectionError("the broker closed the connection")
+        return not self.paho.want_write()
 
-    def _handle_publish(self) -> MQTTErrorCode:
-        flags, packet = self._in_packet["command"], bytes(self._in_packet["packet"])
-        topic_end = 2 + int.from_bytes(packet[:2])
-        mid_end = topic_end + 2 if flags & _QOS_1 else topic_end
-        start = mid_end + (self._protocol == MQTTProtocolVersion.MQTTv5)
-        if flags & _QOS_2 or start > len(packet) or any(packet[mid_end:start]):
-            return super()._handle_publish()
-        topic, mid = packet[2:topic_end], int.from_bytes(packet[topic_end:mid_end])
-        self.deliver(
-            Delivery(topic, packet[start:], mid, bool(flags & _DUPLICATE), bool(flags & _RETAIN))
+    def publish(self, topic: str, payload: bytes, qos: int, retain: bool) -> int:
+        """Returns an id, which at QoS 1 is given to `on_published`. Raises ValueError."""
+        mid = self.paho.publish(topic, payload, qos, retain).mid
+        if qos:
+            self._unanswered.add(mid)
+        return mid
+
+    def acknowledge(self, mids: Iterable[int]) -> None:
+        for mid in mids:
+            self.paho.ack(mid, 1)
+
+    def round_trip(self, then: Callable[[], None]) -> None:
+        """Call `then` once the broker has read all that was sent before."""
+        # paho has no public way to ping.
+        self._round_trips[self.paho.unsubscribe(_UNUSED_FILTER)[1] or 0] = then
+
+    def keep_alive(self, period: float) -> None:
+        """Call about once a second."""
+        if self.paho.loop_misc() or self.paho.socket() is None:
+            raise TimeoutError
+
+    def close(self) -> None:
+        if stream := self._stream():
+            stream.close()
+        self.socket.close()
+
+    def _stream(self) -> Any:
+        """The socket, or paho's WebSocket around it."""
+        return self.paho.socket()
+
+    def _received(self, _: paho.Client, __: Any, message: paho.MQTTMessage) -> None:
+        try:
+            topic = message.topic.encode()
+        except UnicodeDecodeError as error:
+            topic = error.object
+        delivery = Delivery(
+            topic=topic,
+            payload=bytes(message.payload),
+            size=len(message.payload),
+            mid=message.mid,
+            duplicate=bool(message.dup),
+            retain=bool(message.retain),
         )
-        return _DONE
+        if message.properties:
+            delivery.properties = message.properties.pack()  # type: ignore[no-untyped-call]
+        self.on_message(delivery)
 
-    def _handle_pubackcomp(self, cmd: Literal["PUBACK", "PUBCOMP"]) -> MQTTErrorCode:
-        packet = self._in_packet["packet"]
-        if (
-            packet[2:] in _PLAIN_SUCCESS
-            and (mid := int.from_bytes(packet[:2])) in self._out_messages
-        ):
-            return self._do_on_publish(mid, _ACCEPTED, _NO_PROPERTIES)
-        return super()._handle_pubackcomp(cmd)
+    def _published(self, _: paho.Client, __: Any, mid: int, reason: ReasonCode, ___: Any) -> None:
+        if mid in self._unanswered:
+            self._unanswered.remove(mid)
+            self.on_published(mid, reason)
+
+    def _unsubscribed(self, _: paho.Client, __: Any, mid: int, *___: Any) -> None:
+        if then := self._round_trips.pop(mid, None):
+            then()

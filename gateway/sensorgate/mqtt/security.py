@@ -1,4 +1,4 @@
-"""A broker's credentials and TLS settings. The files are read for each connection, so renewed ones are picked up."""
+"""A broker's credentials and TLS settings, read for each connection so that renewals count."""
 
 import ssl
 

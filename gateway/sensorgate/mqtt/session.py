@@ -11,12 +11,13 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from sensorgate.config import Broker
 from sensorgate.contracts.errors import UserError
-from sensorgate.mqtt.client import Delivery
-from sensorgate.mqtt.connection import Disconnected, Login, connect
-from sensorgate.mqtt.filters import disjoint
+from sensorgate.mqtt.connection import Login
+from sensorgate.mqtt.errors import Disconnected
+from sensorgate.mqtt.handshake import connect
+from sensorgate.mqtt.packets import Delivery
 
-WINDOW = 100
-PATIENCE = 60.0
+WINDOW = 100  # unacknowledged publishes
+PATIENCE = 60.0  # seconds for an answer
 
 
 class Message(NamedTuple):
@@ -27,7 +28,7 @@ class Message(NamedTuple):
 
 
 class Session:
-    """Use it in a `with` block, from one thread. Every failure is a UserError that names the broker and the cause.
+    """Use it in a `with` block, from one thread. A failure is a UserError that names the broker.
 
     It never takes the configured client id, which would throw the running gateway off its broker.
     """
@@ -79,9 +80,10 @@ class Session:
             self._turn(left)
 
     def subscribe(self, filters: Iterable[str]) -> None:
-        for topic_filter in disjoint(filters):
+        filters = self._connection.narrowest(filters)
+        for topic_filter in filters:
             try:
-                mid = self._connection.subscribe(topic_filter)
+                mid = self._connection.subscribe(topic_filter, beside=filters)
             except ValueError:
                 raise UserError(f"{topic_filter!r} is not a topic filter") from None
             self._until(lambda: bool(self._answers))
@@ -120,8 +122,8 @@ class Session:
             self._connection.read()
             self._connection.keep_alive()
             self._connection.flush()
-        refusal, self._refusal = self._refusal, None
-        if refusal:
+        if refusal := self._refusal:
+            self._refusal = None
             raise UserError(refusal)
 
     @contextlib.contextmanager
@@ -133,9 +135,9 @@ class Session:
 
     def _received(self, message: Delivery) -> None:
         with contextlib.suppress(UnicodeDecodeError):
-            self._inbox.append(
-                Message(time.time(), message.topic.decode(), message.payload, message.retain)
-            )
+            topic = message.topic.decode()
+            if not message.is_copy:
+                self._inbox.append(Message(time.time(), topic, message.payload, message.retain))
         if message.mid:
             self._connection.acknowledge([message.mid])
 

@@ -1,41 +1,36 @@
-"""A buffer between paho and its socket. paho alone makes three system calls to read a packet, and one to write it."""
+"""A buffer between paho and its socket, so that one system call moves many packets."""
 
+import contextlib
 import io
 import ssl
 from typing import Any
 
-CHUNK = 1 << 16
+CHUNK = 1 << 16  # bytes
 _NOT_YET = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
 class Wire:
-    """To paho it is the socket. Only `fill` and `flush` touch the real one, which may be TLS or a WebSocket."""
+    """To paho it is the socket. Only `take` and `flush` touch the real one, of whatever kind."""
 
     def __init__(self, socket: Any) -> None:
         self.socket = socket
-        self.unread = 0
         self.unsent = bytearray()
-        self._incoming = io.BytesIO()
+        self.for_paho = io.BytesIO()
 
-    def fill(self) -> None:
-        """Take what has arrived, once all before it is read. Raises OSError if the connection has ended."""
-        if self.unread:
-            return
+    def take(self) -> bytes:
+        """What has arrived. Raises OSError if the connection has ended."""
         chunks: list[bytes] = []
         while True:
-            try:
+            with contextlib.suppress(*_NOT_YET):
                 if not (chunk := self.socket.recv(CHUNK)):
                     if chunks:
                         break
                     raise ConnectionError("the broker closed the connection")
                 chunks.append(chunk)
-            except _NOT_YET:
-                pass
             # What TLS has already decrypted would never wake a selector.
-            if not (hasattr(self.socket, "pending") and self.socket.pending()):
+            if not has_pending(self.socket):
                 break
-        data = b"".join(chunks)
-        self._incoming, self.unread = io.BytesIO(data), len(data)
+        return b"".join(chunks)
 
     def flush(self) -> None:
         try:
@@ -45,9 +40,8 @@ class Wire:
             pass
 
     def recv(self, size: int) -> bytes:
-        if not (data := self._incoming.read(size)):
+        if not (data := self.for_paho.read(size)):
             raise BlockingIOError
-        self.unread -= len(data)
         return data
 
     def send(self, data: bytes) -> int:
@@ -59,3 +53,7 @@ class Wire:
 
     def close(self) -> None:
         """paho closes as soon as it has written DISCONNECT, which is then still in the buffer."""
+
+
+def has_pending(socket: Any) -> bool:
+    return hasattr(socket, "pending") and bool(socket.pending())

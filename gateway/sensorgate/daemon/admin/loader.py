@@ -1,4 +1,4 @@
-"""Loads the configuration in a child process, since that imports numpy and plugins, which may crash or hang."""
+"""Loads the configuration in a child process, since that imports plugins, which may crash."""
 
 import os
 import subprocess
@@ -12,11 +12,14 @@ from sensorgate.contracts.errors import UserError
 from sensorgate.daemon import child
 
 PATIENCE = float(os.environ.get("SENSORGATE_LOAD_TIMEOUT", 40))
-_IMPORTING, _LOADED, _REFUSED = b"I", b"L", b"R"
+# The child writes records that each begin with one of these, and end with a zero byte.
+_IMPORTING = b"I"
+_LOADED = b"L"
+_REFUSED = b"R"
 
 
 def load(path: Path) -> Config:
-    """Blocks. A plugin that stops the child is passed over in the next, and left for the worker to bench."""
+    """Blocks. A plugin that stops the child is avoided in the next, for the worker to bench."""
     avoided: list[str] = []
     while True:
         command = child.command(__name__, path, *avoided)
@@ -24,11 +27,14 @@ def load(path: Path) -> Config:
             done = subprocess.run(
                 command, stdout=subprocess.PIPE, stdin=subprocess.DEVNULL, timeout=PATIENCE
             )
-            output, fate = done.stdout, child.how_it_ended(done.returncode)
+            output = done.stdout
+            fate = child.how_it_ended(done.returncode)
         except subprocess.TimeoutExpired as expired:
-            output, fate = expired.stdout or b"", "took too long"
+            output = expired.stdout or b""
+            fate = "took too long"
         last = output.rstrip(b"\0").rpartition(b"\0")[2]
-        tag, body = last[:1], last[1:]
+        tag = last[:1]
+        body = last[1:]
         if tag == _LOADED:
             return Config.from_bytes(body)
         if tag == _REFUSED:
@@ -39,7 +45,7 @@ def load(path: Path) -> Config:
 
 
 class _Announcer:
-    """An import hook that says which plugin is being imported, and fails those that are to be avoided."""
+    """An import hook that says which plugin is being imported, and fails those to be avoided."""
 
     def __init__(self, modules: set[str], avoided: Sequence[str], output: BinaryIO) -> None:
         self._packages = {
@@ -47,7 +53,8 @@ class _Announcer:
             for module in modules
             for depth in range(module.count(".") + 1)
         }
-        self._avoided, self._output = avoided, output
+        self._avoided = avoided
+        self._output = output
 
     def find_spec(self, name: str, *_: object) -> None:
         if name in self._avoided:

@@ -5,20 +5,20 @@ import os
 import socket
 import time
 
+FEEDS_A_TIMEOUT = 4
+
 
 class Notifier:
-    """Does nothing outside systemd. It takes its variables out of the environment, so that no child can notify."""
+    """Does nothing outside systemd. It removes its variables, so that no child can notify."""
 
     def __init__(self) -> None:
         address = os.environ.pop("NOTIFY_SOCKET", "")
         self._address = "\0" + address[1:] if address.startswith("@") else address
-        timeout, watched = (
-            os.environ.pop("WATCHDOG_USEC", ""),
-            os.environ.pop("WATCHDOG_PID", str(os.getpid())),
-        )
-        self._interval = (
-            int(timeout) / 4e6 if timeout.isdecimal() and watched == str(os.getpid()) else None
-        )
+        self.active = bool(address)
+        own_pid = str(os.getpid())
+        microseconds = os.environ.pop("WATCHDOG_USEC", "")
+        watched = os.environ.pop("WATCHDOG_PID", own_pid) == own_pid and microseconds.isdecimal()
+        self._interval = int(microseconds) / 1e6 / FEEDS_A_TIMEOUT if watched else None
         self._next_feed = 0.0
         self._status = ""
 

@@ -1,202 +1,226 @@
-"""Intake: subscribes, hands messages to the inbox, and acknowledges them once they are stored."""
+"""The connection to the source: hands messages to the inbox, and acknowledges them once stored."""
 
-import secrets
+import contextlib
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from zlib import crc32
 
-import msgspec
 from paho.mqtt.reasoncodes import ReasonCode
 
 from sensorgate.config import Config
-from sensorgate.contracts.topics import Pattern
+from sensorgate.contracts.units import Duration
 from sensorgate.daemon.link import Link
 from sensorgate.daemon.parts import Context
+from sensorgate.daemon.source.backlog import Backlog
+from sensorgate.daemon.source.drops import Drops
 from sensorgate.daemon.source.inbox import Inbox
 from sensorgate.daemon.source.receipts import Receipts
+from sensorgate.daemon.source.subscriptions import Subscriptions, needed_filters, optional_filters
+from sensorgate.daemon.source.window import Window
 from sensorgate.daemon.worker.protocol import Incoming
-from sensorgate.mqtt.client import Delivery
-from sensorgate.mqtt.connection import RECEIVE_MAXIMUM, Connection, Login
-from sensorgate.mqtt.filters import disjoint
+from sensorgate.mqtt.connection import Connection, Login
+from sensorgate.mqtt.packets import Delivery
 
-OLD_WINDOW = 20
-PAUSE, PAUSE_AWAITING_MARKER = 1.0, 3.0
-BACKLOG_TIMEOUT, BACKLOG_RATE, LONGEST_BACKLOG = 10.0, 200, 600.0
-EXCERPT = 1024
+LONGEST_WAIT = 5.0  # seconds between attempts to connect
+REPEATS_WITHIN = 60.0  # seconds after the backlog; NATS waits 30 before it sends a message again
+EXCERPT = 1024  # bytes kept of an oversized payload
 
 
 class Source(Link):
     def __init__(self, context: Context, inbox: Inbox, receipts: Receipts) -> None:
-        config, identity = context.config, context.identity
-        store, counters = context.store, context.counters
-        login = Login(config.source.client_id or identity + "s", persistent=True)
-        super().__init__("source", config.source, login, counters, longest_wait=5)
+        broker = context.config.source
+        login = Login(broker.client_id or context.identity + "s", persistent=True)
+        super().__init__("source", broker, login, context.counters, LONGEST_WAIT)
         self.on_input: Callable[[], None] = lambda: None
         self.on_subscribed: Callable[[], None] = lambda: None
         self.subscribed = False
-        self.refused: set[str] = set()
-        self._store, self._inbox, self._receipts = store, inbox, receipts
-        self._note = f"filters {config.source.address} {login.client_id}"
-        self._unacknowledged: list[int] = []
-        self._subscribing: dict[int, str] = {}
-        self._filters: list[str] = []
-        self._marker: bytes | None = None
-        self._markers_work = True
-        self._arrival = self._heard = self._backlog_began = 0.0
-        self._count_at_tick = 0
-        self.configure(config)
+        self._inbox = inbox
+        self._receipts = receipts
+        self._subscriptions = Subscriptions(context.store, f"{broker.address} {login.client_id}")
+        self._backlog = Backlog()
+        self._drops = Drops()
+        self._owed: list[int] = []
+        """The packet ids that this connection has yet to acknowledge."""
+        self._arrival = 0.0
+        self._received_at_tick = self.counters["received"]
+        self._repeats_until = math.inf
+        self.configure(context.config)
 
     @property
     def window_full(self) -> bool:
         """The broker may be waiting for acknowledgements."""
-        modern = not self.connection or self.connection.protocol == "5"
-        return len(self._unacknowledged) >= (RECEIVE_MAXIMUM // 2 if modern else OLD_WINDOW)
+        return self._window.is_full(len(self._owed), time.monotonic())
 
     def configure(self, config: Config) -> None:
-        self._own, self._marker_topic = f"{config.prefix}/", f"{config.prefix}/marker"
-        self._largest = config.limits.payload
-        self._wanted = [
-            Pattern(topic).filter for stream in config.streams.values() for topic in stream.topics
-        ]
+        self._config = config
+        self._own_prefix = f"{config.prefix}/"
+        self._marker_topic = f"{config.prefix}/marker"
+        self._largest = int(config.limits.payload)
+        self._window = Window(config.storage.commit)
         if self.connection:
-            self._subscribe(self.connection, known=self._filters)
+            self._subscribe(self.connection, renew=False)
             self.flush()
 
     def problems(self) -> list[str]:
-        found = [f"the source broker refused the subscription to {each}" for each in self.refused]
+        found = [
+            f"the source broker refused the subscription to {topic_filter}"
+            for topic_filter in sorted(self._subscriptions.refused)
+        ]
         if self.error:
             found.append(f"the source broker at {self.broker.address}: {self.error}")
+        if self._subscriptions.unreliable:
+            found.append("the source broker delivers only at QoS 0, so a restart loses readings")
+        if self.connection:
+            kept = self.connection.terms.session_expiry
+            if kept < int(self.broker.session_expiry):
+                found.append(
+                    f"the source broker keeps our session for only {Duration(kept)};"
+                    " raise its limit, or set source.session_expiry to that"
+                )
         return found
 
     def acknowledge(self, receipts: int) -> None:
-        """The first `receipts` messages are stored."""
-        count = len(self._unacknowledged) - (self._receipts.count - receipts)
+        """The first `receipts` messages are stored. Those of an earlier connection come again."""
+        count = len(self._owed) - (self._receipts.count - receipts)
         if self.connection and count > 0:
-            self.connection.acknowledge(self._unacknowledged[:count])
-            del self._unacknowledged[:count]
+            self._window.acknowledging(len(self._owed), time.monotonic())
+            self.connection.acknowledge(self._owed[:count])
+            self.connection.round_trip(partial(self._confirmed, receipts))
+            del self._owed[:count]
+            self.flush()
+
+    def tell(self, requests: Iterable[tuple[str, bytes]]) -> None:
+        """Publish what decoders ask of their devices. While the broker is away it is dropped."""
+        if self.connection:
+            for topic, payload in requests:
+                with contextlib.suppress(ValueError):  # a topic that cannot be sent
+                    self.connection.tell(topic, payload)
             self.flush()
 
     def opened(self, connection: Connection) -> None:
-        connection.on_message, connection.on_subscribed = self._received, self._granted
-        connection.on_published = lambda _, reason: (
-            self._give_up_marker() if reason.is_failure else None
-        )
-        self._filters = msgspec.json.decode(self._store.note(self._note) or b"[]", type=list[str])
+        connection.on_message = self._received
+        connection.on_subscribed = self._granted
+        connection.on_published = self._marker_answered
+        self._window = Window(self._config.storage.commit)
+        self._drops.reconnected()
+        self._receipts.reconnected(connection.session_present)
         if connection.session_present:
-            self._heard = self._backlog_began = time.monotonic()
+            self._backlog.begin(time.monotonic())
             self._inbox.set_state("backlog")
-            if self._markers_work:
-                self._marker = msgspec.json.encode({"marker": secrets.token_hex(8)})
         else:
-            if self._filters:
+            if self._subscriptions.filters:
                 self.counters["sessions_lost"] += 1
-                self.log.warning("the source broker has lost our session; subscribing again")
-            self._filters = []
-            self._receipts.forget()
+                self.log.warning("the source broker has lost our session, and what it held for us")
+            self._subscriptions.filters = []
             self._inbox.set_state("down")
-        self.refused.clear()
-        self._subscribe(connection, known=[])
+        self._subscribe(connection, renew=True)
 
     def closed(self, hung_up: bool) -> None:
-        if self._marker and hung_up:
-            self._markers_work = False
-        self._marker = None
-        self._unacknowledged, self._subscribing = [], {}
+        if self._backlog.marker and hung_up:
+            self._backlog.give_up_markers()
+        self._backlog.marker = None
+        self._owed = []
+        self._repeats_until = math.inf
         self._inbox.set_state("down")
 
     def read(self, connection: Connection) -> None:
-        self._arrival, self._heard = self._inbox.now(), time.monotonic()
+        now = time.monotonic()
+        self._arrival = self._inbox.now()
+        received = self.counters["received"]
+        owed = len(self._owed)
         connection.read()
+        if len(self._owed) > owed:
+            self._window.arrived(len(self._owed) - owed, len(self._owed), now)
+        if self.counters["received"] > received:
+            self._backlog.heard = now
         self.on_input()
 
     def tick(self) -> None:
         super().tick()
-        count, self._count_at_tick = (
-            self.counters["received"] - self._count_at_tick,
-            self.counters["received"],
-        )
-        if self.connection and self._inbox.state == "backlog" and self._backlog_has_ended(count):
-            self._go_live()
-
-    def _backlog_has_ended(self, recent: int) -> bool:
-        """For when no marker comes back: arrivals pause, or have long been slow."""
         now = time.monotonic()
-        if self._unacknowledged:
-            self._heard = now  # the broker may be waiting for us
-        lasted = now - self._backlog_began
-        paused = now - self._heard >= (PAUSE_AWAITING_MARKER if self._marker else PAUSE)
-        patience = BACKLOG_TIMEOUT * (6 if self._marker else 1)
-        return paused or lasted > (LONGEST_BACKLOG if recent >= BACKLOG_RATE else patience)
+        rate = self.counters["received"] - self._received_at_tick
+        self._received_at_tick += rate
+        if self._owed:
+            self._backlog.heard = now  # the broker may be waiting for us
+        in_backlog = self.connection and self._inbox.state == "backlog"
+        if in_backlog and self._backlog.has_ended(rate, now):
+            self._go_live()
+        if now > self._repeats_until:
+            self._receipts.expect_no_more()
 
     def _go_live(self) -> None:
-        self._marker = None
+        self._backlog.marker = None
+        self._repeats_until = time.monotonic() + REPEATS_WITHIN
         self._inbox.set_state("live")
 
-    def _give_up_marker(self) -> None:
-        self._marker, self._markers_work = None, False
-
-    def _subscribe(self, connection: Connection, known: list[str]) -> None:
-        """New filters come first, so that nothing slips between them and the old."""
-        filters = disjoint([*self._wanted, *([self._marker_topic] if self._marker else [])])
-        for topic_filter in filters:
-            if topic_filter not in known or topic_filter in self.refused:
-                self._subscribing[connection.subscribe(topic_filter)] = topic_filter
-        for topic_filter in set(self._filters) - set(filters):
-            connection.unsubscribe(topic_filter)
-            self.refused.discard(topic_filter)
-        self._filters = filters
-        self._store.set_note(self._note, msgspec.json.encode(filters))
+    def _subscribe(self, connection: Connection, renew: bool) -> None:
+        connection.limit_payloads(self._largest)
+        optional = optional_filters(self._config)
+        if self._backlog.marker:
+            optional.append(self._marker_topic)
+        self._subscriptions.update(connection, needed_filters(self._config), optional, renew)
 
     def _granted(self, mid: int, answers: list[ReasonCode]) -> None:
-        if (topic_filter := self._subscribing.pop(mid, None)) is None or not self.connection:
+        answer = answers[0]
+        topic_filter = self._subscriptions.answered(mid, answer)
+        if topic_filter is None or not self.connection:
             return
-        self.refused.discard(topic_filter)
-        if answers[0].is_failure and topic_filter == self._marker_topic:
-            self._give_up_marker()
-        elif answers[0].is_failure:
-            self.refused.add(topic_filter)
+        if answer.is_failure and topic_filter == self._marker_topic:
+            self._backlog.give_up_markers()
+        elif topic_filter in self._subscriptions.refused:
             self.log.error(
-                "the source broker refused a subscription", topic=topic_filter, cause=answers[0]
+                "the source broker refused a subscription", topic=topic_filter, cause=answer
             )
-        if self._subscribing:
+        if not self._subscriptions.settled:
             return
         self.subscribed = True
-        self.log.info(
-            "subscribed", topics=sorted(set(self._filters) - self.refused - {self._marker_topic})
-        )
+        self.log.info("subscribed", topics=self._subscriptions.active())
         self.on_subscribed()
-        if self._marker:
-            # It joins the end of the broker's queue for us.
-            self.connection.publish(self._marker_topic, self._marker)
+        if self._backlog.marker:
+            self.connection.publish(self._marker_topic, self._backlog.marker)
         elif self._inbox.state == "down":
             self._go_live()
 
-    def _received(self, message: Delivery) -> None:
-        topic, payload, new = message.topic.decode(errors="replace"), message.payload, True
-        if message.mid:
-            self._unacknowledged.append(message.mid)
-            new = self._receipts.take(
-                message.mid, crc32(payload, crc32(message.topic)), message.duplicate
-            )
-        if topic.startswith(self._own):
-            self._inbox.add(None, self._receipts.count)
-            if payload == self._marker:
-                self._go_live()
-        elif new:
-            self.counters["received"] += 1
-            incoming = Incoming(topic, payload, self._arrival, message.retain)
-            self._inbox.add(
-                self._cut(incoming) if len(payload) > self._largest else incoming,
-                self._receipts.count,
-            )
-        else:
-            self.counters["redelivered"] += 1
-            self._inbox.add(None, self._receipts.count)
+    def _marker_answered(self, _: int, reason: ReasonCode) -> None:
+        if reason.is_failure:
+            self._backlog.give_up_markers()
 
-    def _cut(self, message: Incoming) -> Incoming:
+    def _confirmed(self, receipts: int) -> None:
+        self._receipts.confirmed(receipts)
+        self._window.confirmed(time.monotonic())
+
+    def _received(self, message: Delivery) -> None:
+        new = self._take_receipt(message) if message.mid else True
+        topic = message.topic.decode(errors="replace")
+        incoming = None
+        if topic.startswith(self._own_prefix):
+            if message.payload == self._backlog.marker:
+                self._go_live()
+        elif not new:
+            self.counters["redelivered"] += 1
+        elif not message.is_copy:
+            self.counters["received"] += 1
+            incoming = Incoming(topic, message.payload, self._arrival, message.retain)
+            if message.size > self._largest:
+                self._refuse_oversized(incoming, message.size)
+        self._inbox.add(incoming, self._receipts.count)
+
+    def _take_receipt(self, message: Delivery) -> bool:
+        """Whether the message is new."""
+        self._owed.append(message.mid)
+        if message.duplicate:
+            self._drops.reconnected()
+        if dropped := self._drops.before(message.mid):
+            if not self.counters["dropped_by_source"] or self._inbox.state == "backlog":
+                self.log.error("the source broker has dropped messages for us", at_least=dropped)
+            self.counters["dropped_by_source"] += dropped
+        checksum = crc32(message.payload, crc32(message.topic))
+        return self._receipts.take(message.mid, checksum, message.duplicate)
+
+    def _refuse_oversized(self, message: Incoming, size: int) -> None:
         self.counters["oversized"] += 1
-        message.refusal = (
-            f"the payload has {len(message.payload)} bytes, and limits.payload is {self._largest}"
-        )
+        message.refusal = f"the payload has {size} bytes, and limits.payload is {self._largest}"
+        message.size = size
         message.payload = message.payload[:EXCERPT]
-        return message

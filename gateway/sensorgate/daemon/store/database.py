@@ -9,25 +9,31 @@ from pathlib import Path
 import structlog
 
 from sensorgate.daemon.store import formats, notes
-from sensorgate.daemon.store.errors import Unwritable, translated
+from sensorgate.daemon.store.errors import RolledBack, Unwritable, translated
+from sensorgate.daemon.store.mark import Mark
 
-__all__ = ["NAME", "Store", "Unwritable"]
+__all__ = ["CUT_LOG", "NAME", "PAGE", "RENEW", "Store", "Unwritable"]
 
 NAME = "store.db"
+CUT_LOG = "store.cut-log"
+"""Where the log of a store that rolled back waits for salvage."""
+RENEW = "renew epochs"
+"""A note that is not empty while the records may be older than what was published."""
 RESERVE = 16_000_000
 """With fewer bytes free the file stops growing, so that its log can still record deliveries."""
-_PAGE = 1024  # bytes; a commit rewrites each page that it touches, and most hold little news
+PAGE = 1024  # bytes; a commit rewrites each page that it touches, and most hold little news
+_COMMITS = "commits"
 _LOG_BYTES = 4_000_000
 _MOST_PAGES = 2**31 - 1
 _SETTINGS = f"""
-    PRAGMA page_size = {_PAGE};
+    PRAGMA page_size = {PAGE};
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA secure_delete = OFF;
     PRAGMA temp_store = MEMORY;
     PRAGMA cache_size = -1000;
     PRAGMA cell_size_check = ON;
-    PRAGMA wal_autocheckpoint = {_LOG_BYTES // _PAGE};
+    PRAGMA wal_autocheckpoint = {_LOG_BYTES // PAGE};
     PRAGMA journal_size_limit = {2 * _LOG_BYTES};
 """
 log = structlog.get_logger()
@@ -41,13 +47,15 @@ class Store:
         self._after: list[Callable[[], object]] = []
         self._unsaved_notes: dict[str, bytes] = {}
         self._cramped = False
-        with translated():
+        self._commits = 0
+        with translated(), contextlib.ExitStack() as undo:
+            existed = self.path.exists()
+            self.mark = Mark(folder)
+            undo.callback(self.mark.close, cleanly=False)
             self.db = sqlite3.connect(self.path, isolation_level=None)
-            try:
-                self._prepare()
-            except Exception:
-                self.db.close()
-                raise
+            undo.callback(self.db.close)
+            self._prepare(existed)
+            undo.pop_all()
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
@@ -60,10 +68,13 @@ class Store:
                 yield
                 for key, value in self._unsaved_notes.items():
                     notes.write(self.db, key, value)
+                notes.write(self.db, _COMMITS, (self._commits + 1).to_bytes(8))
                 self.db.execute("COMMIT")
             finally:
                 if self.db.in_transaction:
                     self.db.execute("ROLLBACK")
+        self._commits += 1
+        self.mark.advance(self._commits)
         self._unsaved_notes.clear()
         for action in self._after:
             action()
@@ -92,16 +103,33 @@ class Store:
     def close(self) -> None:
         with contextlib.suppress(sqlite3.Error):
             self.db.close()
+        self.mark.close(cleanly=True)
 
-    def _prepare(self) -> None:
+    def _prepare(self, existed: bool) -> None:
         found = formats.format_of(self.db)
         self.db.executescript(_SETTINGS)
-        if found == formats.CURRENT:
-            return
-        with self.transaction():
-            formats.migrate(self.db)
-        if found:
+        if found > 1:
+            self._commits = int.from_bytes(self.note(_COMMITS) or b"")
+        # Format 1 had no mark, so one beside it was left by a later version.
+        if existed and found != 1:
+            self._check_against_mark()
+        self.mark.open(self._commits)
+        if found < formats.CURRENT:
+            with self.transaction():
+                formats.migrate(self.db)
+            self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        if 0 < found < formats.CURRENT:
             log.info("migrated the store", from_format=found, to_format=formats.CURRENT)
+
+    def _check_against_mark(self) -> None:
+        if (lost := self.mark.commits - self._commits) > 0:
+            with contextlib.suppress(FileNotFoundError):  # closing would delete it
+                self.path.with_name(f"{NAME}-wal").replace(self.path.with_name(CUT_LOG))
+            raise RolledBack(f"its last {lost} transactions are missing")
+        if self.mark.power_was_cut and self._commits:
+            log.info("the machine stopped without warning, so each stream begins a new epoch")
+            with self.transaction():
+                self.set_note(RENEW, b"yes")
 
     def _mind_the_disk(self) -> None:
         cramped = shutil.disk_usage(self.path.parent).free < RESERVE

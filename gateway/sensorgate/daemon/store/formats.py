@@ -8,7 +8,7 @@ tables change.
 import sqlite3
 from collections.abc import Callable
 
-from sensorgate.daemon.store import history, notes, outbox, records
+from sensorgate.daemon.store import history, jobs, notes, outbox, receipts, records
 from sensorgate.daemon.store.errors import Corrupt, TooNew
 
 Step = Callable[[sqlite3.Connection], None]
@@ -32,7 +32,14 @@ FORMAT_1 = {
     )""",
 }
 MIGRATIONS: dict[int, tuple[Step, ...]] = {
-    2: (notes.to_format_2, records.to_format_2, outbox.to_format_2, history.to_format_2),
+    2: (
+        notes.to_format_2,
+        jobs.to_format_2,
+        receipts.to_format_2,
+        records.to_format_2,
+        outbox.to_format_2,
+        history.to_format_2,
+    ),
 }
 """The steps that lead to each format."""
 CURRENT = max(MIGRATIONS)

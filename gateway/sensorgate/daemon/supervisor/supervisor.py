@@ -9,7 +9,7 @@ import structlog
 
 from sensorgate.config.daemon import Worker
 from sensorgate.contracts.reports import WorkerReport
-from sensorgate.daemon.store.database import Store
+from sensorgate.daemon.store.database import RENEW, Store
 from sensorgate.daemon.store.errors import Corrupt
 from sensorgate.daemon.supervisor.crash_policy import CrashPolicy, Death
 from sensorgate.daemon.supervisor.process import WorkerProcess
@@ -53,6 +53,7 @@ class Supervisor:
         self._policy = CrashPolicy(settings.retry, counters)
         self._benched_by_engine: dict[str, str] = {}
         self._error: str | None = None
+        self._renewing = False
 
     @property
     def idle(self) -> bool:
@@ -90,12 +91,14 @@ class Supervisor:
             log.error("cannot start the worker", cause=error.strerror)
             self._policy.wait(time.monotonic())
             return
+        self._renewing = bool(self._store.note(RENEW))
         start = Start(
             job=job,
             store=str(self._store.path),
             benched=self._policy.plugins.active(),
             memory=self.process.memory_limit,
             doubt_records=self._policy.records == "doubted",
+            renew_epochs=self._renewing,
         )
         self.process.request(start, self._started)
 
@@ -122,6 +125,9 @@ class Supervisor:
 
     def save(self) -> None:
         """Within the transaction that stores a result."""
+        if self._renewing:
+            self._store.set_note(RENEW, b"")
+            self._store.after_commit(lambda: setattr(self, "_renewing", False))
 
     def committed(self) -> None:
         self._policy.progressed(self.in_hand[-1].id if self.in_hand else 0)

@@ -3,21 +3,17 @@
 import contextlib
 import gc
 import os
-import secrets
 import socket
-import time
 import traceback
 from pathlib import Path
 
 from sensorgate.config import Config
 from sensorgate.contracts.exchange import Drop, SourceState
 from sensorgate.daemon import child
-from sensorgate.daemon.delivery.tap import DeliveryTap
-from sensorgate.daemon.history.tap import HistoryTap
 from sensorgate.daemon.store import records
 from sensorgate.daemon.store.errors import is_corruption
+from sensorgate.daemon.worker import roles
 from sensorgate.daemon.worker.beacon import Beacon
-from sensorgate.daemon.worker.cleaner import Cleaner
 from sensorgate.daemon.worker.protocol import (
     LENGTH,
     Answer,
@@ -35,11 +31,6 @@ from sensorgate.daemon.worker.protocol import (
     decode_request,
     frame,
 )
-from sensorgate.engine import Engine
-from sensorgate.homeassistant.stage import stages
-
-TAPS = (DeliveryTap, HistoryTap)
-DRAIN_EVERY = 256  # messages; a backlog can close many slots, and the taps compress as it comes
 
 
 class Worker:
@@ -50,10 +41,13 @@ class Worker:
         beacon.restoring(True)
         with contextlib.closing(records.Reader(Path(start.store))) as stored:
             self.damaged = stored.streams() if start.doubt_records else stored.damaged_streams()
-            self._engine = self._restore(config, start, stored)
+            build = roles.centre if config.gateways else roles.gateway
+            role = build(config, start, stored.intact(), self.damaged, beacon)
         beacon.restoring(False)
         self._drops = [Drop(stream) for stream in self.damaged]
-        self._taps = [kind(start.job, config) for kind in TAPS]
+        self._engine = role.engine
+        self._taps = role.taps
+        self._drain_every = role.drain_every
         for tap in self._taps:
             tap.engine = self._engine
 
@@ -64,20 +58,6 @@ class Worker:
             trace = self._engine.trace(request.stream, request.node, request.field, request.slots)
             return Answer(trace=trace)
         return self._work(request)
-
-    def _restore(self, config: Config, start: Start, stored: records.Reader) -> Cleaner:
-        whole = (record for record in stored.intact() if record.stream not in self.damaged)
-        seed = secrets.token_hex(8)
-        return Engine(
-            config,
-            seed,
-            whole,
-            self._beacon,
-            start.benched,
-            start.memory,
-            now=time.time(),
-            stages=stages(config),
-        )
 
     def _work(self, work: Work) -> Result:
         engine = self._engine
@@ -109,7 +89,7 @@ class Worker:
                 engine.refuse(message.topic, message.payload, message.arrival, message.refusal)
             else:
                 engine.receive(message.topic, message.payload, message.arrival, message.retain)
-            if not index % DRAIN_EVERY:
+            if not index % self._drain_every:
                 self._drain()
         beacon.at_batch(0)
         engine.advance(batch.closed)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sensorgate.config import Broker, Config, Upstream
 from sensorgate.config.daemon import Storage, Worker
 from sensorgate.contracts.exchange import Checkpoint, Notice, SourceState, StreamReport, Trace
-from sensorgate.daemon.delivery.routes import routes
+from sensorgate.daemon.delivery.routes import Routes, live_routes
 from sensorgate.daemon.worker.beacon import Place
 
 LENGTH = struct.Struct("<I")
@@ -31,20 +31,22 @@ class Job(Struct):
     """All that decides what becomes of a message. It is stored, so it holds no secret."""
 
     config: bytes
-    routes: dict[str, list[int]]
+    routes: Routes
 
     @classmethod
     def of(cls, config: Config) -> Self:
-        upstream = Upstream(batch=config.upstream.batch, max_packet=config.upstream.max_packet)
+        # A centre's configuration is valid only with somewhere to deliver.
+        upstream = Upstream(url="mqtt://upstream.invalid") if config.gateways else Upstream()
         bare = replace(
             config,
             source=Broker(),
             upstream=upstream,
+            sinks={},
             dashboard=None,
             storage=Storage(),
             worker=Worker(),
         )
-        return cls(bare.to_bytes(), routes(config))
+        return cls(bare.to_bytes(), live_routes(config))
 
 
 class Batch(Struct, array_like=True):
@@ -69,6 +71,8 @@ class Start(Struct, tag=True):
     memory: int
     doubt_records: bool = False
     """Take every stream's records as damaged."""
+    renew_epochs: bool = False
+    """The records may be older than what was published."""
 
 
 class Work(Struct, tag=True):

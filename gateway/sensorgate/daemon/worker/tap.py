@@ -2,7 +2,7 @@
 
 from sensorgate.config import Config
 from sensorgate.contracts.exchange import Outgoing
-from sensorgate.daemon.worker.cleaner import Cleaner
+from sensorgate.daemon.worker.processor import Processor
 from sensorgate.daemon.worker.protocol import Batch, Incoming, Job
 
 
@@ -10,7 +10,7 @@ class Tap:
     """Sees what goes into the engine and what comes out, and gathers its part's share."""
 
     name = ""
-    engine: Cleaner
+    engine: Processor
     """Set before any other method is called."""
 
     def __init__(self, job: Job, config: Config) -> None:

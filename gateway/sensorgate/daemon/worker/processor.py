@@ -12,7 +12,7 @@ from sensorgate.contracts.exchange import (
 )
 
 
-class Cleaner(Protocol):
+class Processor(Protocol):
     """`Engine` documents each method."""
 
     def receive(self, topic: str, payload: bytes, arrival: float, retain: bool) -> None: ...
