@@ -12,12 +12,15 @@ from sensorgate.cli._broker import broker_options, listening
 from sensorgate.config import Broker
 from sensorgate.contracts.capture import is_capture, read_capture
 from sensorgate.contracts.errors import UserError
+from sensorgate.contracts.topics import discovery_filters
 from sensorgate.contracts.units import Duration
 from sensorgate.loading.configuration import parse_config
 from sensorgate.tools.init import Plan, Traffic, plan, render
+from sensorgate.tools.init.traffic import DISCOVERY_PREFIX
 from sensorgate.tools.init.writing import PASSWORD_VARIABLE, heard, left_out
 
 AMPLE_LISTENING = 1200
+"""Seconds. LoRaWAN devices often report only every ten minutes."""
 
 
 @click.command("init")
@@ -47,30 +50,40 @@ AMPLE_LISTENING = 1200
     metavar="TIME",
     help="How long to listen.",
 )
+@click.option(
+    "--discovery",
+    default=DISCOVERY_PREFIX,
+    show_default=True,
+    metavar="PREFIX",
+    help="Where devices announce themselves to Home Assistant.",
+)
 @broker_options
 def command(
     capture: Path | None,
     output: Path,
     topics: tuple[str, ...],
     duration: Duration,
+    discovery: str,
     broker: Broker | None,
 ) -> None:
-    """Write a configuration from what a broker carries, or from a CAPTURE made by `record`.
+    """Write a configuration from a broker's traffic, or from a CAPTURE made by `record`.
 
-    It recognises device families and formats, measures periods, and says what it is unsure of. The longer it
-    listens, the less that is. With a capture, the broker's options only go into the file.
+    It recognises device families and formats, reads what devices announce to Home Assistant,
+    measures periods, and says what it is unsure of. It publishes nothing. With a capture, the
+    broker's options only go into the file.
     """
-    to_file, broker, traffic = str(output) != "-", broker or Broker(), Traffic()
+    to_file = str(output) != "-"
+    broker = broker or Broker()
+    traffic = Traffic(discovery)
+    filters = (*topics, *discovery_filters(discovery)) if topics else ("#",)
     if to_file:
         _check_new(output)
     if capture:
-        _read(traffic, capture, topics or ("#",))
+        _read(traffic, capture, filters)
     else:
-        _listen(traffic, broker, topics or ("#",), duration)
+        _listen(traffic, broker, filters, duration)
     if traffic.full:
-        _say(
-            "That is more traffic than is kept; only its beginning was used. Narrow it down with --topic."
-        )
+        _say("Of so much traffic, only its beginning was used. Narrow it down with --topic.")
     found = plan(traffic)
     if not found.streams:
         silence = (
@@ -78,11 +91,11 @@ def command(
             if capture
             else "There were no messages; try a longer --duration."
         )
-        cause = left_out(found) if found.left_out else silence
+        cause = " ".join(found.lacking) or (left_out(found) if found.left_out else silence)
         raise UserError(f"no sensor readings were found, so nothing was written. {cause}")
 
     seconds = round(traffic.seconds) if traffic.seconds < 300 else round(traffic.seconds / 60) * 60
-    text = render(found, broker, f"{traffic.count} messages in {Duration(seconds)}")
+    text = render(found, broker, f"{traffic.count} messages in {Duration(seconds)}", discovery)
     parse_config(text, output)
     if to_file:
         with output.open("x", encoding="utf-8") as file:
@@ -91,9 +104,7 @@ def command(
         click.echo(text, nl=False)
     _report(found, broker)
     if traffic.seconds < AMPLE_LISTENING:
-        _say(
-            "Slow devices, as on LoRaWAN, may have been missed: to find them, listen with --duration 1h."
-        )
+        _say("Slow devices, as on LoRaWAN, may have been missed. Try --duration 1h.")
     if to_file:
         _say(f"Wrote {output}. Next: sensorgate run -c {shlex.quote(str(output))}")
 
@@ -103,9 +114,8 @@ def _check_new(output: Path) -> None:
     if os.path.lexists(output):
         raise UserError(f"{output} exists, and is not overwritten; name another file with -o")
     if not os.access(output.parent, os.W_OK):
-        raise UserError(
-            f"cannot write {output}: {'permission denied' if output.parent.is_dir() else 'no such folder'}"
-        )
+        cause = "permission denied" if output.parent.is_dir() else "no such folder"
+        raise UserError(f"cannot write {output}: {cause}")
 
 
 def _read(traffic: Traffic, capture: Path, topics: tuple[str, ...]) -> None:
@@ -137,16 +147,17 @@ def _report(found: Plan, broker: Broker) -> None:
         _say(f"{name}: every {stream.settings['period']}, {heard(stream)}")
         for doubt in stream.doubts:
             _say(f"  Unsure: {doubt}.")
+    for cause in found.lacking:
+        _say(cause)
     if found.left_out:
         _say(left_out(found))
     if broker.address.password and not (broker.password_file or broker.password_env):
         _say(
-            f"The password is not in the file: put it in the variable {PASSWORD_VARIABLE}, or set password_file."
+            f"The password is not in the file: put it in the variable {PASSWORD_VARIABLE}, "
+            "or set password_file."
         )
     if "?" in broker.address.path:
-        _say(
-            "The URL's query is not in the file, as it may be a secret: add it there if the broker needs it."
-        )
+        _say("The URL's query may be a secret, so it is not in the file. Add it if it is needed.")
 
 
 def _say(text: str) -> None:

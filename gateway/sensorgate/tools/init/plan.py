@@ -1,18 +1,23 @@
 """Turns what was heard into streams, and says what is uncertain."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass, field
 from glob import escape
 from typing import Any
 
 from sensorgate.contracts.files import quoted
+from sensorgate.tools.init.announced import find_others
 from sensorgate.tools.init.families import find_families
-from sensorgate.tools.init.plain import find_plain
+from sensorgate.tools.init.kinds import Finding, examine
 from sensorgate.tools.init.rates import Rate, find_rates
-from sensorgate.tools.init.series import Nodes, Series, guess_kind, series_of
-from sensorgate.tools.init.traffic import Source, Traffic
+from sensorgate.tools.init.series import Nodes, Series, series_of
+from sensorgate.tools.init.source import Source
+from sensorgate.tools.init.traffic import Traffic
+
+LONGEST_STREAM_NAME = 40
 
 
 @dataclass
@@ -21,6 +26,7 @@ class Planned:
 
     settings: dict[str, Any]
     nodes: list[str]
+    totals: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
 
 
@@ -29,31 +35,40 @@ class Plan:
     streams: dict[str, Planned]
     left_out: list[str]
     """Topics."""
+    lacking: list[str]
+    """Why some families cannot be read."""
 
 
 def plan(traffic: Traffic) -> Plan:
-    families, unknown = find_families(traffic)
-    plain, left_out = find_plain(traffic, unknown)
+    families = find_families(traffic)
+    others = find_others(traffic, families.unknown)
     streams: dict[str, Planned] = {}
-    for source in (*families, *plain):
-        nodes = series_of(source)
-        main, *others = find_rates(source, nodes, traffic.seconds)
-        stem = re.sub(r"[^a-z0-9]+", "_", source.name.lower()).strip("_")[:40] or "sensors"
-        for rate in (main, *others):
-            stream = _stream(source, rate, {node: nodes[node] for node in rate.nodes})
-            if rate is main:
-                _take_the_rest(stream, source, [node for other in others for node in other.nodes])
-            else:
-                stream.settings["only"] = [escape(node) for node in rate.nodes]
-            suffix = (
-                ""
-                if rate is main
-                else "_changes"
-                if "reporting" in stream.settings
-                else f"_{rate.period}"
-            )
-            streams[_unused(stem + suffix.replace(".", "_"), streams)] = stream
-    return Plan(streams, sorted(left_out))
+    for source in (*families.sources, *others):
+        for name, stream in _streams(source, traffic.seconds):
+            streams[_unused(name, streams)] = stream
+    read = {heard.message.topic for source in others for heard in source.heard}
+    return Plan(streams, sorted(families.chatter | families.unknown - read), families.lacking)
+
+
+def _streams(source: Source, listened: float) -> list[tuple[str, Planned]]:
+    """One for each rate. The first takes every node that the others do not list."""
+    nodes = series_of(source)
+    main, *others = find_rates(source, nodes, listened)
+    words = re.findall(r"[a-z0-9]+", source.name.lower())
+    stem = "_".join(words)[:LONGEST_STREAM_NAME] or "sensors"
+    first = _stream(source, main, nodes)
+    if source.rejected:
+        count = len(source.rejected)
+        first.doubts.append(f"{count} messages could not be read: {quoted(source.rejected[0])}")
+    streams = [(stem, first)]
+    for rate in others:
+        stream = _stream(source, rate, nodes)
+        stream.settings["only"] = [escape(node) for node in rate.nodes]
+        for node in rate.nodes:
+            _entry(first.settings, "nodes", node)["ignore"] = True
+        pace = "changes" if "reporting" in stream.settings else str(rate.period).replace(".", "_")
+        streams.append((f"{stem}_{pace}", stream))
+    return streams
 
 
 def listed(names: Iterable[str], most: int = 4) -> str:
@@ -64,55 +79,65 @@ def listed(names: Iterable[str], most: int = 4) -> str:
 
 
 def _unused(name: str, taken: dict[str, Any]) -> str:
-    return next(
-        each
-        for n in range(1, len(taken) + 2)
-        if (each := name if n == 1 else f"{name}_{n}") not in taken
-    )
+    choices = [name, *(f"{name}_{number}" for number in range(2, len(taken) + 2))]
+    return next(choice for choice in choices if choice not in taken)
 
 
-def _stream(source: Source, rate: Rate, nodes: Nodes) -> Planned:
-    stream = Planned(source.settings | {"period": str(rate.period)}, sorted(nodes))
+def _stream(source: Source, rate: Rate, everyone: Nodes) -> Planned:
+    nodes = {node: everyone[node] for node in rate.nodes}
+    stream = Planned(deepcopy(source.settings) | {"period": str(rate.period)}, sorted(nodes))
     if rate.on_change and source.config.reporting != "on_change":
         stream.settings["reporting"] = "on_change"
-    by_field: dict[str, list[Series]] = defaultdict(list)
-    for fields in nodes.values():
+    for alias, name in sorted(source.names.items()):
+        entry = stream.settings.setdefault("nodes", {}).setdefault(name, {})
+        entry.setdefault("aliases", []).append(alias)
+    by_field: dict[str, dict[str, Finding]] = defaultdict(dict)
+    for node, fields in nodes.items():
         for name, series in fields.items():
-            by_field[name].append(series)
-    for name, everyone in by_field.items():
-        known = source.config.field("", name)
-        kind = known.kind or _set_kind(stream, name, everyone)
-        if not rate.on_change and kind != "event" and not known.reporting:
+            by_field[name][node] = examine(source, node, name, series)
+    for name, findings in by_field.items():
+        _set_kind(stream, name, findings)
+        is_event = any(finding.kind == "event" for finding in findings.values())
+        if not (rate.on_change or is_event or source.config.field("", name).reporting):
             _set_reporting(stream, rate.period, name, nodes)
     if source.config.reporting != "on_change":
         stream.doubts += _doubts_about_pace(source, rate, nodes)
+    if not rate.on_change:
+        stream.doubts += _doubts_about_sharing(rate.period, nodes)
     return stream
 
 
-def _set_kind(stream: Planned, name: str, everyone: list[Series]) -> str | None:
-    guess = guess_kind(name, everyone)
-    if guess.settings:
-        _entry(stream.settings, "fields", name).update(guess.settings)
-    if guess.doubt:
-        stream.doubts.append(f"{quoted(name)} {guess.doubt}")
-    return guess.settings.get("kind")
+def _set_kind(stream: Planned, name: str, findings: dict[str, Finding]) -> None:
+    first, *others = findings.values()
+    if first.settings and all(other.settings == first.settings for other in others):
+        _entry(stream.settings, "fields", name).update(first.settings)
+    else:
+        for node, finding in findings.items():
+            if finding.settings:
+                _entry(_entry(stream.settings, "nodes", node), "fields", name).update(
+                    finding.settings
+                )
+    if any(finding.kind == "counter" for finding in findings.values()):
+        stream.totals.append(name)
+    if doubt := next((finding.doubt for finding in findings.values() if finding.doubt), None):
+        stream.doubts.append(f"{quoted(name)} {doubt}")
 
 
 def _set_reporting(stream: Planned, period: float, name: str, nodes: Nodes) -> None:
-    """A field that is slower than its node, or irregular, is held between readings and not estimated."""
+    """A field that is slower than its node, or irregular, is held and not estimated."""
     everyone = [node for node in nodes if name in nodes[node]]
     held = [node for node in everyone if _lags(nodes[node][name], nodes[node].values(), period)]
     if len(held) == len(everyone):
         _entry(stream.settings, "fields", name)["reporting"] = "on_change"
     else:
         for node in held:
-            _entry(_entry(stream.settings, "nodes", node), "fields", name)["reporting"] = (
-                "on_change"
-            )
+            of_node = _entry(stream.settings, "nodes", node)
+            _entry(of_node, "fields", name)["reporting"] = "on_change"
 
 
 def _lags(series: Series, siblings: Iterable[Series], period: float) -> bool:
-    pace, count = series.pace, len(series.times)
+    pace = series.pace
+    count = len(series.times)
     on_time = [
         len(each.times)
         for each in siblings
@@ -130,14 +155,18 @@ def _entry(settings: dict[str, Any], section: str, name: str) -> dict[str, Any]:
     return found
 
 
-def _take_the_rest(stream: Planned, source: Source, nodes: list[str]) -> None:
-    """Make this the stream for every node but these, and for the messages that name none."""
-    for node in nodes:
-        _entry(stream.settings, "nodes", node)["ignore"] = True
-    if source.rejected:
-        stream.doubts.append(
-            f"{len(source.rejected)} messages could not be read: {quoted(source.rejected[0])}"
-        )
+def _doubts_about_sharing(period: float, nodes: Nodes) -> list[str]:
+    """Differing readings of one series at nearly one time may well be two sensors'."""
+    shared: Counter[str] = Counter()
+    for fields in nodes.values():
+        for name, series in fields.items():
+            shared[name] += series.sharing(period)
+    if not shared.total():
+        return []
+    return [
+        f"{shared.total()} readings share a slot with a different one, in {listed(+shared)}; "
+        "if they are of several sensors, name what tells them apart in the decoder's node or keys"
+    ]
 
 
 def _doubts_about_pace(source: Source, rate: Rate, nodes: Nodes) -> list[str]:

@@ -8,10 +8,12 @@ import numpy as np
 
 from sensorgate.api import Duration
 from sensorgate.tables.period import find_rhythm
-from sensorgate.tools.init.series import Nodes, Series, on_grid
-from sensorgate.tools.init.traffic import Source
+from sensorgate.tools.init.kinds import identity_of
+from sensorgate.tools.init.series import ON_TIME, Nodes, Series, on_grid
+from sensorgate.tools.init.source import Source
 
 SAME_RATE = 1.12
+"""Periods within this factor are one rate, as cheap clocks differ."""
 _CHANGE_PERIODS = (1, 2, 5, 10, 30, 60)
 _SLOW_PERIODS = (60, 300, 600, 900, 1800, 3600)
 
@@ -27,30 +29,14 @@ class Rate:
 def find_rates(source: Source, nodes: Nodes, listened: float) -> list[Rate]:
     """The nodes by rate. The first group also takes every node that turns up later."""
     usual = source.config
-    pacers = {
-        node: [
-            series
-            for name, series in fields.items()
-            if series.pace.period and _sets_the_pace(source, node, name)
-        ]
-        for node, fields in nodes.items()
-    }
+    if source.sends_requests:  # one decoder must do all the asking
+        return [Rate(usual.period, usual.reporting == "on_change", list(nodes))]
+    pacers = {node: _pacers(source, node, fields) for node, fields in nodes.items()}
     periods = _periods(pacers, listened) | _lossy(nodes)
     unheard = [node for node in nodes if node not in periods and not pacers[node]]
     irregular = [node for node in nodes if node not in periods and pacers[node]]
     if usual.reporting == "on_change":
-        fast = {
-            node: period for node, period in periods.items() if period * SAME_RATE < usual.period
-        }
-        fast = {
-            node: period
-            for node, period in fast.items()
-            if any(s.pace.sure for s in nodes[node].values())
-        }
-        return [
-            Rate(usual.period, True, [node for node in nodes if node not in fast]),
-            *_alike(fast, True),
-        ]
+        return _of_changes(usual.period, nodes, periods)
     rates = _alike(periods, False)
     if irregular:
         step = median_low(
@@ -65,6 +51,18 @@ def find_rates(source: Source, nodes: Nodes, listened: float) -> list[Rate]:
     return _with_unheard(source, rates, unheard, listened)
 
 
+def _of_changes(usual: Duration, nodes: Nodes, periods: dict[str, Duration]) -> list[Rate]:
+    """A family that reports on change keeps its period, but for nodes that are surely faster."""
+    fast = {
+        node: period
+        for node, period in periods.items()
+        if period * SAME_RATE < usual and any(series.pace.sure for series in nodes[node].values())
+    }
+    others = [node for node in nodes if node not in fast]
+    rates = _alike(fast, True)
+    return rates if len(rates) == 1 and not others else [Rate(usual, True, others), *rates]
+
+
 def _periods(pacers: dict[str, list[Series]], listened: float) -> dict[str, Duration]:
     """Each regular node's shortest period."""
     regular = [
@@ -76,16 +74,23 @@ def _periods(pacers: dict[str, list[Series]], listened: float) -> dict[str, Dura
     proven = {period for _, period, series in regular if series.pace.sure}
     periods: dict[str, Duration] = {}
     for node, period, series in sorted(regular, key=lambda each: (not each[2].pace.sure, each[1])):
-        # Two messages in a long time are a door that opened and shut, unless others keep that very period.
+        # Two messages in a long time are a door that opened and shut, unless others keep that
+        # very period.
         kept_up = len(series.times) >= 4 or listened < (len(series.times) + 2) * period
         if kept_up or any(1 / SAME_RATE < period / other < SAME_RATE for other in proven):
             periods.setdefault(node, period)
     return periods
 
 
-def _sets_the_pace(source: Source, node: str, name: str) -> bool:
-    settings = source.config.field(node, name)
-    return settings.kind != "event" and settings.reporting != "on_change"
+def _pacers(source: Source, node: str, fields: dict[str, Series]) -> list[Series]:
+    """The series that may show a node's period."""
+    return [
+        series
+        for name, series in fields.items()
+        if series.pace.period
+        and source.config.field(node, name).reporting != "on_change"
+        and identity_of(source, node, name, series).kind != "event"
+    ]
 
 
 def _alike(periods: dict[str, Duration], on_change: bool) -> list[Rate]:
@@ -103,7 +108,7 @@ def _alike(periods: dict[str, Duration], on_change: bool) -> list[Rate]:
 def _with_unheard(
     source: Source, rates: list[Rate], unheard: list[str], listened: float
 ) -> list[Rate]:
-    """Nodes that were not heard twice are slower than the listening was long, unless that was ample."""
+    """Nodes that were not heard twice are slow, unless the listening was long enough."""
     slow = next((each for each in _SLOW_PERIODS if each > listened / 2), _SLOW_PERIODS[-1])
     period = source.config.period if "preset" in source.settings else Duration(slow)
     ample = listened > 3 * period
@@ -115,7 +120,7 @@ def _with_unheard(
 
 
 def _lossy(nodes: Nodes) -> dict[str, Duration]:
-    """Where many messages are lost, one node's few steps mislead. Nodes with the same fields are judged together."""
+    """Where many messages are lost, one node's few steps mislead, so like nodes are pooled."""
     alike: dict[frozenset[str], dict[str, Series]] = defaultdict(dict)
     for node, fields in nodes.items():
         if fields:
@@ -127,9 +132,8 @@ def _lossy(nodes: Nodes) -> dict[str, Duration]:
         rhythm = find_rhythm(
             (time, node, "") for node, series in group.items() for time in series.times
         )
-        if not rhythm or not _loses_messages(
-            [nodes[node] for node in group], list(group.values()), rhythm.period
-        ):
+        members = [nodes[node] for node in group]
+        if not rhythm or not _loses_messages(members, list(group.values()), rhythm.period):
             continue
         for node, series in group.items():
             steps = series.steps(rhythm.period)
@@ -140,12 +144,11 @@ def _lossy(nodes: Nodes) -> dict[str, Duration]:
 
 
 def _loses_messages(nodes: list[dict[str, Series]], busiest: list[Series], period: float) -> bool:
-    keeping = [
-        steps for series in busiest if np.any(np.abs((steps := series.steps(period)) - 1) < 0.35)
-    ]
+    """Whether the steps are whole periods, and a fair share of them more than one."""
+    everyones = (series.steps(period) for series in busiest)
+    keeping = [steps for steps in everyones if np.any(np.abs(steps - 1) < ON_TIME)]
     if len(keeping) < 2 or len(steps := np.concatenate(keeping)) < 15:
         return False
     repeats = any(series.repeats for fields in nodes for series in fields.values())
-    return on_grid(steps) >= 0.55 and bool(
-        0.15 <= np.mean(steps > 1.5) <= (0.75 if repeats else 0.55)
-    )
+    lost = float(np.mean(steps > 1.5))
+    return on_grid(steps) >= 0.55 and 0.15 <= lost <= (0.75 if repeats else 0.55)

@@ -7,23 +7,28 @@ from typing import Any
 from sensorgate.config import Broker
 from sensorgate.contracts.files import quoted
 from sensorgate.tools.init.plan import Plan, Planned, listed
+from sensorgate.tools.init.traffic import DISCOVERY_PREFIX
 from sensorgate.tools.init.yaml_text import flow
 
 PASSWORD_VARIABLE = "MQTT_PASSWORD"
-WIDTH = 116
+WIDTH = 100
 _ORDER = ("preset", "topics", "decoder", "period", "reporting", "only", "fields", "nodes")
 
 
-def render(plan: Plan, broker: Broker, origin: str) -> str:
+def render(plan: Plan, broker: Broker, origin: str, discovery: str) -> str:
     lines = _comment(f"Written by `sensorgate init`, from {origin}.", "")
     lines += ["source:", *(f"  {key}: {flow(value)}" for key, value in _source(broker).items())]
+    if discovery != DISCOVERY_PREFIX:
+        lines.append(f"discovery: {flow(discovery)}")
     lines += [
-        '# upstream: {url: "mqtts://broker.example.com"}  # without it, cleaned data goes back to the source',
-        "# homeassistant: true                            # show the cleaned sensors in Home Assistant",
+        '# upstream: {url: "mqtts://broker.example.com"}  # without it, output goes to the source',
+        "# homeassistant: true                            # show the result in Home Assistant",
         "streams:",
     ]
     for name, stream in plan.streams.items():
         lines += _stream(name, stream)
+    for cause in plan.lacking:
+        lines += _comment(cause, "")
     if plan.left_out:
         lines += _comment(left_out(plan), "")
     return "\n".join(lines) + "\n"
@@ -48,25 +53,26 @@ def left_out(plan: Plan) -> str:
 def _source(broker: Broker) -> dict[str, Any]:
     """No password is written, and no query, which may hold a token."""
     address = broker.address
+    path = address.path.partition("?")[0] if address.websocket else ""
+    username = broker.username or address.username
+    variable = broker.password_env
+    if address.password and not (variable or broker.password_file):
+        variable = PASSWORD_VARIABLE
+    files = {"ca": broker.tls.ca, "cert": broker.tls.cert, "key": broker.tls.key}
     settings = {
-        "url": f"{address}{address.path.partition('?')[0] if address.websocket else ''}",
-        "username": broker.username or address.username,
+        "url": f"{address}{path}",
+        "username": username,
         "password_file": broker.password_file and broker.password_file.absolute(),
-        "password_env": broker.password_env
-        or (not broker.password_file and address.password and PASSWORD_VARIABLE),
-        "tls": {
-            key: path.absolute()
-            for key in ("ca", "cert", "key")
-            if (path := getattr(broker.tls, key))
-        },
+        "password_env": username and variable,
+        "tls": {key: file.absolute() for key, file in files.items() if file},
     }
-    if not settings["username"]:
-        settings["password_env"] = None
     return {key: value for key, value in settings.items() if value}
 
 
 def _stream(name: str, stream: Planned) -> list[str]:
     lines = [f"  {flow(name)}:", *_comment(heard(stream), "    ")]
+    if stream.totals:
+        lines += _comment(f"Running totals: {listed(stream.totals)}", "    ")
     for doubt in stream.doubts:
         lines += _comment(f"Unsure: {doubt}.", "    ")
     for key in filter(stream.settings.__contains__, _ORDER):
@@ -74,7 +80,11 @@ def _stream(name: str, stream: Planned) -> list[str]:
         if key in ("fields", "nodes"):
             lines.append(f"    {key}:")
             for entry, settings in value.items():
-                remark = "  # has a stream of its own rate" if settings == {"ignore": True} else ""
+                remark = (
+                    "  # has a stream of its own rate"
+                    if key == "nodes" and "ignore" in settings
+                    else ""
+                )
                 lines.append(f"      {flow(entry)}: {flow(settings)}{remark}")
         else:
             lines.append(f"    {key}: {flow(value)}")

@@ -1,4 +1,4 @@
-"""Values as YAML on one line. Names come from the network, so none may break out of its place."""
+"""Values as YAML on one line. Names come from the network, so none may escape its place."""
 
 import re
 from typing import Any
