@@ -1,10 +1,11 @@
-"""An invented smallholding whose broker carries all seven device families, and the values that they really measured."""
+"""An invented smallholding with seven device families, and the values that they really measured."""
 
 import json
 import math
 import random
 from collections import defaultdict
 from datetime import UTC, datetime
+from urllib.parse import unquote
 
 from click.testing import CliRunner
 
@@ -29,6 +30,12 @@ def wave(seconds, middle, swing=1.0):
     return round(middle + swing * math.sin(seconds / 2500 + middle), 2)
 
 
+def as_bytes(payload):
+    if isinstance(payload, bytes):
+        return payload
+    return (payload if isinstance(payload, str) else json.dumps(payload)).encode()
+
+
 class Capture:
     """Times are seconds after START."""
 
@@ -37,8 +44,7 @@ class Capture:
         self.truth = defaultdict(list)
 
     def send(self, time, topic, payload, retain=False):
-        raw = payload if isinstance(payload, str) else json.dumps(payload)
-        self.messages.append((START + time, topic, raw.encode(), retain))
+        self.messages.append((START + time, topic, as_bytes(payload), retain))
         return self
 
     def measured(self, time, node, field, value):
@@ -47,11 +53,8 @@ class Capture:
 
     def write(self, folder):
         path = folder / "capture.jsonl"
-        path.write_bytes(
-            b"".join(
-                capture_line(*each) for each in sorted(self.messages, key=lambda each: each[0])
-            )
-        )
+        in_order = sorted(self.messages, key=lambda message: message[0])
+        path.write_bytes(b"".join(capture_line(*message) for message in in_order))
         return path
 
     def clean(self, folder, config):
@@ -71,6 +74,20 @@ class Cleaned:
 
     def on(self, *kinds):
         return [line["payload"] for line in self.lines if line["topic"].split("/")[1] in kinds]
+
+    @property
+    def entities(self):
+        """What Home Assistant is told, by node and field."""
+        found = {}
+        for line in self.lines:
+            if line["topic"].startswith("homeassistant/") and line["payload"]:
+                node, field = line["payload"]["state_topic"].split("/")[-2:]
+                found[unquote(node), unquote(field)] = line["payload"]
+        return found
+
+    def measured(self, node, field):
+        slots = self.series(node, field).values()
+        return [value for value, status in slots if status == "measured"]
 
     def series(self, node, field, live=False):
         """By seconds after START: the value and its status, in the last revision unless `live`."""
@@ -92,7 +109,8 @@ class Cleaned:
 
 
 def household(seconds=7200):
-    capture, chance = Capture(), random.Random(11)
+    capture = Capture()
+    chance = random.Random(11)
     for family in (_zigbee, _tasmota, _esphome, _shelly, _lorawan, _radio):
         family(capture, seconds, chance)
     capture.send(0, "homeassistant/status", "online", retain=True)
@@ -107,7 +125,8 @@ def _zigbee(capture, seconds, chance):
         0, "zigbee2mqtt/bridge/info", {"version": "2.1.0", "permit_join": False}, retain=True
     )
     capture.send(0, "zigbee2mqtt/coop/roof beam/availability", {"state": "online"}, retain=True)
-    time, node = 20, "coop/roof beam"
+    node = "coop/roof beam"
+    time = 20
     while time < seconds:
         values = {"temperature": wave(time, 9), "battery": 71}
         capture.send(

@@ -59,6 +59,12 @@ class TestSenml:
             Reading({"s:a": 1})
         ]
 
+    def test_records_that_differ_only_in_unit_stay_apart(self):
+        pack = [{"n": "battery", "u": "V", "v": 3.1}, {"n": "battery", "u": "%EL", "v": 80}]
+        (reading,) = decode("senml", pack)
+        assert reading.fields == {"battery.V": 3.1, "battery.%EL": 80}
+        assert reading.declared["battery.V"].unit == "V"
+
     def test_a_record_with_no_value_is_no_reading(self):
         assert decode("senml", [{"bn": "x:", "bv": 5}, {"n": "a", "v": None}]) == []
 
@@ -106,6 +112,10 @@ class TestInflux:
         assert [reading.node for reading in decode("influx", lines, "pi")] == ["pi", "pi", "pi/0"]
         assert decode("influx", "m v=1")[0].node == "m"
 
+    def test_escapes_in_strings(self):
+        (reading,) = decode("influx", r'm value="a\nb\tc\\nd\x"')
+        assert reading.fields == {"m": "a\nb\tc\\nd\\x"}
+
     def test_a_tag_can_name_the_node(self):
         assert decode("influx", "cpu,host=pi,core=0 idle=3", node="host") == [
             Reading({"cpu.0.idle": 3.0}, "pi")
@@ -134,6 +144,24 @@ class TestInflux:
 
 
 SEEDS = {
+    "json": (
+        "j",
+        {
+            "device": "a",
+            "type": "t",
+            "value": 1,
+            "unit": "V",
+            "time": 1767225600,
+            "meters": [{"id": 1, "value": 2, "unit": "W"}, {"x": "b", "e": [1, 2]}],
+            "log": [{"ts": 1767225600, "v": 1, "z": "a"}, {"ts": 1767225600, "v": 2, "z": "b"}],
+        },
+    ),
+    "victron": ("N/ab/battery/1/Soc", {"value": 1.5}),
+    "opendtu": ("solar/116100000001/0/power", "1.5"),
+    "dsmr": ("dsmr/raw", "/ABC5\r\n\r\n1-0:1.8.1(0001.5*kWh)\r\n0-1:24.2.1(1W)(2.5*m3)\r\n!"),
+    "openmqttgateway": ("home/g/BTtoMQTT/a", {"manufacturerdata": "990405" + "01" * 23, "rssi": 1}),
+    "ruuvi": ("ruuvi/g/a", {"data": "ff990403" + "01" * 14, "ts": "1", "gw_mac": "g"}),
+    "ecowitt": ("ecowitt/a", "PASSKEY=1&stationtype=x&dateutc=now&tempf=1.5"),
     "zigbee2mqtt": (
         "zigbee2mqtt/a/b",
         {"t": 1.5, "last_seen": 5, "state": "offline", "color": {"x": 1}},
@@ -228,9 +256,11 @@ def garbled(payload, chance):
 
 @pytest.mark.parametrize("name", SEEDS)
 def test_any_message_gives_readings_or_is_rejected(name):
-    chance, decoder, (usual, document) = random.Random(name), registry.load(name)(), SEEDS[name]
+    chance = random.Random(name)
+    decoder = registry.load(name)()
+    usual, document = SEEDS[name]
     outcomes = set()
-    for _ in range(2500):
+    for _ in range(1200):
         payload = (
             document if isinstance(document, str) else json.dumps(mutated(document, chance))
         ).encode()

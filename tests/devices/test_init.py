@@ -55,7 +55,8 @@ def test_a_short_listen_keeps_a_slow_device_out_of_a_fast_stream_and_says_so(tmp
 @pytest.mark.parametrize("period", [2, 30, 300])
 @pytest.mark.parametrize(("jitter", "loss"), [(0.2, 0), (0.02, 0.3), (0.1, 0.15)])
 def test_the_period_survives_jitter_and_loss(tmp_path, period, jitter, loss):
-    capture, chance = Capture(), random.Random(period)
+    capture = Capture()
+    chance = random.Random(period)
     for node in "abc":
         for step in range(80):
             if chance.random() >= loss:
@@ -75,7 +76,8 @@ def test_the_period_survives_jitter_and_loss(tmp_path, period, jitter, loss):
 
 
 def test_a_lossy_network_stays_one_stream_though_each_node_alone_would_mislead(tmp_path):
-    capture, chance = Capture(), random.Random(4)
+    capture = Capture()
+    chance = random.Random(4)
     for node in range(30):
         heard = chance.uniform(0.15, 0.9)
         for step in range(10):
@@ -91,7 +93,8 @@ def test_a_lossy_network_stays_one_stream_though_each_node_alone_would_mislead(t
 
 
 def test_a_field_that_is_sampled_on_a_timer_but_sent_on_change_is_held(tmp_path):
-    capture, chance = steady("shed/sensor/t/state", 10), random.Random(6)
+    capture = steady("shed/sensor/t/state", 10)
+    chance = random.Random(6)
     for number, step in enumerate(sorted(chance.sample(range(180), 40))):
         capture.send(step * 10, "shed/sensor/depth/state", str(number % 5))
     assert init(capture, tmp_path)[0]["esphome"]["fields"] == {"depth": {"reporting": "on_change"}}
@@ -109,7 +112,8 @@ def test_a_door_that_opened_once_has_no_period(tmp_path):
 
 
 def test_streams_are_split_by_rate_and_a_new_node_lands_in_exactly_one(tmp_path):
-    capture, chance = Capture(), random.Random(3)
+    capture = Capture()
+    chance = random.Random(3)
     for node, period in {"a": 10, "b": 10, "c": 120}.items():
         steady(f"farm/{node}", period, capture=capture)
     for number, time in enumerate(sorted(chance.sample(range(1800), 14))):
@@ -156,7 +160,8 @@ def test_not_all_that_a_meter_calls_energy_is_a_total(tmp_path):
         }
 
     streams, said = init(steady("tele/plug/SENSOR", 300, payload, seconds=900), tmp_path)
-    assert streams["tasmota"]["fields"] == {"ENERGY.Import_kWh": {"kind": "counter"}}
+    assert "fields" not in streams["tasmota"]
+    assert "# Running totals: 'ENERGY.Import_kWh'\n" in (tmp_path / "made.yaml").read_text()
     assert "never fell" not in said
 
 
@@ -175,15 +180,59 @@ def test_counters_are_told_from_gauges_that_happen_to_rise(tmp_path):
         }
 
     streams, said = init(steady("site/a", 60, payload, seconds=3600), tmp_path)
-    assert streams["site"]["fields"] == {
-        "energyTotal": {"kind": "counter"},
-        "litres": {"kind": "counter"},
-        "yield_today": {"kind": "counter", "resets": "daily"},
-        "wind_dir": {"kind": "angle"},
-        "action": {"kind": "event"},
-    }
-    assert "'litres' only ever rose" in said
+    assert streams["site"]["fields"] == {"litres": {"kind": "counter"}}
+    written = (tmp_path / "made.yaml").read_text()
+    assert "# Running totals: 'energyTotal', 'litres', 'yield_today'\n" in written
     assert "'kwh' never fell" in said
+
+
+def test_a_daily_reset_in_the_sample_is_written_down(tmp_path):
+    def payload(time):
+        return {"rain": min(time % 86400 // 3600, 12) * 0.5}
+
+    streams, _ = init(steady("roof/a", 1800, payload, seconds=3 * 86400), tmp_path)
+    assert streams["roof"]["fields"] == {"rain": {"kind": "counter", "resets": "daily"}}
+
+
+@pytest.mark.parametrize(
+    ("key", "names"), [("messstelle", ["zu", "ab"]), ("type", ["grid", "pv"]), ("depth", [10, 40])]
+)
+def test_a_key_whose_values_take_turns_tells_series_apart(tmp_path, key, names):
+    capture = Capture()
+    for time in range(0, 900, 60):
+        for turn, name in enumerate(names):
+            capture.send(time + turn, "site/a", {key: name, "x": wave(time, 20 + 300 * turn)})
+    streams, _ = init(capture, tmp_path)
+    assert streams["site"]["decoder"] == {"use": "json", "keys": [key]}
+    cleaned = capture.clean(tmp_path, tmp_path / "made.yaml")
+    assert cleaned.names == {("a", f"{name}.x") for name in names}
+
+
+def test_a_state_that_goes_with_a_level_is_no_such_key(tmp_path):
+    def payload(time):
+        heating = time // 300 % 2
+        return {"mode": ["idle", "heat"][heating], "w": wave(time, 5 + 900 * heating)}
+
+    assert "decoder" not in init(steady("site/a", 60, payload), tmp_path)[0]["site"]
+
+
+def test_readings_that_share_slots_are_counted(tmp_path):
+    capture = steady("site/a", 60)
+    for time in range(2, 1800, 600):
+        capture.send(time, "site/a", {"t": 80})
+    assert "3 readings share a slot with a different one, in 't'" in init(capture, tmp_path)[1]
+
+
+def test_ids_that_two_topics_have_in_common_do_not_replace_the_node(tmp_path):
+    capture = Capture()
+    for time in range(0, 900, 30):
+        for number, board in enumerate("ab"):
+            slave = time // 30 % 2
+            payload = {"id": slave, "w": wave(time, 100 + 100 * slave + 500 * number)}
+            capture.send(time, f"boards/{board}", payload)
+    init(capture, tmp_path)
+    nodes = {node for node, _ in capture.clean(tmp_path, tmp_path / "made.yaml").names}
+    assert nodes >= {"a/0", "a/1", "b/0", "b/1"}
 
 
 @pytest.mark.parametrize(
@@ -205,6 +254,13 @@ def test_counters_are_told_from_gauges_that_happen_to_rise(tmp_path):
             {"topics": ["packs/{node}"], "decoder": "senml"},
         ),
         (["lines"], "air,room=a t=1", {"topics": ["lines"], "decoder": "influx"}),
+        (
+            ["roof/116100000001/0/yieldtotal"],
+            "4.5",
+            {"preset": "opendtu", "topics": ["roof/+/+", "roof/+/+/+"]},
+        ),
+        (["solar/ac/power"], "4.5", {"topics": ["solar/{node}/{field}"]}),
+        (["wx"], "PASSKEY=1&stationtype=x&tempf=50", {"preset": "ecowitt", "topics": ["wx"]}),
         (["z2m/a"], {"t": 1}, {"preset": "zigbee2mqtt", "topics": ["z2m/#"]}),
         (
             ["barn/tele/a/SENSOR"],
@@ -223,7 +279,8 @@ def test_layouts_and_formats(tmp_path, topics, payload, expected):
     for topic in topics:
         steady(topic, 60, lambda time: payload, capture=capture)
     streams, _ = init(capture, tmp_path)
-    assert list(streams.values()) == [expected | {"period": "1m"}]
+    (stream,) = streams.values()
+    assert stream == expected | {"period": "10s" if stream.get("preset") == "opendtu" else "1m"}
 
 
 def test_a_pattern_does_not_take_in_topics_of_another_format(tmp_path):
@@ -296,7 +353,9 @@ class Greedy(Decoder):
 
 
 def test_a_third_partys_preset_is_recognised(tmp_path, monkeypatch):
-    added, known, load = {"acme": Acme, "greedy": Greedy}, registry.installed(), registry._import
+    added = {"acme": Acme, "greedy": Greedy}
+    known = registry.installed()
+    load = registry._import
     monkeypatch.setattr(registry, "installed", lambda: known | dict.fromkeys(added, ()))
     monkeypatch.setattr(registry, "_import", lambda name: added.get(name) or load(name))
     capture = steady("lab/a", 60, capture=steady("acme/well/hex", 120, lambda time: "ff")).send(
@@ -380,10 +439,8 @@ def test_random_traffic_gives_a_valid_file(tmp_path):
     for attempt in range(6):
         capture = steady("lab/a", 60)
         for _ in range(25):
-            topic, usual = (
-                "/".join(chance.choices(levels, k=chance.randint(1, 4))),
-                chance.choice(payloads),
-            )
+            topic = "/".join(chance.choices(levels, k=chance.randint(1, 4)))
+            usual = chance.choice(payloads)
             for _ in range(chance.randint(1, 6)):
                 capture.send(
                     chance.choice([5, chance.random() * 1800]),
@@ -411,7 +468,8 @@ def test_no_secret_is_written_or_shown(tmp_path):
 
 
 def test_nothing_is_overwritten(tmp_path):
-    capture, mine = steady("lab/a", 60).write(tmp_path), tmp_path / "mine.yaml"
+    capture = steady("lab/a", 60).write(tmp_path)
+    mine = tmp_path / "mine.yaml"
     mine.write_text("mine")
     (tmp_path / "link.yaml").symlink_to(tmp_path / "elsewhere")
     for name in ("mine.yaml", "link.yaml"):

@@ -57,7 +57,8 @@ def test_record_keeps_every_byte_and_leaves_out_our_own_output(broker, tmp_path)
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_record_takes_a_configurations_topics_and_stops_cleanly(broker, tmp_path, how):
-    config, output = tmp_path / "c.yaml", tmp_path / "c.jsonl"
+    config = tmp_path / "c.yaml"
+    output = tmp_path / "c.jsonl"
     config.write_text(
         json.dumps({"source": {"url": broker.url}, "streams": {"s": {"preset": "tasmota"}}})
     )
@@ -71,7 +72,8 @@ def test_record_takes_a_configurations_topics_and_stops_cleanly(broker, tmp_path
 
 
 def test_record_overwrites_nothing_and_leaves_nothing_when_it_cannot_connect(tmp_path):
-    url, output = f"mqtt://127.0.0.1:{free_port()}", tmp_path / "c.jsonl"
+    url = f"mqtt://127.0.0.1:{free_port()}"
+    output = tmp_path / "c.jsonl"
     assert "cannot connect" in run("record", "--url", url, "-o", output, code=1).stderr
     assert not output.exists()
     output.write_text("mine")

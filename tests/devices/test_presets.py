@@ -1,46 +1,9 @@
 """Each family's payloads, and the traps in them."""
 
-import json
-
 import pytest
 
-from sensorgate.api import Message, Reading, Rejected
-from sensorgate.contracts.topics import Pattern
-from sensorgate.loading.configuration import parse_config
-from sensorgate.plugin_host import registry
-
-
-class Stream:
-    """A preset's topics and decoder, put together as the engine does."""
-
-    def __init__(self, preset, **settings):
-        self.config = parse_config(
-            json.dumps({"streams": {"s": {"preset": preset, **settings}}})
-        ).streams["s"]
-        self.decoder = registry.load(self.config.decoder.use)()
-
-    def hear(self, topic, payload):
-        raw = payload.encode() if isinstance(payload, str) else json.dumps(payload).encode()
-        for text in self.config.topics:
-            if matched := Pattern(text).match(topic):
-                found = list(self.decoder.decode(Message(topic, raw, *matched)))
-                for reading in found:
-                    reading.node = reading.node or matched[0]
-                return found
-        return []
-
-    def kept(self, topic, payload):
-        (reading,) = self.hear(topic, payload)
-        return {
-            name: value for name, value in reading.fields.items() if not self.field(name).ignore
-        }
-
-    def field(self, name):
-        return self.config.field("any", name)
-
-
-def gone(node):
-    return [Reading({}, node, online=False)]
+from device_rig import Stream, gone
+from sensorgate.api import Declared, Reading, Rejected
 
 
 class TestZigbee2Mqtt:
@@ -84,7 +47,7 @@ class TestZigbee2Mqtt:
         before, after = (Stream("zigbee2mqtt", topics=["house/z/#", "barn/z/#"]) for _ in range(2))
         before.hear("house/z/door", {"contact": True})
         before.hear("barn/z/gate", {"contact": True})
-        after.decoder.load(json.loads(json.dumps(before.decoder.save())))
+        after.decoder.load(before.saved())
         assert after.hear("barn/z/bridge/state", {"state": "offline"}) == gone("gate")
 
     def test_last_seen_is_the_time_and_bookkeeping_is_left_out(self):
@@ -98,6 +61,60 @@ class TestZigbee2Mqtt:
         assert stream.hear("zigbee2mqtt/plug", payload)[0].time == 1767225600123
         assert stream.kept("zigbee2mqtt/plug", payload) == {"power": 4}
 
+    def test_illuminance_is_in_lux_unless_an_old_bridge_sends_both(self):
+        stream = Stream("zigbee2mqtt")
+        (new,) = stream.hear("zigbee2mqtt/a", {"illuminance": 120})
+        (old,) = stream.hear("zigbee2mqtt/b", {"illuminance": 20792, "illuminance_lux": 120})
+        assert (new.declared, old.declared) == ({"illuminance": Declared(unit="lx")}, None)
+
+    def test_units_come_from_the_list_of_devices(self):
+        stream = Stream("zigbee2mqtt")
+        climate = {"features": [{"property": "valve", "unit": "%"}]}
+        exposes = [{"property": "voltage", "unit": "mV"}, {"property": "child_lock"}, climate]
+        device = {"friendly_name": "trv", "definition": {"exposes": exposes}}
+        stream.hear("zigbee2mqtt/bridge/devices", [{"definition": None}, device])
+        (reading,) = stream.hear("zigbee2mqtt/trv", {"voltage": 2900})
+        assert reading.declared == {"voltage": Declared(unit="mV"), "valve": Declared(unit="%")}
+
+    def test_an_endpoint_is_no_node_but_a_device_below_another_is(self):
+        stream = Stream("zigbee2mqtt")
+        stream.hear("zigbee2mqtt/hall", {"state_left": "ON", "state_right": "OFF"})
+        assert stream.hear("zigbee2mqtt/hall/left", {"state": "ON"}) == []
+        assert stream.kept("zigbee2mqtt/hall/lamp", {"state": "ON"}) == {"state": "ON"}
+
+    @pytest.mark.parametrize("restarted_too", [False, True])
+    def test_what_a_starting_bridge_repeats_is_cached(self, restarted_too):
+        stream = Stream("zigbee2mqtt")
+        for name in ("live", "dead"):
+            stream.hear(f"zigbee2mqtt/{name}", {"t": 1, "linkquality": 5})
+        stream.hear("zigbee2mqtt/dead/availability", "offline")
+        if restarted_too:
+            stream.restart()
+        stream.hear("zigbee2mqtt/bridge/state", "online", at=900)
+
+        def outcome(name, at):
+            (reading,) = stream.hear(f"zigbee2mqtt/{name}", {"t": 1}, at=at)
+            return reading.cached, reading.online
+
+        assert outcome("live", 901) == (True, True)
+        assert outcome("dead", 901) == (True, None)
+        assert outcome("new", 902) == outcome("live", 903) == (False, None)
+        assert outcome("dead", 5000) == (True, None)
+
+    def test_a_change_or_a_push_is_never_cached(self):
+        stream = Stream("zigbee2mqtt")
+        stream.hear("zigbee2mqtt/a", {"t": 1})
+        stream.hear("zigbee2mqtt/b", {"action": "on"})
+        stream.hear("zigbee2mqtt/bridge/state", "online")
+        assert not stream.hear("zigbee2mqtt/a", {"t": 2})[0].cached
+        assert not stream.hear("zigbee2mqtt/b", {"action": "on"})[0].cached
+
+    def test_last_seen_shows_a_cached_state_at_any_time(self):
+        stream = Stream("zigbee2mqtt")
+        states = [{"t": 1, "last_seen": seen} for seen in (5000, 5000, 6000)]
+        cached = [stream.hear("zigbee2mqtt/a", state)[0].cached for state in states]
+        assert cached == [False, True, False]
+
     def test_kinds(self):
         stream = Stream("zigbee2mqtt")
         assert stream.config.reporting == "on_change"
@@ -110,7 +127,9 @@ class TestZigbee2Mqtt:
 
 class TestTasmota:
     def test_a_probe_keeps_its_name_when_its_number_moves(self):
-        stream, flow, back = Stream("tasmota"), "012345678901", "12E456000000"
+        stream = Stream("tasmota")
+        flow = "012345678901"
+        back = "12E456000000"
         both = {
             "DS18B20-1": {"Id": flow, "Temperature": 61.0},
             "DS18B20-2": {"Id": back, "Temperature": 44.5},
@@ -150,6 +169,17 @@ class TestTasmota:
         assert (field("ENERGY.Today").kind, field("ENERGY.Today.1").resets) == ("counter", "daily")
         assert field("ENERGY.Power").kind is None
         assert field("ENERGY.TotalStartTime").ignore
+
+    def test_a_smart_meters_registers_are_totals(self):
+        field = Stream("tasmota").field
+        assert field("SML.Total_in").kind == field("MT681.Total_out").kind == "counter"
+
+    def test_a_plug_on_poor_wifi_is_not_taken_for_a_sleeper(self):
+        stream = Stream("tasmota")
+        for _ in range(4):
+            stream.hear("tele/heater/LWT", "Online")
+            stream.hear("tele/heater/SENSOR", {"ENERGY": {"Power": 2000}})
+            assert stream.hear("tele/heater/LWT", "Offline") == gone("heater")
 
     @pytest.mark.parametrize("topics", [["tele/{node}/LWT"], ["tele/#"], ["#"]])
     def test_last_will(self, topics):
@@ -253,6 +283,14 @@ class TestShelly:
         assert stream.kept("i4/events/rpc", payload) == {"input:1.event": "long_push"}
         assert stream.field("input:1.event").kind == "event"
 
+    def test_a_probe_that_fails_says_so(self):
+        stream = Stream("shelly")
+        (later,) = stream.hear("p/status/temperature:100", {"tC": None, "errors": ["read"]})
+        (first,) = stream.hear("shellies/p/ext_temperature/0", "999")
+        assert later.failed == {"temperature:100.tC": "the device reports read"}
+        assert (first.fields, list(first.failed)) == ({}, ["ext_temperature.0"])
+        assert stream.kept("shellies/p/relay/0/power", "999") == {"relay.0.power": 999}
+
     def test_a_battery_device_that_sleeps_is_not_gone(self):
         stream = Stream("shelly")
         stream.hear("ht/status/devicepower:0", {"battery": {"percent": 80}})
@@ -277,7 +315,8 @@ class TestLorawan:
         ]
 
     def test_ttn_without_a_decoded_payload(self):
-        stream, topic = Stream("ttn"), "v3/vines@ttn/devices/row-9/up"
+        stream = Stream("ttn")
+        topic = "v3/vines@ttn/devices/row-9/up"
         assert stream.hear(topic, {"uplink_message": {"f_cnt": 5}}) == []
         with pytest.raises(Rejected, match="payload formatter"):
             stream.hear(topic, {"uplink_message": {"f_port": 2, "frm_payload": "AQI="}})
@@ -300,6 +339,20 @@ class TestLorawan:
     def test_chirpstack_passes_over_other_events(self, ending):
         stream = Stream("chirpstack", topics=["application/#"])
         assert stream.hear(f"application/7/device/aa/{ending}", {"object": {"valve": 1}}) == []
+
+    def test_the_options_reach_into_the_decoded_payload_and_the_link_can_be_kept(self):
+        options = {"use": "ttn", "fields": "data", "time": "taken", "link": True}
+        uplink = {
+            "decoded_payload": {"taken": 1777615200, "data": {"t": 3}, "warnings": ["x"]},
+            "rx_metadata": [{"rssi": -110, "snr": -4}, {"rssi": -80, "snr": 9.5}, {}],
+        }
+        payload = {"received_at": "2026-05-01T06:00:09Z", "uplink_message": uplink}
+        assert Stream("ttn", decoder=options).hear("v3/a/devices/b/up", payload) == [
+            Reading({"t": 3}, "b", 1777615200),
+            Reading(
+                {"link.rssi": -80, "link.snr": 9.5, "link.frame": 0}, "b", "2026-05-01T06:00:09Z"
+            ),
+        ]
 
     def test_chirpstack_without_a_codec(self):
         with pytest.raises(Rejected, match="codec"):
@@ -367,6 +420,23 @@ class TestRtl433:
         stream = Stream("rtl_433")
         assert stream.kept("rtl_433/events", {"model": "Bell", "id": 3}) == {"heard": True}
         assert stream.field("heard").kind == "event"
+
+    @pytest.mark.parametrize(
+        ("event", "node", "fields"),
+        [
+            ({"model": "emonTx", "node": 5, "ct1": 90}, "emonTx-5", {"ct1": 90}),
+            ({"model": "Generic-Motion", "code": "5a3c1"}, "Generic-Motion-5a3c1", {"heard": True}),
+            ({"model": "Nexa", "id": 7, "unit": 2, "state": "ON"}, "Nexa-7-2", {"state": "ON"}),
+            ({"model": "Fob", "id": 7, "code": 12}, "Fob-7", {"code": 12}),
+        ],
+    )
+    def test_devices_that_the_id_does_not_tell_apart(self, event, node, fields):
+        assert Stream("rtl_433").hear("rtl_433/events", event) == [Reading(fields, node)]
+
+    def test_codes_are_events_and_utility_meters_count(self):
+        field = Stream("rtl_433").field
+        assert field("code").kind == field("event").kind == "event"
+        assert field("consumption_data").kind == field("Consumption").kind == "counter"
 
     def test_weather_kinds(self):
         field = Stream("rtl_433").field

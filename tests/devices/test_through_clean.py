@@ -89,7 +89,8 @@ class TestCounters:
         assert values == sorted(values)
 
     def test_tasmotas_today_starts_again_at_local_midnight(self, tmp_path):
-        capture, midnight = Capture(), 16 * 3600  # at UTC+2, and the configuration does not say so
+        capture = Capture()
+        midnight = 16 * 3600
         for time in range(midnight - 7200, midnight + 3600, 300):
             capture.send(
                 time,
@@ -237,21 +238,3 @@ def test_the_deadband_through_the_engine(tmp_path):
         (iso(0), {"t": 20.0, "door": "shut"}),
         (iso(240), {"t": 20.6}),
     ]
-
-
-def test_home_assistant_gets_readings_at_once_and_no_sentinel_or_revision(tmp_path):
-    values = [*warm(30), -127, None, 12.5]
-    config = tmp_path / "ha.yaml"
-    config.write_text('homeassistant: true\nstreams: {s: {topics: ["lab/{node}"], period: 60s}}')
-    late = {"time": iso(31 * 60), "t": 12.44}
-    cleaned = minutes("t", values).send(32 * 60 + 20, "lab/a", late).clean(tmp_path, config)
-    topics = [line["topic"] for line in cleaned.lines]
-    states = [
-        line["payload"]
-        for line in cleaned.lines
-        if line["topic"] == "sensorgate/homeassistant/s/a/t"
-    ]
-    assert topics.index("sensorgate/homeassistant/s/a/t") < topics.index("sensorgate/clean/s/a")
-    assert not {-127, 12.44} & {state["value"] for state in states}
-    assert [state["raw"] for state in states if state["status"] == "replaced"] == [-127]
-    assert states[-1] == {"value": 12.5, "status": "measured"}

@@ -30,11 +30,11 @@ _SERVICES = (
 )
 _FIELDS = {
     **each(unit("W"), "*.Power *.P"),
-    **each(unit("V"), "*Voltage *.V"),
+    **each(unit("V"), "[!A]*Voltage Ac.*Voltage *.V"),
     **each(unit("A"), "Current *.Current *.I"),
     **each(unit("Hz"), "*.Frequency *.F"),
     **each(unit("%"), "Soc *.Soc Soh Level Humidity"),
-    **each(unit("°C"), "*Temperature"),
+    **each(unit("°C"), "[!A]*Temperature Temperature"),
     **each(gauge("Ah"), "*ConsumedAmphours"),
     **each(gauge("s"), "*TimeToGo"),
     "Pressure": unit("hPa"),

@@ -91,7 +91,7 @@ def _is_one_value(topic: str, traffic: Traffic) -> bool:
 
 def _field_patterns(topics: list[str], foreign: set[str]) -> list[str]:
     """What the topics have in common stays, and the rest names the field."""
-    common = commonprefix([_stem(topic)[:-1] for topic in topics])
+    common = commonprefix([_stem(topic)[:-1] for topic in topics])  # noqa: RUF071
     for cut in range(max(common.rfind("/"), 0), len(common)):
         if common[cut] in _SEPARATORS:
             patterns = sorted({_field_pattern(topic, cut + 1) for topic in topics})

@@ -149,7 +149,9 @@ def _takes_turns(key: str, rows: list[_Row]) -> bool:
     for name in rows[0].fields.keys() - {key}:
         mixed = _steps(rows, name)
         own = [step for each in recurring for step in _steps(each, name)]
-        if own and median(mixed) > APART * median(own):
+        # Two numbers that go round in step, as an hour and a tariff do, are both readings.
+        alive = any(own) or all(isinstance(value, str) for value in by_value)
+        if own and alive and median(mixed) > APART * median(own):
             return True
     return False
 

@@ -4,6 +4,7 @@ The schema is built here from the field numbers in the specification. Generated 
 package to one version of the protobuf library.
 """
 
+import zlib
 from functools import cache
 from typing import Any
 
@@ -11,6 +12,12 @@ from sensorgate.api import Rejected
 
 BOOLEAN = 11
 REBIRTH = "Node Control/Rebirth"
+MAX_INFLATED = 4 * 2**20
+"""Bytes."""
+
+_COMPRESSED = b"SPBV1.0_COMPRESSED"
+"""Eclipse Tahu's mark for a payload whose body is another one, in the zlib or gzip format."""
+_EITHER_FORMAT = 32 + zlib.MAX_WBITS
 
 
 def _scalars(first: int) -> dict[int, str]:
@@ -19,7 +26,13 @@ def _scalars(first: int) -> dict[int, str]:
 
 
 _SCHEMA = {
-    "Payload": {1: "uint64 timestamp", 2: "repeated Metric metrics", 3: "uint64 seq"},
+    "Payload": {
+        1: "uint64 timestamp",
+        2: "repeated Metric metrics",
+        3: "uint64 seq",
+        4: "bytes uuid",
+        5: "bytes body",
+    },
     "Metric": {
         1: "bytes name",
         2: "uint64 alias",
@@ -67,9 +80,20 @@ def parse(data: bytes) -> Any:
     from google.protobuf.message import DecodeError
 
     try:
-        return payload_type().FromString(data)
-    except DecodeError:
+        payload = payload_type().FromString(data)
+        if payload.uuid != _COMPRESSED:
+            return payload
+        return payload_type().FromString(_inflated(payload.body))
+    except (DecodeError, zlib.error):
         raise Rejected("not a Sparkplug B payload") from None
+
+
+def _inflated(body: bytes) -> bytes:
+    inflater = zlib.decompressobj(_EITHER_FORMAT)
+    data = inflater.decompress(body, MAX_INFLATED)
+    if not inflater.eof:
+        raise Rejected(f"the compressed payload is cut short, or over {MAX_INFLATED} bytes")
+    return data
 
 
 def rebirth_request(now: float) -> bytes:

@@ -1,0 +1,154 @@
+"""Two series in JSON messages never become one, and text stays what it was."""
+
+import random
+from collections import defaultdict
+
+import pytest
+
+from device_rig import Stream
+from household import START, iso
+from sensorgate.api import Reading, flatten
+
+
+def series(stream, payloads, step=10):
+    found = defaultdict(list)
+    for number, payload in enumerate(payloads):
+        for reading in stream.hear("s/a", payload, at=number * step):
+            for name, value in reading.fields.items():
+                found[reading.node, name].append(value)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("payload", "fields"),
+    [
+        ({"m": [{"meter": "A", "E": 1}, {"meter": "B", "E": 2}]}, {"m.A.E": 1, "m.B.E": 2}),
+        ({"m": [{"id": 7, "type": "t", "value": 1, "unit": "V"}]}, {"m.7.t": 1}),
+        ({"m": [{"zaehler": "A", "status": "ok", "E": 1}]}, {"m.A.status": "ok", "m.A.E": 1}),
+        ({"soil": [{"depth": 10, "vwc": 1.5}]}, {"soil.10.vwc": 1.5}),
+        ({"ac": [{"V": 230}, {"V": 231}]}, {"ac.0.V": 230, "ac.1.V": 231}),
+        ({"faults": [{"name": "overheat"}]}, {"faults.0.name": "overheat"}),
+        ({"price": [{"time": iso(0), "p": 1}]}, {"price.0.time": iso(0), "price.0.p": 1}),
+        ({"type": "soc", "value": 80, "unit": "%", "max": 90}, {"soc": 80, "soc.max": 90}),
+        ({"name": "soc", "value": 80, "device": "x"}, {"soc": 80, "device": "x"}),
+        ({"type": "report", "t": 1}, {"type": "report", "t": 1}),
+    ],
+)
+def test_names(payload, fields):
+    assert Stream().kept("s/a", payload) == fields
+
+
+def test_units_beside_values_are_declared_and_two_units_are_two_series():
+    stream = Stream()
+    (reading,) = stream.hear("s/a", {"t": {"value": 20, "unit": "degC"}})
+    assert reading.declared["t.value"].unit == "degC"
+    sent = [
+        {"type": "battery", "value": 80, "unit": "%"},
+        {"type": "battery", "value": 3, "unit": "V"},
+    ]
+    assert series(stream, sent * 2) == {
+        ("a", "battery"): [80],
+        ("a", "battery.V"): [3, 3],
+        ("a", "battery.%"): [80],
+    }
+
+
+def test_the_options_choose_keys_or_none():
+    chosen = Stream(decoder={"use": "json", "keys": ["pos"]})
+    assert chosen.kept("s/a", {"pos": 2, "t": 1}) == {"2.t": 1}
+    assert chosen.kept("s/a", {"m": [{"pos": 2, "name": "x", "t": 1}]}) == {
+        "m.2.name": "x",
+        "m.2.t": 1,
+    }
+    none = Stream(decoder={"use": "json", "keys": []})
+    payload = {"type": "x", "value": 1, "m": [{"id": 5, "t": 1}]}
+    assert none.kept("s/a", payload) == flatten(payload)
+
+
+SHAPES = {
+    "named items": lambda items: [{"m": [{"name": name, "x": x} for name, x in items]}],
+    "an unusual key": lambda items: [{"m": [{"wer": name, "x": x} for name, x in items]}],
+    "a log": lambda items: [{"log": [{"id": name, "ts": START, "x": x} for name, x in items]}],
+    "an array": lambda items: [[{"device": name, "x": x} for name, x in items]],
+    "a type": lambda items: [{"metric": name, "value": x} for name, x in items],
+    "a unit": lambda items: [{"value": x, "unit": name} for name, x in items],
+    "a sender": lambda items: [{"meta": {"device_id": name}, "x": x} for name, x in items],
+    "a sender's log": lambda items: [
+        {"node": name, "log": [{"ts": START, "x": x}]} for name, x in items
+    ],
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_no_series_holds_two_sensors_whatever_drops_out_or_restarts(shape):
+    chance = random.Random(shape)
+    for _ in range(15):
+        stream = Stream()
+        found = defaultdict(set)
+        for turn in range(8):
+            present = chance.sample([("p", 1), ("q", 2), ("r", 3)], chance.randint(1, 3))
+            for key, values in series(stream, SHAPES[shape](present), step=1).items():
+                found[key].update(value for value in values if type(value) is int)
+            if turn > 4:
+                stream.restart()
+        assert max(map(len, found.values())) == 1, found
+
+
+def test_a_nameless_list_that_changes_its_length_starts_new_series():
+    found = series(Stream(), [{"t": [1, 2]}, {"t": [2]}, {"t": [1, 2]}])
+    assert found == {("a", "t.0"): [1, 1], ("a", "t.1"): [2, 2], ("a", "t.0of1"): [2]}
+
+
+@pytest.mark.parametrize(
+    "payloads",
+    [
+        [{"id": number % 256, "t": number} for number in range(600)],
+        [{"id": f"msg-{number}", "t": number} for number in (1, 2, 3, 2, 3, 4)],
+        [{"sensor": 512 + number % 2, "t": number} for number in range(9)],
+        [{"wifi": {"mac": "ab"[number % 2]}, "t": number} for number in range(9)],
+        [{"device_id": "one", "t": number} for number in range(9)],
+    ],
+)
+def test_one_device_keeps_its_node(payloads):
+    assert {node for node, _ in series(Stream(), payloads, step=0.1)} == {"a"}
+
+
+def test_a_replaced_device_keeps_the_node_and_numbered_ones_that_take_turns_do_not():
+    swapped = series(Stream(), [{"mac": mac, "t": 1} for mac in "ppqq"], step=600)
+    assert swapped["a", "t"] == [1] * 4
+    turns = series(Stream(), [{"id": number % 2, "t": number} for number in range(6)])
+    assert (turns["a/0", "t"], turns["a/1", "t"]) == ([2, 4], [3, 5])
+
+
+def test_a_list_of_timed_readings_is_history():
+    history = [{"id": 40 + age, "timestamp": START - age, "v": age} for age in (60, 120)]
+    outside = [{"time": iso(-60), "v": 9}]
+    assert Stream().hear("s/a", {"ts": START, "v": 0, "history": history, "outside": outside}) == [
+        Reading({"id": 100, "v": 60}, "a", START - 60, stored=True),
+        Reading({"id": 160, "v": 120}, "a", START - 120, stored=True),
+        Reading({"outside": 9}, "a", iso(-60)),
+        Reading({"v": 0}, "a", START),
+    ]
+
+
+def test_a_small_number_called_time_is_a_field_unless_it_is_a_clock_that_was_reset():
+    stream = Stream()
+    assert stream.hear("s/a", {"time": 3.5, "ts": START}) == [Reading({"time": 3.5}, "a", START)]
+    stream.hear("s/b", {"time": START, "t": 1})
+    assert stream.hear("s/b", {"time": 12, "t": 1}) == [Reading({"t": 1}, "b", 12)]
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "value"),
+    [
+        ("alarm", "none", "none"),
+        ("tag", "94281E55", "94281E55"),
+        ("UID", "94281255", "94281255"),
+        ("sw_version", "1.10", "1.10"),
+        ("grid", "230", 230),
+        ("x", "1e-05", 1e-05),
+        ("x", "1.5E3", 1500.0),
+    ],
+)
+def test_text_stays_what_it_was(key, text, value):
+    assert Stream().kept("s/a", {key: text}) == {key: value}
