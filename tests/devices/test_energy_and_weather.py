@@ -104,8 +104,14 @@ class TestBluetooth:
         raw = ruuvi_advertisement(-18.25)
         relayed = Stream("ruuvi").kept("ruuvi/G/T", {"data": f"0201061BFF{raw}"})
         assert relayed == {
-            "tempc": -18.25, "hum": 50.0, "pres": 1013.25, "volt": 3.0, "mov": 7,
-            "accx": 0.0, "accy": 0.0, "accz": 9.807,
+            "tempc": -18.25,
+            "hum": 50.0,
+            "pres": 1013.25,
+            "volt": 3.0,
+            "mov": 7,
+            "accx": 0.0,
+            "accy": 0.0,
+            "accz": 9.807,
         }
         undecoded = {"manufacturerdata": raw, "rssi": -70}
         assert Stream("openmqttgateway").kept("home/hall/BTtoMQTT/T", undecoded) == relayed | {

@@ -155,13 +155,12 @@ def test_slow_and_irregular_fields_of_a_periodic_node_are_held(tmp_path):
 def test_not_all_that_a_meter_calls_energy_is_a_total(tmp_path):
     def payload(time):
         return {
-            "ENERGY": {"Factor": time / 900, "Phase": time, "Import_kWh": time},
+            "ENERGY": {"Factor": time / 900, "Phase": time, "Import_kWh": 5120 + time / 900},
             "total_voc": time,
         }
 
     streams, said = init(steady("tele/plug/SENSOR", 300, payload, seconds=900), tmp_path)
-    assert "fields" not in streams["tasmota"]
-    assert "# Running totals: 'ENERGY.Import_kWh'\n" in (tmp_path / "made.yaml").read_text()
+    assert streams["tasmota"]["fields"] == {"ENERGY.Import_kWh": {"kind": "counter"}}
     assert "never fell" not in said
 
 

@@ -50,9 +50,19 @@ def test_every_scalar_type_as_another_implementation_writes_it(stream, compress)
     alive, reading = stream.hear(BIRTH, payload)
     assert (alive.node, alive.online, reading.time) == ("works/line1", True, START)
     assert reading.fields == {
-        "i8": -128, "i16": -2, "i32": -(2**31), "i64": -(2**53) - 1,
-        "u8": 255, "u16": 65535, "u32": 2**32 - 1, "u64": 2**64 - 1,
-        "f": 20.43, "d": -0.1, "b": False, "s": "007", "t": "2026-05-01T06:00:00.123Z",
+        "i8": -128,
+        "i16": -2,
+        "i32": -(2**31),
+        "i64": -(2**53) - 1,
+        "u8": 255,
+        "u16": 65535,
+        "u32": 2**32 - 1,
+        "u64": 2**64 - 1,
+        "f": 20.43,
+        "d": -0.1,
+        "b": False,
+        "s": "007",
+        "t": "2026-05-01T06:00:00.123Z",
         "pump/rpm": -5,
     }
     assert reading.declared["f"].unit == "bar"

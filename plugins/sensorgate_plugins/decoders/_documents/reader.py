@@ -53,12 +53,10 @@ class DocumentDecoder(NodeKeeper):
     ) -> list[Reading]:
         """The readings in a message's objects. `sent` has the node and time of their envelope."""
         usual = (sent and sent.node) or message.node or message.topic
-        readings = []
-        for document in documents:
-            readings += self._readings(document, message, usual, sent)
+        groups = [self._readings(document, message, usual, sent) for document in documents]
         if self._works_out and not sent:
-            self._tell_senders_apart(readings, usual, message.arrival or 0.0)
-        return readings
+            self._tell_senders_apart(groups, usual, message.arrival or 0.0)
+        return [reading for group in groups for reading in group]
 
     def read_list(self, values: list[Any], name: str, message: Message) -> Fields:
         """The fields in a message that is a list of bare values."""
@@ -69,6 +67,7 @@ class DocumentDecoder(NodeKeeper):
     def _readings(
         self, document: dict[str, Any], message: Message, usual: str, sent: Reading | None
     ) -> list[Reading]:
+        """The document's own reading is the last, after those in its lists."""
         node = self._take_node(document) or (sent.node if sent else None)
         owner = node or usual
         if self.options.time:
@@ -84,15 +83,8 @@ class DocumentDecoder(NodeKeeper):
         unfolding = Unfolding(self, owner, self.options.keys)
         unfolding.now.time = time
         unfolding.add(content, (), unfolding.now)
-        sender = {name: unfolding.now.fields[name] for name in self._sender_fields(unfolding)}
-        for entry in unfolding.timed.values():
-            entry.fields = ({} if sent else sender) | entry.fields
         entries = [*unfolding.timed.values(), unfolding.now]
         return [self._reading(entry, unfolding.units, node, owner, message) for entry in entries]
-
-    def _sender_fields(self, unfolding: Unfolding) -> tuple[str, ...]:
-        """Whatever names the message's sender names that of its earlier readings too."""
-        return naming_fields(tuple(unfolding.now.fields)) if self._works_out else ()
 
     def _take_node(self, document: dict[str, Any]) -> str | None:
         if not self.options.node:
@@ -161,15 +153,16 @@ class DocumentDecoder(NodeKeeper):
             keys += [key for key in shape.labels if key not in keys and is_word(fields[key])]
         return ".".join(str(fields.pop(key)) for key in keys) if keys else None
 
-    def _tell_senders_apart(self, readings: list[Reading], usual: str, now: float) -> None:
-        if len(readings) > 1 and len({reading.node for reading in readings}) == 1:
-            simultaneous = len({reading.time for reading in readings}) == 1
-            batch = [reading.fields for reading in readings]
-            self._senders.compare(readings[0].node or usual, batch, simultaneous)
-        for reading in readings:
-            node = self._senders.node_of(reading.node or usual, reading.fields, now)
-            if node != usual:
-                reading.node = node
+    def _tell_senders_apart(self, groups: list[list[Reading]], usual: str, now: float) -> None:
+        owns = [group[-1] for group in groups]
+        if len(owns) > 1 and len({own.node for own in owns}) == 1:
+            simultaneous = len({own.time for own in owns}) == 1
+            self._senders.compare(owns[0].node or usual, [own.fields for own in owns], simultaneous)
+        for group in groups:
+            if naming_fields(tuple(group[-1].fields)):
+                node = self._senders.node_of(group[-1].node or usual, group, now)
+                for reading in group if node != usual else ():
+                    reading.node = node
 
 
 @lru_cache(maxsize=1024)

@@ -13,7 +13,7 @@ From then on the node is `<node>/<value>`, for the first device too: which one c
 from functools import lru_cache
 from typing import NamedTuple
 
-from sensorgate.api import Value
+from sensorgate.api import Reading, Value
 from sensorgate_plugins.decoders._documents.keys import Role, is_label, is_word, role_of
 from sensorgate_plugins.decoders._nodes import NodeKeeper, remember
 
@@ -21,6 +21,8 @@ TOGETHER = 3
 """Periods. Devices that were heard further apart may be one that replaced the other."""
 MAX_WATCHED = 64
 """Values of one key. A message counter of 8 bits must not be seen to come round."""
+MAX_KEYS = 1000
+"""Of all nodes together."""
 
 _ABOUT_THE_SENDER = frozenset({"meta", "metadata", "header", "tags", "info", "device", "sensor"})
 
@@ -45,24 +47,28 @@ class Senders:
                 self._decoder.note(_about(node, key), True)
                 return
 
-    def node_of(self, node: str, fields: Fields, now: float) -> str:
-        """The sender's node. A field that has become part of it is removed."""
+    def node_of(self, node: str, readings: list[Reading], now: float) -> str:
+        """The node of a document's readings. A field that has become part of it is removed."""
+        fields = readings[-1].fields
+        numbers = {
+            field: value
+            for reading in readings
+            for field, value in reading.fields.items()
+            if type(value) in (int, float)
+        }
         for key in naming_fields(tuple(fields)):
             about = _about(node, key)
             if not _may_name(key, fields[key]):
                 continue
-            if about in self._decoder.nodes or self._has_rival(about, key, fields, now):
+            others = {field: value for field, value in numbers.items() if field != key}
+            latest = _Heard(now, others)
+            if about in self._decoder.nodes or self._has_rival(about, key, fields[key], latest):
                 self._decoder.note(about, True)
                 node = f"{node}/{fields.pop(key)}"
         return node
 
-    def _has_rival(self, about: str, key: str, fields: Fields, now: float) -> bool:
-        name = fields[key]
-        numbers = {
-            field: value
-            for field, value in fields.items()
-            if field != key and type(value) in (int, float)
-        }
+    def _has_rival(self, about: str, key: str, name: Value, latest: _Heard) -> bool:
+        now, numbers = latest
         heard = self._heard.get(about, {})
         before = heard.get(name)
         rivals = [
@@ -70,8 +76,10 @@ class Senders:
             for other_name, other in heard.items()
             if other_name != name and not numbers.keys().isdisjoint(other.numbers)
         ]
+        if before and len(before.numbers) < MAX_WATCHED:  # it may send one field at a time
+            numbers = before.numbers | numbers
         remember(heard, name, _Heard(now, numbers), MAX_WATCHED)
-        remember(self._heard, about, heard)
+        remember(self._heard, about, heard, MAX_KEYS)
         if not rivals:
             return False
         recent = now - TOGETHER * self._decoder.stream.period
