@@ -114,7 +114,7 @@ def _field_pattern(topic: str, start: int) -> str:
 def _name_nodes(source: Source, devices: list[_Device]) -> None:
     """Call each device's nodes by its name, unless two series would then share theirs."""
     nodes = defaultdict(set)
-    fields = defaultdict(set)
+    fields: dict[str, set[str]] = defaultdict(set)
     for message, node, reading in source.heard:
         nodes[message.topic].add(node)
         fields[node].update(reading.fields)

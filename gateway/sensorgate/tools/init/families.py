@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import translate
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 from sensorgate.api import Decoder, Message
 from sensorgate.contracts.errors import UserError
@@ -37,7 +37,7 @@ class Families(NamedTuple):
 class _Family:
     def __init__(self, name: str, traffic: Traffic) -> None:
         self.name = name
-        self.decoder: Any = registry.load(name)
+        self.decoder = cast(type[Decoder], registry.load(name))
         self.usual: Topics = tuple(self.decoder.preset["topics"])
         self.recognised: set[Topics] = set()
         for topic, messages in traffic.topics.items():
