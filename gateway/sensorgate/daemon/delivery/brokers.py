@@ -61,6 +61,11 @@ class Brokers:
         for uplink in self._uplinks.values():
             uplink.pump()
 
+    def expect_resend(self) -> None:
+        """It may supersede what has gathered, and the later arrival must be the better."""
+        if self._packer:
+            self._packer.hurry()
+
     def tick(self) -> None:
         for uplink in self._uplinks.values():
             uplink.tick()
@@ -81,7 +86,7 @@ class Brokers:
         uplinks = self._uplinks.values()
         if packer := self._packer:
             packer.hurry()
-            await until(lambda: packer.idle, SEND_PATIENCE)
+            await until(lambda: not packer.hurrying, SEND_PATIENCE)
         await until(
             lambda: all(uplink.dispatch.idle or not uplink.connection for uplink in uplinks),
             SEND_PATIENCE,
@@ -96,6 +101,9 @@ class Brokers:
         for uplink in self._uplinks.values():
             uplink.stop()
 
+    def _nothing_hurries(self) -> bool:
+        return not (self._packer and self._packer.hurrying)
+
     def _connect(self, name: str) -> None:
         config = self._context.config
         if config.gateways and not (name == UPSTREAM and config.upstream.url):
@@ -103,5 +111,7 @@ class Brokers:
         if name not in self._uplinks:
             target = Target.of(config, name, self._context.identity)
             self._uplinks[name] = Uplink(target, self._outbox, self._context.counters)
+            if name == UPSTREAM:
+                self._uplinks[name].dispatch.may_resend = self._nothing_hurries
             self._uplinks[name].start()
         self._uplinks[name].limit(config.upstream if name == UPSTREAM else Upstream())

@@ -48,6 +48,8 @@ class Dispatch:
         packing: bool = False,
     ) -> None:
         self.rate: float | None = None
+        self.may_resend: Callable[[], bool] = lambda: True
+        """Whether the yielding lane may have its turn."""
         self.inflight: dict[int, Entry] = {}
         self.retained = Retained()
         self._destination = destination
@@ -196,7 +198,7 @@ class Dispatch:
 
     def _fetch(self) -> Entry | None:
         for lane in self._queue:
-            if entry := self._read(lane):
+            if (lane.name != YIELDING or self.may_resend()) and (entry := self._read(lane)):
                 return entry
         if self._trying_aside and (entry := self._read(self._aside)):
             entry.failures = SUSPECT

@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from sensorgate.config import Upstream
 from sensorgate.daemon.delivery.drafts import Draft
 from sensorgate.daemon.delivery.outbox import Entry, Outbox
-from sensorgate.daemon.delivery.parcels import GATHERED, MAIN, Letter
+from sensorgate.daemon.delivery.parcels import GATHERED, MAIN, YIELDING, Letter
 from sensorgate.daemon.delivery.routes import UPSTREAM
 from sensorgate.daemon.parts import Context
 from sensorgate.daemon.waiting import Timer, in_thread
@@ -29,19 +29,22 @@ class Packer:
         self._due = 0.0
         """When the draft must be sealed, on the monotonic clock."""
         self._sealing = False
-        self._hurried = False
+        self._hurried_to = self._lane.last if outbox.lane(UPSTREAM, YIELDING).messages else 0
+        """The id of the newest row that is to wait for nothing more."""
         self._stopped = False
         self._timer = Timer(self.pump)
         self._timer.within(0)
 
     @property
-    def idle(self) -> bool:
-        return not (self._lane.messages or self._outbox.has_unsaved_output)
+    def hurrying(self) -> bool:
+        """Some of what `hurry` was called for is not yet in a stored pack."""
+        oldest = next(iter(self._lane.open), self._lane.read + 1)
+        return oldest <= self._hurried_to or self._outbox.has_unsaved_output
 
     def hurry(self) -> None:
-        """From now on, wait for nothing more."""
-        self._hurried = True
-        self.pump()
+        """Pack what has gathered so far, without waiting for more."""
+        self._hurried_to = self._lane.last
+        self._timer.within(0)
 
     def stop(self) -> None:
         self._stopped = True
@@ -56,7 +59,7 @@ class Packer:
         if not self._entries:
             return
         wait = self._due - time.monotonic()
-        if full or self._hurried or wait <= 0:
+        if full or self.hurrying or wait <= 0:
             self._sealing = True
             draft = self._draft
             in_thread(lambda: draft.seal(self.settings.max_packet), self._sealed)

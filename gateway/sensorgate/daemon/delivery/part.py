@@ -10,8 +10,8 @@ from sensorgate.daemon.collect.fleet import Fleet
 from sensorgate.daemon.delivery.brokers import Brokers
 from sensorgate.daemon.delivery.capacity import Capacity
 from sensorgate.daemon.delivery.outbox import Outbox
-from sensorgate.daemon.delivery.parcels import Share, decode_share
-from sensorgate.daemon.delivery.routes import BROKERS, FLEET, SINKS
+from sensorgate.daemon.delivery.parcels import YIELDING, Share, decode_share
+from sensorgate.daemon.delivery.routes import BROKERS, FLEET, SINKS, UPSTREAM
 from sensorgate.daemon.parts import Context, Part
 from sensorgate.daemon.sinks.hosting import Sinks
 
@@ -63,6 +63,8 @@ class Delivery(Part):
             return
         output = decode_share(share)
         for parcel in output.parcels:
+            if (parcel.destination, parcel.lane) == (UPSTREAM, YIELDING):
+                self._brokers.expect_resend()
             everywhere = parcel.destination == SINKS
             for name in self._sinks.taking(parcel.kind) if everywhere else [parcel.destination]:
                 self._outbox.add(replace(parcel, destination=name))
