@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from sensorgate.config import Config
-from sensorgate.mqtt.filters import disjoint, overlap
+from sensorgate.mqtt.filters import narrowest, overlap
 
 _LEVELS_AFTER = {
     "clean": (2,),
@@ -30,14 +30,14 @@ class Origin(NamedTuple):
 def filters(config: Config) -> list[str]:
     """Latest values are never shared: a broker gives a shared subscription nothing retained."""
     if not config.collect.share:
-        return disjoint(f"{gateway}/#" for gateway in config.gateways)
+        return narrowest(f"{gateway}/#" for gateway in config.gateways)
     own: list[str] = []
     shared: list[str] = []
     for gateway in config.gateways:
         for kind, levels in _LEVELS_AFTER.items():
             each = own if kind in LATEST_KINDS else shared
             each += [f"{gateway}/{kind}{'/+' * count}" for count in levels]
-    return disjoint(own) + [f"$share/{config.collect.share}/{each}" for each in disjoint(shared)]
+    return narrowest(own) + [f"$share/{config.collect.share}/{each}" for each in narrowest(shared)]
 
 
 def origin(topic: str, gateways: Iterable[str]) -> Origin | None:

@@ -42,15 +42,6 @@ class Routes(Struct):
     """The messages are old ones, and yield to live output."""
 
 
-def routes(config: Config) -> dict[str, list[int]]:
-    """As format 1 stored them."""
-    found: dict[str, list[int]] = {}
-    for number, kinds in enumerate((config.publish.upstream, config.publish.source)):
-        for kind in kinds:
-            found.setdefault(kind, []).append(number if config.upstream.url else 0)
-    return found
-
-
 def live_routes(config: Config) -> Routes:
     upstream = config.upstream
     usual: Form = "pack" if upstream.pack else "batch" if upstream.batch else "plain"

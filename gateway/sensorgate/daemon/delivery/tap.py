@@ -1,10 +1,7 @@
 """Delivery's work in the worker: it sorts the engine's output and compresses it."""
 
-from typing import Any
-
 from sensorgate.config import Config
 from sensorgate.contracts.exchange import Outgoing
-from sensorgate.daemon.delivery.routes import Routes, routes_from_format_1
 from sensorgate.daemon.delivery.sorting import Sorter
 from sensorgate.daemon.worker.protocol import Job
 from sensorgate.daemon.worker.tap import Tap
@@ -15,10 +12,7 @@ class DeliveryTap(Tap):
 
     def __init__(self, job: Job, config: Config) -> None:
         super().__init__(job, config)
-        routes: Any = job.routes
-        self._sorter = Sorter(
-            routes if isinstance(routes, Routes) else routes_from_format_1(routes, job.config)
-        )
+        self._sorter = Sorter(job.routes)
 
     def add(self, messages: list[Outgoing]) -> None:
         self._sorter.add(messages)

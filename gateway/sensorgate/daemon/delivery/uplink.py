@@ -120,11 +120,11 @@ class Uplink(Link):
             self._fill(connection)
 
     def _window(self, connection: Connection) -> int:
-        return min(self._most_inflight, connection.window)
+        return min(self._most_inflight, connection.terms.window)
 
     def _fill(self, connection: Connection) -> None:
         def send(letter: Letter, retain: bool) -> int:
-            largest = connection.max_packet
+            largest = connection.terms.max_packet
             if len(letter.payload) + len(letter.topic.encode()) + _HEADER > largest:
                 raise ValueError(
                     f"the broker takes at most {largest} bytes; see upstream.max_packet"

@@ -16,8 +16,6 @@ import msgspec
 from sensorgate.daemon.delivery.parcels import open_parcel
 from sensorgate.daemon.store.checksums import Damaged, seal, unseal
 
-SALVAGED = ("lanes", "outbox")
-"""The tables whose readable rows are copied out of a damaged store."""
 LANE_IDS = 2**48
 """How many ids each lane has. Its first is its own id times this."""
 
