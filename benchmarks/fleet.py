@@ -38,7 +38,7 @@ FIELDS = {
 
 
 def site(nodes, slots):
-    """The messages that a gateway with default settings would pack, and how many readings it got."""
+    """What a gateway with default settings would pack, and how many readings it got."""
     stream = {"topics": ["field/{node}"], "period": PERIOD, "clock": "data"}
     engine = Engine(parse_config(json.dumps({"streams": {"field": stream}})), "seed")
     dice = random.Random(1)
