@@ -56,6 +56,23 @@ class Notice(Struct, array_like=True):
     details: dict[str, Any] = field(default_factory=dict)
 
 
+class Overdue(Struct, array_like=True):
+    """Readings that were too old for the window."""
+
+    first: float
+    last: float
+    count: int = 0
+    nodes: set[str] = field(default_factory=set)
+
+
+class Spans(Struct, array_like=True):
+    """The earliest and the latest time of the readings in some input."""
+
+    first: float
+    last: float
+    overdue: Overdue | None = None
+
+
 class Watch(Protocol):
     """Told of every call into a plugin, import included, so that a hang or a crash can be laid at its door."""
 
@@ -115,6 +132,8 @@ class StreamReport(Struct):
     nodes: list[NodeReport]
     plugins: list[PluginReport]
     rejections: list[Rejection]
+    final_through: float | None = None
+    """The time of the newest slot that only cleaning again can change."""
 
 
 class Trace(Struct):

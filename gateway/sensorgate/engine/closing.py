@@ -1,16 +1,18 @@
 """Decides when a stream's slots close, and runs the stages for each.
 
-Slot `n` closes at `n * period + closing_delay`, whether or not anything came. Three things bend
+Slot `n` closes at `n * period + closing_delay`, whether or not anything came. Four things bend
 that rule:
 
 - While the source's backlog is being read, no slot closes, unless memory runs short.
+- While the source is down, slots close only as long as there are gaps to fill. The rest wait for
+  the backlog, which would otherwise be too old when it comes.
 - A run of slots in which no stage has anything to do is passed over in one step.
 - When our own clock is set forward, the slots in between never happened. When it is set back,
   slot times come again, under a new epoch.
 """
 
 from collections.abc import Callable
-from math import floor, inf
+from math import ceil, floor, inf
 
 import numpy as np
 
@@ -48,6 +50,8 @@ class Closer:
         self.now = -inf
         self.closes_at = -inf
         """When the next slot closes."""
+        self._outage_from = NEVER
+        """The newest slot when the source was last lost."""
         self._outage_until = -inf
         self._carried: Snapshot | None = None
 
@@ -56,7 +60,10 @@ class Closer:
             self.advance(now)
         if source == "live" and not self.live:
             self._outage_until = now
+        if self.live and source != "live":
+            self._outage_from = self._state.window.newest
         self.live = source == "live"
+        self._state.queued = not self.live
         self.paused = source == "backlog"
 
     def advance(self, now: float) -> None:
@@ -70,8 +77,22 @@ class Closer:
         due = self._due(now)
         if not window.started:
             self.move_to(due)
-        while window.newest < due:
-            self._close_or_skip(due)
+        self._prepare()
+        while window.newest < due and not (self.paused and window.started):
+            if not self.live and self._awaits_backlog():
+                self.paused = True
+            else:
+                self._close_or_skip(due)
+
+    def _prepare(self) -> None:
+        for part in self._parts:
+            part.before_closing()
+
+    def _awaits_backlog(self) -> bool:
+        """With the source down: whether closing more slots would only push out the window."""
+        state = self._state
+        outlasted = state.final_slot + 2 > self._outage_from > NEVER
+        return outlasted or bool(state.heard.nodes.quiet.all())
 
     def _notice_step(self, now: float) -> None:
         period = self._state.period
@@ -93,11 +114,16 @@ class Closer:
     def finish(self, through: float = inf) -> None:
         """Close the slots that hold readings, and none after them."""
         window = self._state.window
+        self._prepare()
         last = max((slot for slot in self._open.waiting if slot <= through), default=NEVER)
         while window.newest < last:
             self._close_or_skip(last)
+        self.take_in_late()
+
+    def take_in_late(self) -> None:
+        """Send the revisions that would otherwise wait for the next slot."""
         held_back = any(stage.is_holding_back() for stage in self._stages)
-        if held_back or self._open.earliest <= window.newest:
+        if held_back or self._open.earliest <= self._state.window.newest:
             self._close(None)
 
     def leap(self, now: float) -> None:
@@ -126,6 +152,7 @@ class Closer:
         state.roster.rewind(slot)
         state.roster.restart_timing()
         state.blameless = slot
+        state.sealed = min(state.sealed, slot)
         state.host.restart()
         for part in self._parts:
             part.rewind(slot, shift)
@@ -138,10 +165,10 @@ class Closer:
         self._state.window.move_to(slot)
         self._schedule()
 
-    def evict(self, columns: list[int]) -> None:
-        """Free these columns, but for those of nodes with readings in open slots."""
+    def evict(self, columns: list[int], waiting_too: bool = False) -> None:
+        """Free these columns. A node with readings in open slots usually keeps its own."""
         state = self._state
-        waiting = self._open.nodes_waiting()
+        waiting = set() if waiting_too else self._open.nodes_waiting()
         columns = [column for column in columns if state.layout.owners[column] not in waiting]
         if not columns:
             return
@@ -168,11 +195,28 @@ class Closer:
 
     def _close_or_skip(self, due: int) -> None:
         """Close the next slot or, if it has nothing to say, pass on towards the first that has."""
-        slot = self._state.window.newest + 1
-        if self._open.earliest <= slot or any(stage.is_busy() for stage in self._stages):
+        state = self._state
+        slot = state.window.newest + 1
+        last_empty = int(min(due, self._open.earliest - 1))
+        if last_empty < slot:
+            self._close(slot)
+        elif self._is_outage(slot) and self._is_idle():
+            # No stage can hold a silence against a node here, so even a long one takes one step.
+            if self.live:
+                last_empty = min(last_empty, ceil(self._outage_until / state.period) - 1)
+            state.blameless = max(slot, last_empty)
+            self._skip(state.blameless)
+        elif any(stage.is_busy() for stage in self._stages):
             self._close(slot)
         else:
-            self._skip(int(min(due, self._open.earliest - 1)))
+            self._skip(last_empty)
+
+    def _is_outage(self, slot: int) -> bool:
+        return not self.live or slot * self._state.period < self._outage_until
+
+    def _is_idle(self) -> bool:
+        holding_back = any(stage.is_holding_back() for stage in self._stages)
+        return bool(self._state.heard.nodes.quiet.all()) and not holding_back
 
     def _skip(self, through: int) -> None:
         self._state.fit()
@@ -184,13 +228,15 @@ class Closer:
     def _close(self, slot: int | None) -> None:
         """Close a slot, and send what has changed in earlier ones. With None, only the latter."""
         state = self._state
+        if slot is not None and self._open.earliest <= slot - state.config.window:
+            self._close(None)  # or a late reading would leave the window before it is written
         state.fit()
         previous = state.window.newest
         reason = None
         if slot is not None:
             state.window.begin(slot)
             self._schedule()
-            if self._by_wall and (not self.live or slot * state.period < self._outage_until):
+            if self._is_outage(slot):
                 reason = SOURCE_DOWN
                 state.blameless = slot
         closing = Closing(
@@ -209,4 +255,5 @@ class Closer:
                 stage.run(closing)
         if closing.evict:
             self.evict(closing.evict)
-        self._open.rhythm.slot_closed()
+        for part in self._parts:
+            part.after_closing()

@@ -10,8 +10,10 @@ MAX_NOTICES = 1000
 
 
 class Output:
-    def __init__(self, prefix: str) -> None:
+    def __init__(self, prefix: str, has_history: bool = False) -> None:
         self.prefix = prefix
+        self.has_history = has_history
+        """The input is kept, so what the engine cannot use now is not lost."""
         self.own_topics: tuple[str, ...] = (f"{prefix}/",)
         """How the topics that we publish begin. They are never taken as input."""
         self._messages: list[Outgoing] = []

@@ -39,9 +39,13 @@ class Shelf:
     def restore(self, number: int, record: bytes) -> None:
         self._records[number] = record
 
-    def take_unsaved(self, everything: bool) -> list[int]:
+    def mark_unsaved(self) -> None:
+        """The store has lost them all."""
+        self._unsaved.update(self._records)
+
+    def take_unsaved(self) -> list[int]:
         """For the checkpoint: the numbers to write or, where `get` gives None, to delete."""
-        numbers = sorted(self._records if everything else self._unsaved)
+        numbers = sorted(self._unsaved)
         self._unsaved.clear()
         return numbers
 
@@ -68,6 +72,10 @@ class Part:
 
     name: ClassVar[str]
     """Names its state in the store, so it must not change between releases."""
+    lasting: ClassVar[bool] = False
+    """Its state names no slot, column or index, and so holds even if the window is given up."""
+    knowing: ClassVar[bool] = False
+    """Its state is `lasting`, and is what devices have said, which also holds for their past."""
     memory: Memory | None = None
     shelves: tuple[Shelf, ...] = ()
     saved_type: ClassVar[Any] = Any
@@ -88,6 +96,22 @@ class Part:
 
     def rewind(self, slot: int, shift: int) -> None:
         """The clock was set back by `shift` slots, to `slot`. Later slots will come again."""
+
+    def before_closing(self) -> None:
+        """Slots are about to close."""
+
+    def after_closing(self) -> None:
+        """A slot has closed."""
+
+    def due(self) -> float | None:
+        """When, by the wall clock, it next needs `advance`."""
+        return None
+
+    def advance(self, now: float) -> None:
+        """The time that `due` gave has come."""
+
+    def finish(self) -> None:
+        """The input has ended, and the last slots are about to close."""
 
     def report(self, report: StreamReport) -> None:
         """Add to what `status` and the dashboard are told."""

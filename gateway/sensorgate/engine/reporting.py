@@ -22,6 +22,7 @@ def report(cleaner: Cleaner, with_nodes: bool) -> StreamReport:
         nodes=[_report_node(state, node) for node in nodes],
         plugins=[hosted.snapshot() for hosted in state.host.plugins],
         rejections=[],
+        final_through=state.final_slot * state.period if state.window.started else None,
     )
     for part in cleaner.parts:
         part.report(found)

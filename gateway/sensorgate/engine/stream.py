@@ -1,17 +1,22 @@
 """One stream, put together from its parts."""
 
 from collections.abc import Callable, Sequence
+from math import floor
 
+from sensorgate.api import Rejected
 from sensorgate.contracts.epochs import order
 from sensorgate.engine.checkpoint.restoring import Restorer, Stored
+from sensorgate.engine.checkpoint.salvage import Remains
 from sensorgate.engine.checkpoint.saving import Saver
 from sensorgate.engine.closing import Closer
 from sensorgate.engine.ingest.decoding import Decoding
 from sensorgate.engine.ingest.open_slots import OpenSlots
+from sensorgate.engine.ingest.placing import Stamped
 from sensorgate.engine.ingest.receiving import Receiver
 from sensorgate.engine.part import Part
 from sensorgate.engine.stages import STAGES
 from sensorgate.engine.stages.base import Stage
+from sensorgate.engine.state.samples import Sample
 from sensorgate.engine.state.shared import State
 
 ExtraStage = Callable[[State], Stage]
@@ -22,24 +27,54 @@ class Cleaner:
     """Readings go from `receiver` to `open_slots`, and `closer` takes them through the stages."""
 
     def __init__(
-        self, state: State, extra: Sequence[ExtraStage], new_epoch: Callable[[str], str]
+        self,
+        state: State,
+        extra: Sequence[ExtraStage],
+        new_epoch: Callable[[str], str],
+        own: Sequence[type[Stage]] = STAGES,
     ) -> None:
         self.state = state
         self._new_epoch = new_epoch
         self.renew_epoch()
         decoding = Decoding(state)
-        stages = [stage(state) for stage in STAGES if stage.is_needed(state)]
-        stages += [make(state) for make in extra]
-        self.parts: list[Part] = [*stages]
+        self.stages = [stage(state) for stage in own if stage.is_needed(state)]
+        self.stages += [make(state) for make in extra]
+        self.parts: list[Part] = []
         self.open_slots = OpenSlots(state)
-        self.closer = Closer(state, self.open_slots, stages, self.parts, self.renew_epoch)
-        self.receiver = Receiver(state, self.open_slots, self.closer, decoding, stages)
-        self.parts.append(self.receiver)
+        self.closer = Closer(state, self.open_slots, self.stages, self.parts, self.renew_epoch)
+        self.receiver = Receiver(state, self.open_slots, self.closer, decoding, self.stages)
+        self.parts += [*self.receiver.parts, *self.stages]
+        self._timed = [part for part in self.parts if type(part).due is not Part.due]
         state.memories |= {part.name: part.memory for part in self.parts if part.memory}
         self.saver: Saver | None = None
 
     def renew_epoch(self, after: str = "") -> None:
         self.state.epoch = self._new_epoch(max(after, self.state.epoch, key=order))
+
+    def due(self) -> float | None:
+        """When a part next needs `wake`."""
+        times = [time for part in self._timed if (time := part.due()) is not None]
+        return min(times, default=None)
+
+    def wake(self, now: float) -> None:
+        for part in self._timed:
+            if (time := part.due()) is not None and time <= now:
+                part.advance(now)
+
+    def finish(self) -> None:
+        for part in self.parts:
+            part.finish()
+        self.closer.finish()
+
+    def place(self, name: str, sample: Sample, slot: int | None = None) -> None:
+        """Take a reading that has its time already."""
+        placing = self.receiver.placing
+        try:
+            node, sample.fields = placing.admit(name, sample.fields)
+            if node is not None and sample.fields:
+                placing.place(node, "", sample, sample.time, slot=slot)
+        except Rejected as error:
+            placing.reject(Stamped(name, "", sample.time, sample.fields), sample.time, str(error))
 
     def start_saving(self) -> Saver:
         self.saver = Saver(self.state, self.open_slots, self.parts)
@@ -51,11 +86,33 @@ class Cleaner:
         restorer = Restorer(state, self.open_slots, self.parts, self.start_saving())
         restorer.restore(stored, self.closer.move_to)
         state.stirred |= self.open_slots.nodes_waiting()
-        self.closer.evict(state.roster.unwanted())
+        self._drop_ignored()
         if stored.config.window < state.config.window:
             # What was published before the old window is not known.
             state.roster.raise_floor(state.window.newest - stored.config.window)
 
-    def finish(self) -> None:
-        self.receiver.finish()
-        self.closer.finish()
+    def salvage(self, remains: Remains) -> None:
+        """Start afresh, with the readings that were waiting."""
+        remains.restore_lasting(self.parts)
+        self.renew_epoch(after=remains.epoch())
+        self.start_saving()
+        readings = remains.readings()
+        if readings:
+            self.closer.move_to(floor(readings[0].sample.time / self.state.period) - 1)
+        for name, sample in readings:
+            if name is None:
+                nameless = Stamped("", "", sample.time, sample.fields)
+                cause = "the record of its node was damaged"
+                self.receiver.placing.reject(nameless, sample.time, cause, limited=False)
+            else:
+                self.place(name, sample)
+
+    def _drop_ignored(self) -> None:
+        roster = self.state.roster
+        unwanted = roster.unwanted()
+        for series in filter(None, map(roster.series.__getitem__, unwanted)):
+            self.open_slots.discard_field(series.node, series.field)
+        if unwanted:
+            # If a node comes back, it must not use the revisions of its slots again.
+            roster.floor = self.state.window.newest
+            self.closer.evict(unwanted, waiting_too=True)

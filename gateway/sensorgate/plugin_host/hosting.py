@@ -232,8 +232,12 @@ class Hosted:
         """Take back a stripe. Gives the slot at which it was saved and its columns, if of use."""
         if self.report.benched:
             return 0, range(0)
+        return self.take_back(lambda: self._unpack(packed))
+
+    def take_back(self, load: Callable[[], Result]) -> Result | None:
+        """Load stored state. A plugin that cannot starts afresh."""
         try:
-            return self.timed(self._unpack, packed)
+            return self.timed(load)
         except PluginFailed as failure:
             self._host.notice(
                 "warning", "plugin state discarded", plugin=self.label, cause=str(failure)

@@ -11,7 +11,7 @@ import numpy as np
 from sensorgate.api import Decoder, Message, Plugin, Rejected, Sink, Stream
 from sensorgate.config import Limits
 from sensorgate.contracts.units import decode_unit, encode_unit
-from sensorgate.engine.ingest.decoding import checked
+from sensorgate.engine.ingest.values import checked
 from sensorgate.plugin_host import arrays, registry
 from sensorgate.plugin_host.answers import readings_of
 from sensorgate.plugin_host.hosting import describe

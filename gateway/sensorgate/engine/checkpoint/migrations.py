@@ -31,11 +31,12 @@ def upgrade(
 
 def _head_from_1(old: dict[str, Any]) -> dict[str, Any]:
     """When a series was heard has left its traits, and the stages' state has left the head."""
-    same = ("epoch", "sequence", "newest", "first", "width", "floor", "blameless", "timings")
+    same = ("epoch", "sequence", "newest", "first", "width", "floor", "blameless")
     activity = old["activity"]
     traits = old["traits"]
     return {key: old[key] for key in same} | {
         "version": 2,
+        "timings": _timings_from_1(old["timings"]),
         "nodes": {
             "latest": activity["heard"],
             "count": activity["slots"],
@@ -48,6 +49,15 @@ def _head_from_1(old: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _timings_from_1(timings: dict[int, list[Any]]) -> dict[int, list[Any]]:
+    """A clock had a flag that its lag was steady, and now has that lag as its offset."""
+    upgraded = {}
+    for index, (phases, clock, *rest) in timings.items():
+        fault, proven, lag, since, steady = clock
+        upgraded[index] = [phases, [fault, proven, lag, since, lag if steady else None], *rest]
+    return upgraded
+
+
 def _rest_from_1(
     stream: str, head: dict[str, Any], records: Iterator[Record], migrated: list[Record]
 ) -> Iterator[Record]:
@@ -58,8 +68,8 @@ def _rest_from_1(
     data_clock = head["clock"]
     for record in records:
         if record.part == "node":
-            *node, health, timing = arrays.unpack(record.value)
-            yield changed("node", record.number, [*node, timing])
+            *node, health, _ = arrays.unpack(record.value)
+            yield changed("node", record.number, [*node, []])
             if health:
                 yield changed("health", record.number, health)
         elif record.part == "open":
@@ -68,8 +78,8 @@ def _rest_from_1(
                 data_clock = clock
             for _, _, sample in samples:
                 sample[1] = int(sample[1])  # whether it is by the device's clock, now a `Clock`
-            yield changed("open", record.number, [timings, samples])
+            yield changed("open", record.number, [_timings_from_1(timings), samples])
         else:
             yield record
-    yield changed("state/receiving", 0, data_clock)
+    yield changed("state/data_clock", 0, data_clock)
     yield changed("state/filling", 0, head["deferred"])

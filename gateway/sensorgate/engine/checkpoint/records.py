@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from sensorgate.engine.ingest.timing import Timing
+from sensorgate.engine.state.heard import NEVER
 from sensorgate.engine.state.samples import Sample
 from sensorgate.plugin_host import arrays
 
@@ -26,6 +27,7 @@ class Head(Struct):
     nodes: dict[str, Any]
     """When each node was heard."""
     memories: dict[str, dict[str, Any]]
+    sealed: int = NEVER
 
 
 class Open(Struct, array_like=True):

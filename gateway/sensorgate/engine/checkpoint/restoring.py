@@ -61,6 +61,7 @@ class Restorer:
         head = stored.head
         state.epoch = head.epoch
         state.blameless = head.blameless
+        state.sealed = head.sealed
         self._saver.sequence = head.sequence
         if head.newest is not None:
             move_to(head.newest)
@@ -93,7 +94,7 @@ class Restorer:
             self._saver.opens[1:] = [record.number]
             self._saver.sequence = max(self._saver.sequence, record.number)
             for slot, index, sample in entry.samples:
-                self._open.restore(slot, index, sample)
+                self._open.keep(slot, index, sample)
             if record.number >= head.sequence:
                 timings |= entry.timings
         return timings
@@ -113,13 +114,9 @@ class Restorer:
         state.fit()
 
     def _restore_part(self, part: Part, by_part: dict[str, list[Record]]) -> None:
-        for record in by_part.pop(f"state/{part.name}", []):
+        for record in by_part.get(f"state/{part.name}", []):
             self._saver.saved[part.name] = record.value
-            if (saved := arrays.unpack(record.value, part.saved_type | None)) is not None:
-                part.restore(saved)
-        for shelf in part.shelves:
-            for record in by_part.pop(shelf.name, []):
-                shelf.restore(record.number, record.value)
+        restore_part(part, by_part)
 
     def _restore_models(self, by_part: dict[str, list[Record]]) -> None:
         state = self._state
@@ -127,10 +124,22 @@ class Restorer:
         for hosted in state.host.plugins:
             for record in by_part.pop(f"plugin/{hosted.label}", []):
                 loaded = hosted.load(record.value)
-                if loaded is None:
+                # A decoder's state was stored so in layout 1, and moves to its own shelf.
+                moved = hosted.report.kind == "decoder" and not hosted.report.benched
+                if loaded is None or moved:
                     self._saver.drop(record.part, record.number)
                     continue
                 # A column may have gone to another series since the model was stored.
                 slot, columns = loaded
                 reused = ~state.layout.used | (state.layout.columns.born > slot)
                 hosted.forget([each for each in reused.nonzero()[0].tolist() if each in columns])
+
+
+def restore_part(part: Part, by_part: dict[str, list[Record]]) -> None:
+    """Give a part its own records, and take them out of `by_part`."""
+    for record in by_part.pop(f"state/{part.name}", []):
+        if (saved := arrays.unpack(record.value, part.saved_type | None)) is not None:
+            part.restore(saved)
+    for shelf in part.shelves:
+        for record in by_part.pop(shelf.name, []):
+            shelf.restore(record.number, record.value)

@@ -33,11 +33,12 @@ class Saver:
         """The numbers of the first and the last stored record of open slots."""
         self.saved: dict[str, bytes] = {}
         """What is stored for each part."""
-        self._position: tuple[str, int | None] | None = None
+        self._position: tuple[str, int, int | None] | None = None
         self._models_due: dict[tuple[str, int], int] = {}
         """The slot at which each stripe of each plugin's state is next stored."""
         self._next = Checkpoint()
         self.put("config", 0, state.config.to_bytes())
+        self._mark_shelves()
         open_slots.unsaved = []
         state.window.unsaved = Unsaved()
 
@@ -56,15 +57,17 @@ class Saver:
         while self.logs and self.logs[0][1] < window.oldest:
             self.drop("log", self.logs.popleft()[0])
         self._put_nodes()
-        position = state.epoch, window.newest if window.started else None
-        if moved or position != self._position:
+        position = state.epoch, state.sealed, window.newest if window.started else None
+        anew = bool(unsaved.slots) or self._open.rearranged
+        if moved or anew or position != self._position:
             self._position = position
             self._put_head()
-        self._put_open(closed=bool(unsaved.slots))
+        self._put_open(anew)
         for part in self._parts:
-            self._put_part(part, everything=unsaved.rewound)
+            self._put_part(part)
         for hosted in state.host.plugins:
-            self._put_model(hosted, final)
+            if hosted.report.kind != "decoder":  # its state goes with the input; see `Decoding`
+                self._put_model(hosted, final)
         checkpoint = self._next
         self._next = Checkpoint()
         return checkpoint
@@ -84,8 +87,14 @@ class Saver:
         self.logs.clear()
         self.saved.clear()
         self._models_due.clear()
+        self._mark_shelves()
         unsaved.slots = set(range(max(window.first, window.oldest), window.newest + 1))
         unsaved.cells = set()
+
+    def _mark_shelves(self) -> None:
+        for part in self._parts:
+            for shelf in part.shelves:
+                shelf.mark_unsaved()
 
     def _put_nodes(self) -> None:
         roster = self._state.roster
@@ -105,6 +114,7 @@ class Saver:
             newest=state.window.newest if state.window.started else None,
             first=state.window.first,
             width=len(state.roster.series),
+            sealed=state.sealed,
             floor=state.roster.floor,
             blameless=state.blameless,
             timings={node.index: node.timing for node in state.roster.nodes.values()},
@@ -113,11 +123,12 @@ class Saver:
         )
         self.put("head", 0, pack_head(head))
 
-    def _put_open(self, closed: bool) -> None:
-        """Append the readings that have come. After a close, one record replaces them all."""
+    def _put_open(self, anew: bool) -> None:
+        """Append the readings that have come. `anew`, as after a close, one record replaces them all."""
         samples = self._open.unsaved or []
         self._open.unsaved = []
-        if closed:
+        self._open.rearranged = False
+        if anew:
             if self.opens:
                 self.drop("open", self.opens[0], self.opens[-1])
             self.opens = []
@@ -129,12 +140,12 @@ class Saver:
             ]
         if samples:
             node = self._state.roster.node
-            # After a close, the head has the timings.
-            timings = {} if closed else {index: node(index).timing for _, index, _ in samples}
+            # With a record that replaces all others, the head has the timings.
+            timings = {} if anew else {index: node(index).timing for _, index, _ in samples}
             self.put("open", self.sequence, arrays.pack(Open(timings, samples)))
             self.opens[1:] = [self.sequence]
 
-    def _put_part(self, part: Part, everything: bool) -> None:
+    def _put_part(self, part: Part) -> None:
         saved = part.save()
         if saved is not None or part.name in self.saved:
             packed = arrays.pack(saved)
@@ -142,7 +153,7 @@ class Saver:
                 self.saved[part.name] = packed
                 self.put(f"state/{part.name}", 0, packed)
         for shelf in part.shelves:
-            for number in shelf.take_unsaved(everything):
+            for number in shelf.take_unsaved():
                 if (record := shelf.get(number)) is None:
                     self.drop(shelf.name, number)
                 else:

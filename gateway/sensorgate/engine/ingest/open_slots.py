@@ -1,9 +1,13 @@
-"""Gives each reading its slot, and keeps it until the slot closes."""
+"""Keeps each reading until its slot closes."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from math import floor, inf
+from zlib import crc32
 
-from sensorgate.api import Rejected
+from sensorgate.api import Rejected, Value
+from sensorgate.engine.ingest import backlog
+from sensorgate.engine.ingest.backlog import Rush
 from sensorgate.engine.ingest.phase import Phase
 from sensorgate.engine.ingest.rhythm import Rhythm
 from sensorgate.engine.stages.base import Waiting
@@ -12,20 +16,21 @@ from sensorgate.engine.state.samples import Clock, Sample
 from sensorgate.engine.state.shared import State
 
 OVERHEAD = 4  # a reading takes about the memory of this many more values
-_SEARCHED = 64  # of a slot's newest readings, for a repeat
 
 
 class OpenSlots:
     def __init__(self, state: State) -> None:
         self._state = state
-        self._periodic = state.config.reporting == "periodic"
-        self.rhythm = Rhythm(state)
         self.waiting: Waiting = {}
         self.size = 0
         """The values that wait, each reading counting `OVERHEAD` more."""
         self._sizes: defaultdict[int, int] = defaultdict(int)
         self.unsaved: list[tuple[int, int, Sample]] | None = None
         """Slot, node and reading, for what came since the last checkpoint; None offline."""
+        self.rearranged = False
+        """Readings that were stored have moved or gone since the last checkpoint."""
+        self.bottomless = False
+        """No reading is too old: they are only being placed in time."""
 
     @property
     def earliest(self) -> float:
@@ -33,24 +38,18 @@ class OpenSlots:
         return min(self.waiting, default=inf)
 
     def too_old(self, time: float) -> bool:
-        state = self._state
-        return time / state.period < state.window.newest - state.config.window + 1.5
+        return floor(time / self._state.period + 0.5) <= self._state.final_slot
 
-    def place(self, node: Node, topic: str, sample: Sample, now: float) -> int | None:
-        """Keep a reading for its slot, and say which that is. None for a repeat."""
+    def add(self, slot: int, node: Node, sample: Sample, now: float) -> bool:
+        """Keep a reading for its slot. False for a repeat."""
         state = self._state
-        slot = self._slot(node, topic, sample)
         late = slot <= state.window.newest
-        if late and slot <= node.floor:
-            raise Rejected("older than what is known of the node")
-        if self.size >= state.limits.waiting:
-            limit = state.limits.waiting
+        if self.size >= (limit := state.limits.waiting):
             raise Rejected(f"{limit} values are waiting for their slots already (limits.waiting)")
-        samples = self.waiting.setdefault(slot, {}).setdefault(node.index, [])
-        if samples and self._is_repeat(samples, sample):
+        if not self._has_room(self.waiting.get(slot, {}).get(node.index), sample):
             state.counts["repeats"] += 1
-            return None
-        self._keep(slot, samples, sample)
+            return False
+        self.keep(slot, node.index, sample)
         if self.unsaved is not None:
             self.unsaved.append((slot, node.index, sample))
         if late:
@@ -59,50 +58,13 @@ class OpenSlots:
             state.roster.set_gone(node, False)
         if node.timing.newest is None or sample.time > node.timing.newest:
             node.timing.newest = sample.time
-        return slot
+        return True
 
-    def _is_repeat(self, samples: list[Sample], sample: Sample) -> bool:
-        last = samples[-1]
-        if sample.clock == Clock.DEVICE and (last.time, last.fields) == (
-            sample.time,
-            sample.fields,
-        ):
-            return True
-        if len(samples) >= (limit := self._state.limits.samples):
-            raise Rejected(f"more than {limit} readings from the node in one slot (limits.samples)")
-        return False
-
-    def restore(self, slot: int, index: int, sample: Sample) -> None:
-        self._keep(slot, self.waiting.setdefault(slot, {}).setdefault(index, []), sample)
-
-    def _keep(self, slot: int, samples: list[Sample], sample: Sample) -> None:
-        samples.append(sample)
+    def keep(self, slot: int, index: int, sample: Sample) -> None:
+        self.waiting.setdefault(slot, {}).setdefault(index, []).append(sample)
         size = len(sample.fields) + OVERHEAD
         self.size += size
         self._sizes[slot] += size
-
-    def _slot(self, node: Node, topic: str, sample: Sample) -> int:
-        time = sample.time / self._state.period
-        if not self._periodic:
-            return floor(time + 0.5)
-        phase = node.timing.phases.get(topic) or _new_phase(node, topic)
-        if time > phase.latest:
-            if phase.count:
-                self.rhythm.add(time - phase.latest)
-            return phase.place(time)
-        if time == phase.latest:
-            return phase.slot
-        # The phase has moved since, so a repeat is looked for on both sides.
-        for slot in (floor(time), floor(time) + 1):
-            if self._holds(slot, node, sample.time):
-                return slot
-        return phase.nearest(time)
-
-    def _holds(self, slot: int, node: Node, time: float) -> bool:
-        if self._state.window.observed(slot, node.index) == time:
-            return True
-        samples = self.waiting.get(slot, {}).get(node.index, [])
-        return any(sample.time == time for sample in samples[-_SEARCHED:])
 
     def take(self, through: int) -> Waiting:
         """Remove the readings of all slots up to this one, oldest slot first."""
@@ -118,10 +80,59 @@ class OpenSlots:
     def nodes_waiting(self) -> set[int]:
         return {index for nodes in self.waiting.values() for index in nodes}
 
+    def latest_value(self, node: Node, name: str) -> Value | None:
+        """Of a field's readings that are waiting."""
+        for slot in sorted(self.waiting, reverse=True):
+            for sample in reversed(self.waiting[slot].get(node.index, [])):
+                if name in sample.fields:
+                    return sample.fields[name]
+        return None
 
-def _new_phase(node: Node, topic: str) -> Phase:
-    phases = node.timing.phases
-    if len(phases) > len(node.columns):  # topics that change for ever must not fill memory
-        del phases[min(phases, key=lambda each: phases[each].latest)]
-    phases[topic] = Phase()
-    return phases[topic]
+    def has_reading_near(self, node: Node, time: float) -> bool:
+        period = self._state.period
+        for slot in (floor(time / period), floor(time / period) + 1):
+            times = [sample.time for sample in self.waiting.get(slot, {}).get(node.index, [])]
+            times.append(self._state.window.observed(slot, node.index))
+            if any(abs(each - time) <= period / 2 for each in times):
+                return True
+        return False
+
+    def discard_field(self, node: Node, name: str) -> None:
+        """It is ignored from now on."""
+        for slot, sample in self.pull(node, lambda sample: name in sample.fields):
+            del sample.fields[name]
+            if sample.fields:
+                self.keep(slot, node.index, sample)
+
+    def is_final(self, node: Node, slot: int) -> bool:
+        """Whether the slot can no longer be revised."""
+        return slot <= max(self._state.final_slot, node.floor) and not self.bottomless
+
+    def _has_room(self, samples: list[Sample] | None, sample: Sample) -> bool:
+        """False for a repeat."""
+        if not samples:
+            return True
+        last = samples[-1]
+        if sample.clock == Clock.DEVICE and last.time == sample.time and last.fields == sample.fields:
+            return False
+        if len(samples) >= (limit := self._state.limits.samples):
+            raise Rejected(f"more than {limit} readings from the node in one slot (limits.samples)")
+        return True
+
+    def pull(self, node: Node, wanted: Callable[[Sample], bool]) -> list[tuple[int, Sample]]:
+        """Take some of a node's readings out of their slots, oldest first."""
+        pulled = []
+        for slot in sorted(slot for slot, nodes in self.waiting.items() if node.index in nodes):
+            for sample in self.waiting[slot].pop(node.index):
+                self.size -= len(sample.fields) + OVERHEAD
+                self._sizes[slot] -= len(sample.fields) + OVERHEAD
+                if wanted(sample):
+                    pulled.append((slot, sample))
+                else:
+                    self.keep(slot, node.index, sample)
+            if not self.waiting[slot]:
+                del self.waiting[slot], self._sizes[slot]
+        self.rearranged = True
+        return pulled
+
+

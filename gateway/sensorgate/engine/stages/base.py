@@ -79,6 +79,9 @@ class Stage(Part):
     def described(self, name: str, reading: Reading) -> None:
         """A reading has `declared` or `title`. Its node, `name`, may have no series yet."""
 
+    def told(self, name: str, reading: Reading, now: float) -> None:
+        """A reading says more of its node than values, as in `online`, `failed` or `cached`."""
+
     def announced(self, node: Node, now: float) -> None:
         """The node, or its last will, has changed `node.gone`."""
 

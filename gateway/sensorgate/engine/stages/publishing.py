@@ -27,7 +27,8 @@ class Publishing(Stage):
         self._topics: dict[str, dict[str, str]] = {"clean": {}, "revised": {}}
 
     def run(self, closing: Closing) -> None:
-        closing.revised = self.state.window.take_changes()
+        changes = self.state.window.take_changes()
+        closing.revised = {cell for cell in changes if cell[0] > self.state.sealed}
         if closing.slot is not None:
             self.state.counts["slots"] += 1
             closing.bodies = self._clean(closing.slot, closing.plain)

@@ -2,22 +2,96 @@
 
 import numpy as np
 
-from sensorgate.api import Bools, Status
+from sensorgate.api import Bools, Reading, Status
+from sensorgate.engine.part import Evicted
+from sensorgate.engine.state.notes import NO_NOTE, Note
+from sensorgate.engine.state.shared import State
 from sensorgate.engine.stages.base import Closing, Stage
 from sensorgate.engine.stages.filling.holding import hold_newest
+
+OFFLINE = "its device is offline"
+_LONGEST_CAUSE = 200
 
 
 class Silence(Stage):
     """A node that has been silent for `max_gap` gets one last message, and is then quiet."""
 
     name = "silence"
+    saved_type = dict[int, tuple[float, str]]
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._failed: dict[int, tuple[float, str]] = {}
+        """By column: when its device said that its probe had failed, and why."""
+        self._recalled: set[str] = set()
+        """Nodes whose bridge has come back, so that their held values may resume."""
+
+    def told(self, name: str, reading: Reading, now: float) -> None:
+        node = self.state.roster.nodes.get(name)
+        if node is None:
+            return
+        for field, cause in (reading.failed or {}).items():
+            if field in node.columns:
+                self._failed.setdefault(node.columns[field], (now, str(cause)[:_LONGEST_CAUSE]))
+        if reading.cached:
+            self._recalled.add(name)
+
+    def save(self) -> dict[int, tuple[float, str]] | None:
+        return self._failed or None
+
+    def restore(self, saved: dict[int, tuple[float, str]]) -> None:
+        self._failed = saved
+
+    def forget(self, evicted: Evicted) -> None:
+        for column in evicted.columns:
+            self._failed.pop(column, None)
+
+    def rewind(self, slot: int, shift: int) -> None:
+        for column, (time, cause) in self._failed.items():
+            self._failed[column] = time - shift * self.state.period, cause
 
     def run(self, closing: Closing) -> None:
+        if self._failed:
+            self._notice_repairs(closing)
         if closing.slot is not None:
+            resumed = self._resume() if self._recalled else []
             self._mark_silent(closing, self._speaking(closing, closing.slot))
+            for column in resumed:
+                self._hold_again(column)
 
     def is_busy(self) -> bool:
-        return not self.state.heard.nodes.quiet.all()
+        return bool(self._recalled) or not self.state.heard.nodes.quiet.all()
+
+    def _notice_repairs(self, closing: Closing) -> None:
+        """A reading after the failure ends it."""
+        state = self.state
+        for slot, column in zip(closing.slots.tolist(), closing.columns.tolist(), strict=True):
+            if column in self._failed:
+                taken = state.window.observed(slot, state.layout.owners[column])
+                if taken > self._failed[column][0]:
+                    del self._failed[column]
+
+    def _resume(self) -> list[int]:
+        """The held series of recalled nodes whose last reading is still within `max_gap`."""
+        state = self.state
+        age = state.window.newest - state.heard.series.latest
+        recent = state.layout.held & (age <= state.layout.gap)
+        columns = []
+        for name in self._recalled:
+            node = state.roster.nodes.get(name)
+            if node and not node.gone and (own := [c for c in node.columns.values() if recent[c]]):
+                state.heard.nodes.quiet[node.index] = False
+                columns += own
+        self._recalled.clear()
+        return columns
+
+    def _hold_again(self, column: int) -> None:
+        """From our own last value, since the bridge's copy has not been judged."""
+        window = self.state.window
+        last = window.published(int(self.state.heard.series.latest[column]), column)
+        missing = window.status_at(window.newest, column) == Status.MISSING
+        if missing and last is not None and column not in self._failed:
+            window.put(window.newest, column, Status.HELD, last, NO_NOTE)
 
     def _speaking(self, closing: Closing, slot: int) -> Bools:
         state = self.state
@@ -54,8 +128,30 @@ class Silence(Stage):
         silent = absent & speaking[layout.columns.node_id] & layout.lasting & remembered
         window.put_missing(silent.nonzero()[0])
         held = silent & layout.held & (age <= layout.gap)
+        for column, cause in self._ended(silent).items():
+            held[column] = False
+            window.annotate(window.newest, column, Note(reason=cause))
         if held.any():
             if gone := state.roster.gone():
                 held &= ~np.isin(layout.columns.node_id, gone)
             previous = closing.carried or window.snapshot(window.newest - 1)
             hold_newest(window, previous, held, closing.reason)
+
+    def _ended(self, silent: Bools) -> dict[int, str]:
+        """The silent series that get no value at all, with the cause.
+
+        A room is as warm when its sensor is offline, but an unplugged heater draws no power.
+        """
+        state = self.state
+        columns = state.layout.columns
+        now = (state.window.newest + 0.5) * state.period
+        ended = {
+            column: cause
+            for column, (time, cause) in self._failed.items()
+            if silent[column] and time <= now
+        }
+        if gone := state.roster.gone():
+            powered = silent & state.layout.estimated & columns.bursting
+            powered &= np.isin(columns.node_id, gone)
+            ended |= dict.fromkeys(powered.nonzero()[0].tolist(), OFFLINE)
+        return ended

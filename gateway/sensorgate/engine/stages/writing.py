@@ -29,7 +29,7 @@ class Writing(Stage):
             if slot < state.window.oldest:
                 continue
             for index, readings in nodes.items():
-                if slot == closing.slot and len(readings) == 1:
+                if slot == closing.slot and len(readings) == 1 and not readings[0].doubted:
                     closing.plain[index] = readings[0]
                 else:
                     changed = self._merge(slot, state.roster.node(index), readings)
@@ -72,13 +72,20 @@ class Writing(Stage):
         window = self.state.window
         changed = []
         newest = -inf
+        # Of a backlog that could not be spread over its slots, the newest reading is the current.
+        rushed = sum(bool(sample.rush) for sample in readings) > 1
         for name, found in _by_field(readings).items():
             column = node.columns[name]
-            if chosen := self._reduce(slot, node, column, found):
+            median = bool(self.state.layout.median[column]) and not rushed
+            if chosen := self._reduce(slot, node, column, found, median):
                 time, value = chosen
                 old = window.note_at(slot, column)
                 note = Note(samples=old.samples, listed=old.listed)
-                window.put(slot, column, Status.MEASURED, value, note)
+                status: int = Status.MEASURED
+                if doubt := _doubt(readings, name, time):
+                    status = Status.SUSPECT
+                    note = replace(note, reason=doubt, verdicts=(("device", status, doubt),))
+                window.put(slot, column, status, value, note)
                 changed.append(column)
                 newest = max(newest, time)
         others_are_newer = window.observed(slot, node.index) > newest
@@ -87,10 +94,9 @@ class Writing(Stage):
             window.observe(slot, {node.index: replace(sample, time=newest)})
         return changed
 
-    def _reduce(self, slot: int, node: Node, column: int, readings: list[Timed]) -> Timed | None:
+    def _reduce(self, slot: int, node: Node, column: int, readings: list[Timed], median: bool) -> Timed | None:
         """The cell's time and value with these readings; None if it keeps the one that it has."""
         window = self.state.window
-        median = bool(self.state.layout.median[column])
         present = window.raw(slot, column)
         note = window.note_at(slot, column)
         if present is None and len(readings) == 1:
@@ -102,7 +108,6 @@ class Writing(Stage):
                 before = samples.unpack(note.samples)
             else:
                 before = Samples.of([(window.observed(slot, node.index), present)], median)
-                readings = [each for each in readings if each[1] != present]
             after = before.adding(readings, median)
             if after.count == before.count:
                 self.state.counts["repeats"] += 1
@@ -119,3 +124,11 @@ def _by_field(readings: list[Sample]) -> dict[str, list[Timed]]:
             identity = (sample.time, value) if sample.clock == Clock.DEVICE else order
             found.setdefault(name, {})[identity] = sample.time, value
     return {name: list(distinct.values()) for name, distinct in found.items()}
+
+
+def _doubt(readings: list[Sample], name: str, time: float) -> str | None:
+    """What the device said against its own reading of that time."""
+    for sample in readings:
+        if sample.doubted and sample.time == time and name in sample.doubted:
+            return sample.doubted[name]
+    return None

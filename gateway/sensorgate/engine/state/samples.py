@@ -1,6 +1,7 @@
 """Several readings of one series in one slot."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
 import msgspec
@@ -9,6 +10,7 @@ from msgspec import Struct
 from sensorgate.api import Value
 
 MAX_LISTED = 16
+MAX_WORDS = 64
 
 
 class Clock:
@@ -30,6 +32,10 @@ class Sample(Struct, array_like=True, gc=False, omit_defaults=True):
     fields: dict[str, Value]
     claimed: str | None = None
     """The time that the device gave, if it was not believed."""
+    doubted: Mapping[str, str] | None = None
+    """The fields that the device itself marks as bad, with the cause."""
+    rush: int = 0
+    """Not 0 if it came after a silence, with no time of its own: it may be from a backlog."""
 
 
 class Samples(Struct, array_like=True):
@@ -42,6 +48,8 @@ class Samples(Struct, array_like=True):
     last: float = 0.0
     least: Value = 0
     most: Value = 0
+    words: dict[str, int] = msgspec.field(default_factory=dict)
+    """In a summary, how often each word or boolean came. Numbers show in the extremes."""
 
     @classmethod
     def of(cls, readings: Sequence[tuple[float, Value]], median: bool) -> "Samples":
@@ -57,6 +65,7 @@ class Samples(Struct, array_like=True):
             last=listed[-1][0],
             least=ranked[0][1],
             most=ranked[-1][1],
+            words={} if len(listed) <= MAX_LISTED else _tally({}, [each[1] for each in listed]),
         )
 
     def adding(self, readings: Sequence[tuple[float, Value]], median: bool) -> "Samples":
@@ -66,9 +75,13 @@ class Samples(Struct, array_like=True):
             return Samples.of([*self.listed, *new], median)
         merged = msgspec.structs.replace(self)
         for time, value in readings:
-            usual = _rank(self.least) <= _rank(value) <= _rank(self.most)
+            if isinstance(value, str | bool):
+                usual = _word(value) in self.words
+            else:
+                usual = _rank(self.least) <= _rank(value) <= _rank(self.most)
             if usual and self.first <= time <= self.last:
                 continue  # a summary cannot tell this from a repeat
+            merged.words = _tally(merged.words, [value])
             merged.count += 1
             merged.least = min(merged.least, value, key=_rank)
             merged.most = max(merged.most, value, key=_rank)
@@ -94,7 +107,19 @@ def remark(packed: bytes | None) -> Any:
         return None
     if samples.listed:
         return [value for _, value in samples.listed]
-    return {"count": samples.count, "min": samples.least, "max": samples.most}
+    summary = {"count": samples.count, "min": samples.least, "max": samples.most}
+    return summary | {"words": samples.words} if samples.words else summary
+
+
+def _tally(words: dict[str, int], values: list[Value]) -> dict[str, int]:
+    """If there are too many different words, the rarest are kept: they are the news."""
+    counts = Counter(words)
+    counts.update(_word(value) for value in values if isinstance(value, str | bool))
+    return dict(counts.most_common()[-MAX_WORDS:])
+
+
+def _word(value: str | bool) -> str:
+    return str(value).lower() if isinstance(value, bool) else value
 
 
 def _rank(value: Value) -> tuple[bool, Any]:

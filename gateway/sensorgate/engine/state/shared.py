@@ -55,6 +55,10 @@ class State:
         self.counts: Counter[str] = Counter()
         self.blameless = NEVER
         """Silence up to this slot was the gateway's doing, and counts against no node."""
+        self.sealed = NEVER
+        """The slots up to this one have been handed to the history, and are revised no more."""
+        self.queued = False
+        """What comes is from the broker's queue, or the source is down."""
         self.stirred: set[int] = set()
         """The nodes whose health may have changed in a way that the arrays do not show."""
         self._layout = Layout(self.roster, config)
@@ -65,6 +69,11 @@ class State:
         if self._layout.edition != self.roster.edition:
             self._layout = Layout(self.roster, self.config)
         return self._layout
+
+    @property
+    def final_slot(self) -> int:
+        """The newest slot that only cleaning again can change."""
+        return max(self.window.newest - self.config.window, self.sealed)
 
     def is_settled(self, node: int) -> bool:
         """Whether the node has been heard in enough slots to be a sensor, and no passer-by."""

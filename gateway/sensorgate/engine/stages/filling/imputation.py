@@ -56,6 +56,7 @@ class Imputation:
 
     def estimate(self, view: Window, gaps: Gaps, reason: str | None) -> None:
         """Estimate these cells. `reason` goes on the new estimates of the newest slot."""
+        gaps = self._open_to_estimates(view, gaps)
         if not len(gaps):
             return
         before = np.where(gaps.before >= 0, view.values[gaps.before, gaps.columns], np.nan)
@@ -80,6 +81,16 @@ class Imputation:
             found = found[:, answered]
             methods = methods[answered]
         self._store(view, gaps, found, methods.tolist(), reason)
+
+    def _open_to_estimates(self, view: Window, gaps: Gaps) -> Gaps:
+        """A cell that is missing for a stated reason, such as a failed probe, stays so."""
+        window = self._state.window
+        wanted = np.ones(len(gaps), bool)
+        missing = (view.status[gaps.rows, gaps.columns] == Status.MISSING).nonzero()[0]
+        slots = (gaps.rows[missing] + view.first_slot).tolist()
+        for at, slot, column in zip(missing, slots, gaps.columns[missing].tolist(), strict=True):
+            wanted[at] = column not in window.notes_in(slot)
+        return gaps if wanted.all() else gaps[wanted]
 
     def _ask(self, imputer: Hosted, view: Window, gaps: Gaps) -> Floats | None:
         locked = Gaps(*map(read_only, (gaps.rows, gaps.columns, gaps.before, gaps.after)))
