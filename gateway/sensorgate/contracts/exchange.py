@@ -1,4 +1,4 @@
-"""What comes out of the engine. These types need no numpy, and all can be sent between processes as MessagePack."""
+"""What comes out of the engine. It needs no numpy, and passes between processes as MessagePack."""
 
 from typing import Any, Literal, Protocol
 
@@ -11,11 +11,11 @@ class Outgoing(Struct, array_like=True, gc=False):
     """A message to publish."""
 
     kind: str
-    """clean, revised, aggregate, batch, health, rejected or homeassistant."""
+    """clean, revised, aggregate, batch, event, health, series, rejected or homeassistant."""
     topic: str
     payload: bytes
     latest: bool = False
-    """Only the newest for this topic matters: it skips the queue, and is retained. An empty payload clears it."""
+    """Only the topic's newest matters: it skips the queue, and is retained. Empty clears it."""
     estimated: bool = False
     """It carries no reading, so a full outbox drops it first."""
     stream: str = ""
@@ -24,7 +24,7 @@ class Outgoing(Struct, array_like=True, gc=False):
 
 
 class Record(Struct, array_like=True, gc=False):
-    """A piece of the engine's state. The store keeps one value for each (stream, part, number), and reads none."""
+    """A piece of the engine's state. The store keeps one for each stream, part and number."""
 
     stream: str
     part: str
@@ -33,7 +33,7 @@ class Record(Struct, array_like=True, gc=False):
 
 
 class Drop(Struct, array_like=True, gc=False):
-    """Delete a stream's records: those of `part` numbered `first` to `last`, or all of them if `part` is None."""
+    """Delete a stream's records of `part` from `first` to `last`; with no `part`, all of them."""
 
     stream: str
     part: str | None = None
@@ -42,7 +42,7 @@ class Drop(Struct, array_like=True, gc=False):
 
 
 class Checkpoint(Struct, array_like=True):
-    """What changed since the last one. Apply the drops and then the records, in one transaction with the messages."""
+    """What has changed. Apply the drops, then the records, in one transaction with the messages."""
 
     drops: list[Drop] = field(default_factory=list)
     records: list[Record] = field(default_factory=list)
@@ -74,7 +74,7 @@ class Spans(Struct, array_like=True):
 
 
 class Watch(Protocol):
-    """Told of every call into a plugin, import included, so that a hang or a crash can be laid at its door."""
+    """Told of every call into a plugin, import included, so that a hang or a crash has a name."""
 
     def enter(self, label: str) -> None:
         """`label` is `<stream>/<kind>/<name>`."""
@@ -117,6 +117,13 @@ class Rejection(Struct):
     reason: str
 
 
+class AlarmReport(Struct):
+    node: str
+    name: str
+    since: float
+    message: str
+
+
 class StreamReport(Struct):
     name: str
     period: float
@@ -127,11 +134,14 @@ class StreamReport(Struct):
     health: dict[str, int]
     """How many nodes are online, offline and faulty."""
     counts: dict[str, int]
-    """Since the engine started: messages, readings, repeats, late, retained, rejected, evicted, slots, revisions,
-    and published values by status. A name is left out until it has happened."""
+    """Since the engine started: messages, readings, repeats, late, overdue, undecoded,
+    retained, rejected, evicted, slots, revisions, and published values by status. A name is left
+    out until it has happened."""
     nodes: list[NodeReport]
     plugins: list[PluginReport]
     rejections: list[Rejection]
+    alarms: list[AlarmReport] = field(default_factory=list)
+    """Those that are raised."""
     final_through: float | None = None
     """The time of the newest slot that only cleaning again can change."""
 

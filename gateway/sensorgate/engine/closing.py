@@ -72,13 +72,19 @@ class Closer:
         if self._by_wall and window.started and not self.now <= now < self.closes_at:
             self._notice_step(now)
         self.now = now
-        if now < self.closes_at or (self.paused and window.started):
-            return
-        due = self._due(now)
+        if now >= self.closes_at and not (self.paused and window.started):
+            self._close_until(self._due(now))
+        if now >= self._state.wake_at and not self.paused:
+            self._state.wake_at = inf
+            for stage in self._stages:
+                stage.wake(now)
+
+    def _close_until(self, due: int) -> None:
+        window = self._state.window
         if not window.started:
             self.move_to(due)
         self._prepare()
-        while window.newest < due and not (self.paused and window.started):
+        while window.newest < due and not self.paused:
             if not self.live and self._awaits_backlog():
                 self.paused = True
             else:
@@ -93,6 +99,11 @@ class Closer:
         state = self._state
         outlasted = state.final_slot + 2 > self._outage_from > NEVER
         return outlasted or bool(state.heard.nodes.quiet.all())
+
+    @property
+    def next_work(self) -> float:
+        """When `advance` next has something to do, unless it is paused."""
+        return min(self.closes_at, self._state.wake_at)
 
     def _notice_step(self, now: float) -> None:
         period = self._state.period

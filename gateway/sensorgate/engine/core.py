@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from sensorgate.api import Message, Value
 from sensorgate.config import Config, StreamConfig
+from sensorgate.contracts.annotations import Annotation
 from sensorgate.contracts.epochs import new_epoch, order
 from sensorgate.contracts.exchange import (
     Checkpoint,
@@ -24,13 +25,12 @@ from sensorgate.contracts.exchange import (
 from sensorgate.engine import announcements, reporting
 from sensorgate.engine.announcements import Announcements
 from sensorgate.engine.checkpoint.salvage import Remains
+from sensorgate.engine.output import Output
 from sensorgate.engine.replay import Placed
 from sensorgate.engine.resuming import Resumption
+from sensorgate.engine.routing import Router
 from sensorgate.engine.stages import STAGES
 from sensorgate.engine.stages.base import Stage
-from sensorgate.engine.checkpoint.restoring import Stored
-from sensorgate.engine.output import Output
-from sensorgate.engine.routing import Router
 from sensorgate.engine.state.budget import Budget
 from sensorgate.engine.state.shared import State
 from sensorgate.engine.stream import Cleaner, ExtraStage
@@ -178,7 +178,9 @@ class Engine:
         if placed.sample:
             cleaner.place(placed.node, placed.sample, placed.slot)
 
-    def refuse(self, topic: str, payload: bytes, arrival: float, reason: str, size: int | None = None) -> None:
+    def refuse(
+        self, topic: str, payload: bytes, arrival: float, reason: str, size: int | None = None
+    ) -> None:
         """Reject a message without decoding it. `size` is given if the payload has been cut."""
         for name, _, _ in self._router.routes(topic):
             self._streams[name].receiver.rejections.add(topic, payload, arrival, reason, size)
@@ -215,7 +217,7 @@ class Engine:
 
     def due(self) -> float | None:
         """When `advance` next has work."""
-        times = [closer.closes_at for closer in self._by_wall if not closer.paused]
+        times = [closer.next_work for closer in self._by_wall if not closer.paused]
         others = [*self._unheard.values(), *(each.due() for each in self._streams.values())]
         times += [time for time in others if time is not None]
         return max(0.0, min(times)) if times else None
@@ -247,6 +249,17 @@ class Engine:
             )
 
     # The history
+
+    def annotate(self, annotations: Sequence[Annotation], announce: bool = True) -> None:
+        """Take the whole list. With `announce`, what is new in it goes into the log of events."""
+        for name, cleaner in self._streams.items():
+            own = [each for each in annotations if each.stream == name]
+            for part in cleaner.parts:
+                part.annotated(own, announce)
+
+    def continue_totals(self, stream: str, totals: Mapping[tuple[str, str], float]) -> None:
+        for part in self._streams[stream].parts:
+            part.continue_totals(totals)
 
     def take_spans(self) -> dict[str, Spans]:
         """By stream: the times of the readings that have come since the last call."""

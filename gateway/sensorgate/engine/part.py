@@ -1,9 +1,10 @@
 """What every piece of a stream that has state of its own can do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 from sensorgate.api import Memory
+from sensorgate.contracts.annotations import Annotation
 from sensorgate.contracts.exchange import StreamReport
 from sensorgate.engine.state.roster import Node
 
@@ -112,6 +113,12 @@ class Part:
 
     def finish(self) -> None:
         """The input has ended, and the last slots are about to close."""
+
+    def annotated(self, annotations: list[Annotation], announce: bool) -> None:
+        """The stream's whole list, withdrawn ones too."""
+
+    def continue_totals(self, totals: Mapping[tuple[str, str], float]) -> None:
+        """By node and field: the values before the first slot of a reclean."""
 
     def report(self, report: StreamReport) -> None:
         """Add to what `status` and the dashboard are told."""

@@ -46,6 +46,7 @@ class Cleaner:
         self.parts += [*self.receiver.parts, *self.stages]
         self._timed = [part for part in self.parts if type(part).due is not Part.due]
         state.memories |= {part.name: part.memory for part in self.parts if part.memory}
+        state.parts = {part.name: part for part in self.parts}
         self.saver: Saver | None = None
 
     def renew_epoch(self, after: str = "") -> None:

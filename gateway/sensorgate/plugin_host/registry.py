@@ -1,7 +1,9 @@
 """Finds installed plugins. Each is imported only when it is asked for."""
 
+import sys
 from functools import cache
 from importlib.metadata import entry_points
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -81,8 +83,18 @@ def names(kind: str | None = None) -> list[str]:
     return found
 
 
+def lacking(plugin: type[Plugin]) -> str | None:
+    """The end of a message about the extras that a plugin needs; None if it has them."""
+    if extras := ",".join(plugin.missing_extras()):
+        pip = Path(sys.executable).with_name("pip")
+        return f"needs more packages; run {pip} install 'sensorgate[{extras}]'"
+    return None
+
+
 def create(ref: PluginRef, kind: str, stream: Stream) -> Any:
     plugin = load(ref.use, kind)
+    if advice := lacking(plugin):
+        raise BrokenPlugin(f"{ref.use} {advice}")
     return plugin(msgspec.convert(ref.options, plugin.Options, dec_hook=decode_unit), stream)
 
 

@@ -134,7 +134,9 @@ class ByWall(Part):
         if self._repeats(node, reading.time, fields, arrival):
             return None
         if time is not None and (offset := self._offset(clock, came, stored)) is not None:
-            return Sample(round(min(time + offset, arrival), 3), Clock.INFERRED, nan, fields, claimed)
+            return Sample(
+                round(min(time + offset, arrival), 3), Clock.INFERRED, nan, fields, claimed
+            )
         return Sample(round(arrival - reading.age, 3), Clock.ARRIVAL, nan, fields, claimed)
 
     def _check_reach(self, time: float, arrival: float) -> Trust:
@@ -148,7 +150,9 @@ class ByWall(Part):
             return None
         if clock.offset is not None and (stored or not came.live):
             return clock.offset
-        if came.bundle and not any(self._judge.is_plausible(end, came.arrival) for end in came.bundle):
+        if came.bundle and not any(
+            self._judge.is_plausible(end, came.arrival) for end in came.bundle
+        ):
             return came.arrival - came.bundle[1]
         return None
 
@@ -163,9 +167,13 @@ class ByWall(Part):
     def _repeats(
         self, node: Node, written: object, fields: dict[str, Value], arrival: float
     ) -> bool:
-        """A stamp that cannot place a reading still shows a repeat, unless its clock stands still."""
+        """A stamp that places no reading still shows a repeat, unless its clock stands still."""
         before = self._unbelieved.get(node.index)
-        if before and before[:2] == (written, fields) and arrival - before[2] < self._state.period / 2:
+        if (
+            before
+            and before[:2] == (written, fields)
+            and arrival - before[2] < self._state.period / 2
+        ):
             self._state.counts["repeats"] += 1
             return True
         self._unbelieved[node.index] = written, fields, arrival
@@ -180,9 +188,13 @@ class ByWall(Part):
                 if node is None or not fields:
                     continue
                 if late:
-                    sample = Sample(reading.time, Clock.DEVICE, waiting.arrival - reading.time, fields)
+                    sample = Sample(
+                        reading.time, Clock.DEVICE, waiting.arrival - reading.time, fields
+                    )
                 else:
-                    sample = Sample(round(waiting.arrival, 3), Clock.ARRIVAL, nan, fields, waiting.claimed)
+                    sample = Sample(
+                        round(waiting.arrival, 3), Clock.ARRIVAL, nan, fields, waiting.claimed
+                    )
                 sample.doubted = reading.doubted
                 self._placing.place(node, reading.topic, sample, waiting.arrival)
             except Rejected as error:

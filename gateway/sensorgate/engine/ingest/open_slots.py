@@ -3,13 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable
 from math import floor, inf
-from zlib import crc32
 
 from sensorgate.api import Rejected, Value
-from sensorgate.engine.ingest import backlog
-from sensorgate.engine.ingest.backlog import Rush
-from sensorgate.engine.ingest.phase import Phase
-from sensorgate.engine.ingest.rhythm import Rhythm
 from sensorgate.engine.stages.base import Waiting
 from sensorgate.engine.state.roster import Node
 from sensorgate.engine.state.samples import Clock, Sample
@@ -113,7 +108,11 @@ class OpenSlots:
         if not samples:
             return True
         last = samples[-1]
-        if sample.clock == Clock.DEVICE and last.time == sample.time and last.fields == sample.fields:
+        if (
+            sample.clock == Clock.DEVICE
+            and last.time == sample.time
+            and last.fields == sample.fields
+        ):
             return False
         if len(samples) >= (limit := self._state.limits.samples):
             raise Rejected(f"more than {limit} readings from the node in one slot (limits.samples)")
@@ -134,5 +133,3 @@ class OpenSlots:
                 del self.waiting[slot], self._sizes[slot]
         self.rearranged = True
         return pulled
-
-

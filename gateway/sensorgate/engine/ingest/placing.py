@@ -10,8 +10,8 @@ from sensorgate.api import Reading, Value
 from sensorgate.contracts.exchange import Overdue, Spans
 from sensorgate.contracts.times import format_time
 from sensorgate.engine.ingest.open_slots import OpenSlots
-from sensorgate.engine.ingest.slotting import Slotting
 from sensorgate.engine.ingest.rejections import Rejections
+from sensorgate.engine.ingest.slotting import Slotting
 from sensorgate.engine.stages.base import Stage
 from sensorgate.engine.state.roster import Node
 from sensorgate.engine.state.samples import Sample
@@ -67,8 +67,9 @@ class Placing:
         if slot <= state.window.newest:
             state.counts["late"] += 1
             live = False
+        live = live and sample.time == node.timing.newest
         for stage in self._hearing:
-            stage.hear(node, sample, live and sample.time == node.timing.newest)
+            sample = stage.hear(node, sample, live) or sample
 
     def _is_revisable(self, node: Node, slot: int, sample: Sample, topic: str = "") -> bool:
         """A reading that is too old is left to the history. With none, it leaves as a rejection."""

@@ -62,7 +62,7 @@ class Receiver(Part):
                 raise Rejected(f"larger than {int(state.limits.payload)} bytes (limits.payload)")
             if self.decoding.is_holding:
                 self.decoding.hold(message, live)
-                state.counts["held"] += 1
+                state.counts["undecoded"] += 1
                 state.blameless = state.window.newest + 1
             else:
                 self._read(message, arrival, live)

@@ -72,7 +72,9 @@ class Slotting(Part):
                 self._settle(node, topic, phase)
             interval = time - phase.latest
             if self._state.queued or (phase.count and interval >= backlog.SILENCE * phase.beat):
-                phase.rush = Rush(phase.latest, phase.offset, phase.beat, time, time, 1, self._state.queued)
+                phase.rush = Rush(
+                    phase.latest, phase.offset, phase.beat, time, time, 1, self._state.queued
+                )
             if phase.count and not self._state.queued:
                 phase.follow_beat(interval)
         if phase.rush:
@@ -109,7 +111,9 @@ class Slotting(Part):
             return
         period = self._state.period
         mark = _mark(topic)
-        pulled = self._open.pull(node, lambda each: each.rush == mark and each.time / period >= rush.first)
+        pulled = self._open.pull(
+            node, lambda each: each.rush == mark and each.time / period >= rush.first
+        )
         times = rush.times(len(pulled)) if _could_be_backlog(rush, pulled) else None
         if times is None:
             for slot, sample in pulled:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sensorgate.api import Ints, Reading
+from sensorgate.api import Ints, Reading, Window
 from sensorgate.engine.part import Part
 from sensorgate.engine.state.bodies import Body
 from sensorgate.engine.state.roster import Node
@@ -44,6 +44,8 @@ class Closing:
     """How many of them are late."""
     plain: dict[int, Sample] = field(default_factory=dict)
     """The nodes whose message is just their one reading. Remove a node whose cells you change."""
+    as_read: Window | None = None
+    """What detectors are shown, where that is not `state.view()`."""
     # From `Detection`
     flipped: list[Cell] = field(default_factory=list)
     """Earlier readings that were replaced, or restored."""
@@ -73,8 +75,15 @@ class Stage(Part):
     def run(self, closing: Closing) -> None:
         """Do the stage's work for all series at once. numpy's warnings are off."""
 
-    def hear(self, node: Node, sample: Sample, live: bool) -> None:
-        """A reading has been given its slot. `live`: it is the node's newest, and no backlog."""
+    def hear(self, node: Node, sample: Sample, live: bool) -> Sample | None:
+        """A reading has been given its slot. `live`: it is the node's newest, and no backlog.
+
+        A sample that is returned is what the later stages hear.
+        """
+        return None
+
+    def wake(self, now: float) -> None:
+        """`state.wake_at` has come, and is infinite again. The slots that were due have closed."""
 
     def described(self, name: str, reading: Reading) -> None:
         """A reading has `declared` or `title`. Its node, `name`, may have no series yet."""

@@ -4,10 +4,10 @@ import numpy as np
 
 from sensorgate.api import Bools, Reading, Status
 from sensorgate.engine.part import Evicted
-from sensorgate.engine.state.notes import NO_NOTE, Note
-from sensorgate.engine.state.shared import State
 from sensorgate.engine.stages.base import Closing, Stage
 from sensorgate.engine.stages.filling.holding import hold_newest
+from sensorgate.engine.state.notes import NO_NOTE, Note
+from sensorgate.engine.state.shared import State
 
 OFFLINE = "its device is offline"
 _LONGEST_CAUSE = 200

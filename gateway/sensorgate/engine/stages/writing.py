@@ -94,7 +94,9 @@ class Writing(Stage):
             window.observe(slot, {node.index: replace(sample, time=newest)})
         return changed
 
-    def _reduce(self, slot: int, node: Node, column: int, readings: list[Timed], median: bool) -> Timed | None:
+    def _reduce(
+        self, slot: int, node: Node, column: int, readings: list[Timed], median: bool
+    ) -> Timed | None:
         """The cell's time and value with these readings; None if it keeps the one that it has."""
         window = self.state.window
         present = window.raw(slot, column)

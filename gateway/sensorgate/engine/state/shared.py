@@ -1,11 +1,11 @@
 """What the stages of one stream share."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC
 from functools import partial
-from math import ceil
-from typing import Any
+from math import ceil, inf
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from sensorgate.engine.state.traits import Traits
 from sensorgate.engine.state.window import SlidingWindow
 from sensorgate.plugin_host.hosting import Host
 
+Shared = TypeVar("Shared")
 _LONG_DAY = 1.05  # some days have 25 hours
 
 
@@ -55,6 +56,11 @@ class State:
         self.counts: Counter[str] = Counter()
         self.blameless = NEVER
         """Silence up to this slot was the gateway's doing, and counts against no node."""
+        self.wake_at = inf
+        """When the stages' `wake` is next wanted. A stage may only bring it forward."""
+        self.parts: dict[str, Any] = {}
+        """The stream's parts by name, for a stage that reads another's state."""
+        self._shared: dict[object, Any] = {}
         self.sealed = NEVER
         """The slots up to this one have been handed to the history, and are revised no more."""
         self.queued = False
@@ -74,6 +80,12 @@ class State:
     def final_slot(self) -> int:
         """The newest slot that only cleaning again can change."""
         return max(self.window.newest - self.config.window, self.sealed)
+
+    def shared(self, kind: Callable[["State"], Shared]) -> Shared:
+        """The stream's one object of this kind, for stages that work together."""
+        if kind not in self._shared:
+            self._shared[kind] = kind(self)
+        return cast(Shared, self._shared[kind])
 
     def is_settled(self, node: int) -> bool:
         """Whether the node has been heard in enough slots to be a sensor, and no passer-by."""
