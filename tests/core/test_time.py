@@ -82,7 +82,7 @@ def test_a_reading_older_than_the_window_is_rejected():
     for at in range(0, 300, 10):
         rig.send(at, ts=T0 + at, x=1)
     rig.send(295, ts=T0 + 100, x=2)
-    assert [body["reason"] for body in rig.of("rejected")] == ["older than the window"]
+    assert [body["reason"] for body in rig.finish().of("rejected")] == ["older than the window"]
 
 
 @pytest.mark.parametrize("step", [600, 20 * YEAR])

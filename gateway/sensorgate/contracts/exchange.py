@@ -107,6 +107,9 @@ class NodeReport(Struct):
     """The time of its latest reading."""
     fields: dict[str, tuple[Any, str]]
     """The value and status of each field in the newest slot."""
+    title: str | None = None
+    series: dict[str, dict[str, str | None]] = field(default_factory=dict)
+    """By field: its quantity, unit, kind, title and why, as in the `series` message."""
 
 
 class Rejection(Struct):

@@ -124,7 +124,7 @@ class Saver:
         self.put("head", 0, pack_head(head))
 
     def _put_open(self, anew: bool) -> None:
-        """Append the readings that have come. `anew`, one record of all that wait replaces those."""
+        """Append the readings that have come. With `anew`, write all that wait as one record."""
         samples = self._open.unsaved or []
         self._open.unsaved = []
         self._open.rearranged = False

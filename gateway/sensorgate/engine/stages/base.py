@@ -49,6 +49,8 @@ class Closing:
     # From `Detection`
     flipped: list[Cell] = field(default_factory=list)
     """Earlier readings that were replaced, or restored."""
+    blamed: dict[int, str] = field(default_factory=dict)
+    """The series whose new reading was flagged as the sensor's fault, with the reason."""
     # From `Publishing`
     bodies: list[Body] = field(default_factory=list)
     """The clean messages."""

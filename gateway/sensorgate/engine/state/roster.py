@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 import numpy as np
 from msgspec import Struct, field
 
-from sensorgate.api import Rejected, Value
+from sensorgate.api import Identity, Rejected, Value
 from sensorgate.config import FieldConfig, Limits, StreamConfig
 from sensorgate.engine.ingest.timing import Timing
 from sensorgate.engine.state.budget import size_of
@@ -34,6 +34,7 @@ class Series(Struct):
     node: Node
     field: str
     settings: FieldConfig
+    identity: Identity = Identity()
 
 
 class Roster:
