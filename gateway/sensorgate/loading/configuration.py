@@ -1,6 +1,5 @@
 """Reads a configuration file, applies presets, and checks every plugin's options against its declaration."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -162,9 +161,8 @@ class _ConfigReader(Reader):
             if self.lenient and isinstance(error, registry.BrokenPlugin):
                 return None
             raise Mistake(node, f"{where}: {error}") from None
-        if extras := ",".join(plugin.missing_extras()):
-            command = f"{Path(sys.executable).with_name('pip')} install 'sensorgate[{extras}]'"
-            raise Mistake(node, f"{where}: {name} needs more packages; run {command}")
+        if (advice := registry.lacking(plugin)) and not self.lenient:
+            raise Mistake(node, f"{where}: {name} {advice}")
         return plugin
 
     def _with_preset(self, given: Entries, where: str) -> Entries:
