@@ -31,6 +31,8 @@ def series(stream, payloads, step=10):
         ({"price": [{"time": iso(0), "p": 1}]}, {"price.0.time": iso(0), "price.0.p": 1}),
         ({"type": "soc", "value": 80, "unit": "%", "max": 90}, {"soc": 80, "soc.max": 90}),
         ({"name": "soc", "value": 80, "device": "x"}, {"soc": 80, "device": "x"}),
+        ({"type": "soc", "value": None, "unit": "%", "max": 90}, {"soc.max": 90}),
+        ({"name": "shed", "v": 3.3, "rh": 50}, {"name": "shed", "v": 3.3, "rh": 50}),
         ({"type": "report", "t": 1}, {"type": "report", "t": 1}),
     ],
 )

@@ -191,4 +191,5 @@ def flatten(
 
 def _read_text(key: str, text: str) -> Value | None:
     value = parse_value(text)
-    return text if value is not None and _IDENTIFIER.search(key) else value
+    is_number = type(value) in (int, float)
+    return text if is_number and _IDENTIFIER.search(key) else value

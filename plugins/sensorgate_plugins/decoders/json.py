@@ -21,7 +21,8 @@ class Json(DocumentDecoder):
         is_json = payload[:1] in (b"{", b"[", b'"')
         document = parse_json(payload) if is_json else _word(payload)
         if isinstance(document, dict):
-            return self.read([document], message)
+            plain = self.read_plain(document, message)
+            return [plain] if plain else self.read([document], message)
         if isinstance(document, str):
             return [Reading(flatten({message.field or "value": document}))]
         if all(isinstance(item, dict) for item in document):

@@ -50,8 +50,8 @@ class Tasmota(SleepWatcher):
             "ENERGY.Frequency*": unit("Hz"),
             # What the smart meter scripts in Tasmota's manual call a meter's registers and power.
             **each(counter("kWh"), "*.[Tt]otal_in *.[Tt]otal_out *.E_in *.E_out"),
-            "*.[Pp]ower_curr": unit("W"),
-            **each(STATE, "*.[Mm]eter_id *.[Mm]eter_number"),
+            "*.[Pp]ower_cur*": unit("W"),
+            **each(STATE, "*.[Mm]eter_id *.[Mm]eter_[Nn]umber"),
             "COUNTER.C*": counter(),
             "ZbReceived.*": {"reporting": "on_change"},
             **each(IGNORE, "ENERGY.TotalStartTime TempUnit PressureUnit SpeedUnit"),

@@ -29,6 +29,7 @@ class Role(Enum):
     """Text that changes, and so names nothing."""
 
 
+_DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d")
 _THING = "(?:node|device|dev|sensor|station|mote|meter|probe|inverter|slave)"
 _ROLES = {
     Role.SERIAL: rf"{_THING}(?:id|eui|addr|address|serial|nr|no|number)|node|mac(?:address)?"
@@ -54,7 +55,12 @@ def role_of(key: str) -> Role | None:
 
 
 def is_word(value: Any) -> bool:
-    return type(value) is str and len(value) <= LONGEST_NAME and type(parse_value(value)) is str
+    return type(value) is str and len(value) <= LONGEST_NAME and _stays_text(value)
+
+
+@lru_cache(maxsize=4096)
+def _stays_text(text: str) -> bool:
+    return type(parse_value(text)) is str
 
 
 def is_label(value: Any) -> bool:
@@ -65,7 +71,7 @@ def is_label(value: Any) -> bool:
 def is_moment(value: Any) -> bool:
     """Whether it looks like a date and time, or an epoch."""
     if type(value) is str:
-        if re.match(r"\d{4}-\d\d-\d\d[T ]\d", value):
+        if _DATE.match(value):
             return True
         value = parse_value(value)
     return type(value) in (int, float) and value >= EARLIEST_EPOCH

@@ -23,6 +23,8 @@ class _Shape(NamedTuple):
     """The fields that may say what `value` is."""
     units: tuple[tuple[str, str], ...]
     """A value's field, and the field with its unit."""
+    plain: bool
+    """No name says anything of another field, or of the sender."""
 
 
 class DocumentDecoder(NodeKeeper):
@@ -46,6 +48,7 @@ class DocumentDecoder(NodeKeeper):
     def start(self) -> None:
         super().start()
         self._senders = Senders(self)
+        self._has_options = self.options != self.Options()
         self._works_out = self.options.keys != ()
 
     def read(
@@ -57,6 +60,15 @@ class DocumentDecoder(NodeKeeper):
         if self._works_out and not sent:
             self._tell_senders_apart(groups, usual, message.arrival or 0.0)
         return [reading for group in groups for reading in group]
+
+    def read_plain(self, document: dict[str, Any], message: Message) -> Reading | None:
+        """The quick way for the usual document, in which each key is simply a field."""
+        if self._has_options or message.field or not _shape_of(tuple(document)).plain:
+            return None
+        if message.payload.count(b"{") > 1 or b"[" in message.payload:
+            return None
+        time = self._take_time(document, message.node or message.topic)
+        return Reading(flatten(document), None, stamp(time))
 
     def read_list(self, values: list[Any], name: str, message: Message) -> Fields:
         """The fields in a message that is a list of bare values."""
@@ -79,7 +91,9 @@ class DocumentDecoder(NodeKeeper):
         content = self._take_content(document)
         # A list is rare, and looking for its bracket is far quicker than walking the document.
         if message.payload.find(b"[", 1) < 0:
-            return [self._reading(Entry(time, fields=flatten(content)), {}, node, owner, message)]
+            entry = Entry(time, fields=flatten(content))
+            blank = content.get("value", 0) is None
+            return [self._reading(entry, {}, node, owner, message, blank)]
         unfolding = Unfolding(self, owner, self.options.keys)
         unfolding.now.time = time
         unfolding.add(content, (), unfolding.now)
@@ -102,9 +116,9 @@ class DocumentDecoder(NodeKeeper):
 
     def _is_clock(self, value: Any, node: str) -> bool:
         """A small number called `time` is a duration, unless the node has sent a date there."""
-        number = parse_value(value) if type(value) is str else value
-        if type(number) in (int, float) and not is_moment(number):
-            return f"clock\n{node}" in self.nodes
+        if not is_moment(value):
+            number = parse_value(value) if type(value) is str else value
+            return type(number) not in (int, float) or f"clock\n{node}" in self.nodes
         self.note(f"clock\n{node}", True)
         return True
 
@@ -119,10 +133,17 @@ class DocumentDecoder(NodeKeeper):
         return content
 
     def _reading(
-        self, entry: Entry, units: dict[str, str], node: str | None, owner: str, message: Message
+        self,
+        entry: Entry,
+        units: dict[str, str],
+        node: str | None,
+        owner: str,
+        message: Message,
+        blank: bool = False,
     ) -> Reading:
+        """With `blank`, its `value` was null, but the rest is still about that value."""
         fields = entry.fields
-        shape = _shape_of(tuple(fields))
+        shape = _shape_of((*fields, "value") if blank else tuple(fields))
         label = self._take_label(fields, shape)
         if not (label or units or shape.units or message.field):
             return Reading(fields, node, stamp(entry.time), stored=entry.logged)
@@ -177,11 +198,13 @@ def _shape_of(names: tuple[str, ...]) -> _Shape:
             units[parent] = name
     labels = [name for name in names if role_of(name) is Role.TYPE]
     labels = labels or [name for name in names if name.lower() in ("name", "sensor")]
-    return _Shape(
-        value=values.get(""),
-        labels=tuple(sorted(labels)) if "" in values else (),
-        units=tuple((name, units[parent]) for parent, name in values.items() if parent in units),
-    )
+    value = values.get("")
+    # Beside other readings, `v` is a voltage or a version.
+    if value is None or (value == "v" and not all(map(role_of, names))):
+        labels = []
+    pairs = tuple((name, units[parent]) for parent, name in values.items() if parent in units)
+    plain = not (labels or pairs or naming_fields(names))
+    return _Shape(value, tuple(sorted(labels)), pairs, plain)
 
 
 def _under(prefix: str | None, name: str, is_value: bool) -> str:

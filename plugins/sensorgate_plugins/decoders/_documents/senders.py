@@ -31,7 +31,7 @@ Fields = dict[str, Value]
 
 class _Heard(NamedTuple):
     time: float
-    numbers: Fields
+    fields: Fields
 
 
 class Senders:
@@ -50,43 +50,42 @@ class Senders:
     def node_of(self, node: str, readings: list[Reading], now: float) -> str:
         """The node of a document's readings. A field that has become part of it is removed."""
         fields = readings[-1].fields
-        numbers = {
-            field: value
-            for reading in readings
-            for field, value in reading.fields.items()
-            if type(value) in (int, float)
-        }
         for key in naming_fields(tuple(fields)):
             about = _about(node, key)
             if not _may_name(key, fields[key]):
                 continue
-            others = {field: value for field, value in numbers.items() if field != key}
-            latest = _Heard(now, others)
-            if about in self._decoder.nodes or self._has_rival(about, key, fields[key], latest):
+            if about in self._decoder.nodes or self._has_rival(about, key, readings, now):
                 self._decoder.note(about, True)
                 node = f"{node}/{fields.pop(key)}"
         return node
 
-    def _has_rival(self, about: str, key: str, name: Value, latest: _Heard) -> bool:
-        now, numbers = latest
-        heard = self._heard.get(about, {})
+    def _has_rival(self, about: str, key: str, readings: list[Reading], now: float) -> bool:
+        if about not in self._heard:
+            remember(self._heard, about, {}, MAX_KEYS)
+        heard = self._heard[about]
+        name = readings[-1].fields[key]
         before = heard.get(name)
+        # It may send one field at a time.
+        fields = dict(before.fields) if before and len(before.fields) < MAX_WATCHED else {}
+        for reading in readings:
+            fields.update(reading.fields)
+        remember(heard, name, _Heard(now, fields), MAX_WATCHED)
+        surely = _surely_names(key)
+        if len(heard) == 1 or not (surely or before):
+            return False
+        numbers = {field for field, value in fields.items() if type(value) in (int, float)} - {key}
         rivals = [
             other.time
             for other_name, other in heard.items()
-            if other_name != name and not numbers.keys().isdisjoint(other.numbers)
+            if other_name != name and not numbers.isdisjoint(other.fields)
         ]
-        if before and len(before.numbers) < MAX_WATCHED:  # it may send one field at a time
-            numbers = before.numbers | numbers
-        remember(heard, name, _Heard(now, numbers), MAX_WATCHED)
-        remember(self._heard, about, heard, MAX_KEYS)
         if not rivals:
             return False
         recent = now - TOGETHER * self._decoder.stream.period
-        if _surely_names(key):
+        if surely:
             return max(rivals) >= (min(recent, before.time) if before else recent)
         # The same number with the same readings is a message that was delivered twice.
-        return bool(before and recent <= before.time <= max(rivals) and before.numbers != numbers)
+        return bool(before and recent <= before.time <= max(rivals) and before.fields != fields)
 
 
 @lru_cache(maxsize=1024)
