@@ -172,6 +172,11 @@ class Block:
         ]
 
 
+def read_piece(data: bytes, loose: bool) -> Block:
+    """Raises Damaged."""
+    return Block.from_loose(expand(data, Loose)) if loose else Block.from_bytes(data)
+
+
 def _split(path: Key, parts: list[dict[str, Any]]) -> dict[Key, list[Any]]:
     names = dict.fromkeys(chain.from_iterable(parts))
     return {(*path, name): [part.get(name) for part in parts] for name in names}

@@ -39,6 +39,14 @@ _decode = msgspec.msgpack.Decoder(_Packed).decode
 
 
 def pack(values: list[Any]) -> bytes:
+    if {int, float}.isdisjoint(map(type, values)):
+        packed = _Packed(bytes([_OTHER]) * len(values), 0, 0, 1, [], values)
+    else:
+        packed = _with_numbers(values)
+    return zstandard.compress(msgspec.msgpack.encode(packed), _LEVEL)
+
+
+def _with_numbers(values: list[Any]) -> _Packed:
     decimals = _usual_decimals(values)
     scale = 10**decimals
     limit = _LARGEST // scale
@@ -66,8 +74,7 @@ def pack(values: list[Any]) -> bytes:
     steps = list(map(sub, islice(numbers, 1, None), numbers))
     unit = math.gcd(*steps) or 1
     origin = numbers[0] if numbers else 0
-    packed = _Packed(bytes(ways), decimals, origin, unit, _planes(steps, unit), others)
-    return zstandard.compress(msgspec.msgpack.encode(packed), _LEVEL)
+    return _Packed(bytes(ways), decimals, origin, unit, _planes(steps, unit), others)
 
 
 def unpack(data: bytes) -> list[Any]:

@@ -8,14 +8,15 @@ of things each slot is decoded once and written twice.
 import math
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from sensorgate.history import journal
-from sensorgate.history.blocks import Block, Loose
+from sensorgate.history.blocks import Block, read_piece
 from sensorgate.history.database import progress, transaction
 from sensorgate.history.inputs import Input, Spans, pack_input, widen
 from sensorgate.history.journal import Entry, Mark, decode_heading
+from sensorgate.history.loose import Gathering
 from sensorgate.history.packing import Damaged, expand, squeeze
 from sensorgate.history.spans import DAY
 
@@ -82,7 +83,7 @@ class Compactor:
         pieces = []
         for *_, tally, data in rows:
             try:
-                pieces.append(read_piece(tally, data))
+                pieces.append(read_piece(data, loose=tally is None))
             except Damaged:
                 self.damaged += 1
         if not pieces:
@@ -95,11 +96,6 @@ class Compactor:
         _insert(
             self._db, "blocks", *key, first, last, step, squeeze(block.tally()), block.to_bytes()
         )
-
-
-def read_piece(tally: bytes | None, data: bytes) -> Block:
-    """A row of `blocks`. Raises Damaged."""
-    return Block.from_loose(expand(data, Loose)) if tally is None else Block.from_bytes(data)
 
 
 def store_input(
@@ -115,22 +111,6 @@ def store_input(
         _insert(db, "spans", number, stream, *span)
 
 
-class Extents:
-    """The first and the last slot of each series."""
-
-    def __init__(self) -> None:
-        self._times: defaultdict[tuple[str, ...], list[float]] = defaultdict(list)
-
-    def add(self, heading: journal.Heading, time: float) -> None:
-        self._times[heading.stream, heading.node or "", *heading.fields].append(time)
-
-    def rows(self) -> Iterable[tuple[str, str, str, float, float]]:
-        """A series may come more than once."""
-        for (stream, node, *fields), times in self._times.items():
-            span = min(times), max(times)
-            yield from ((stream, node, field, *span) for field in fields)
-
-
 class _Step:
     def __init__(self, db: sqlite3.Connection, number: int, lengths: Mapping[str, float]) -> None:
         self._db = db
@@ -138,12 +118,8 @@ class _Step:
         self._lengths = lengths
         self._input = Input()
         self._spans: Spans = {}
-        self._extents = Extents()
-        self._pieces: defaultdict[tuple[str, str, float], Loose] = defaultdict(list)
-        self._times: defaultdict[tuple[str, str, float], list[float]] = defaultdict(list)
+        self._slots = Gathering(lengths)
         self._rejections: defaultdict[str, list[tuple[float, bytes]]] = defaultdict(list)
-        self._resumed: dict[str, float] = {}
-        """For each stream, its first new slot since the step began or was interrupted."""
 
     def add(self, entry: Entry) -> None:
         if entry.interrupted:
@@ -153,8 +129,7 @@ class _Step:
             self._db.execute("REPLACE INTO settings VALUES (?, ?)", [entry.made, entry.settings])
         self._input.extend(entry.arrivals)
         widen(self._spans, entry.spans)
-        for payload in entry.slots:
-            self._add_slot(entry.made, payload)
+        self._slots.add(entry)
         for payload in entry.events:
             event = decode_heading(payload)
             time = event.time.timestamp()
@@ -175,33 +150,17 @@ class _Step:
             data = squeeze([payload for _, payload in rejections])
             _insert(self._db, "rejections", stream, *span, len(rejections), self._number, data)
 
-    def _add_slot(self, made: int, payload: bytes) -> None:
-        heading = decode_heading(payload)
-        time = heading.time.timestamp()
-        length = self._lengths.get(heading.stream, DAY)
-        key = heading.stream, heading.node or "", time // length * length
-        self._pieces[key].append((made, payload))
-        self._times[key].append(time)
-        self._extents.add(heading, time)
-        if not heading.revision:
-            self._resumed.setdefault(heading.stream, time)
-
     def _write_slots(self) -> None:
         self._close_holes()
-        for key, loose in self._pieces.items():
-            times = self._times[key]
-            _insert(
-                self._db, "blocks", *key, min(times), max(times), self._number, None, squeeze(loose)
-            )
+        for (stream, node, start), piece in self._slots.pieces():
+            row = stream, node, start, piece.first, piece.last, self._number, None, piece.data
+            _insert(self._db, "blocks", *row)
         self._db.executemany(
             """INSERT INTO series VALUES (NULL, ?, ?, ?, ?, ?) ON CONFLICT (stream, node, field)
             DO UPDATE SET first = min(first, excluded.first), last = max(last, excluded.last)""",
-            self._extents.rows(),
+            self._slots.series(),
         )
-        self._pieces.clear()
-        self._times.clear()
-        self._resumed.clear()
-        self._extents = Extents()
+        self._slots = Gathering(self._lengths)
 
     def _open_holes(self) -> None:
         """Each runs from its stream's last slot, and stays open until the next."""
@@ -212,7 +171,7 @@ class _Step:
         )
 
     def _close_holes(self) -> None:
-        for stream, time in self._resumed.items():
+        for stream, time in self._slots.first_closed.items():
             values = {"stream": stream, "time": time, "never": math.inf}
             self._db.execute(
                 "UPDATE holes SET last = :time WHERE stream = :stream AND last = :never", values

@@ -14,6 +14,7 @@ import sqlite3
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
@@ -24,16 +25,18 @@ from sensorgate.contracts.annotations import Annotation
 from sensorgate.contracts.errors import UserError
 from sensorgate.history import journal
 from sensorgate.history.annotations import read_annotations
-from sensorgate.history.blocks import Block, Loose, Slot, Tally
-from sensorgate.history.compaction import Extents, read_piece
+from sensorgate.history.blocks import Block, Slot, Tally, read_piece
 from sensorgate.history.database import open_to_read, progress
 from sensorgate.history.inputs import Input, unpack_input
 from sensorgate.history.journal import Entry, decode_heading
+from sensorgate.history.loose import Gathering
 from sensorgate.history.packing import Damaged, expand
 from sensorgate.history.settings import Settings
 from sensorgate.history.spans import ALWAYS, DAY, Span
 
 T = TypeVar("T")
+_SLOTS_IN_MEMORY = 10_000
+"""The rest of the journal's are held compressed."""
 
 
 class Series(NamedTuple):
@@ -60,13 +63,28 @@ class InputPart(NamedTuple):
     readings: Span | None
 
 
-class _Piece(NamedTuple):
-    """A row of `blocks`, or with no id what the journal has for one day."""
+class _Row(NamedTuple):
+    """Where a piece of a block is: in a row of `blocks`, or else here, from the journal."""
 
     first: float
     last: float
     id: int | None
-    loose: Loose
+    data: bytes = b""
+
+
+@dataclass
+class _Recent:
+    """The journal's slots."""
+
+    pieces: defaultdict[tuple[str, str], list[_Row]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    series: list[tuple[str, str, str, float, float]] = field(default_factory=list)
+
+    def take(self, slots: Gathering) -> None:
+        self.series += slots.series()
+        for (stream, node, _), piece in slots.pieces():
+            self.pieces[stream, node].append(_Row(piece.first, piece.last, None, piece.data))
 
 
 class History:
@@ -92,13 +110,9 @@ class History:
 
     def series(self, stream: str | None = None) -> list[Series]:
         """Every series that has a stored slot, by stream and node, with fields in their order."""
-        recent = Extents()
-        for entry in self._entries():
-            for heading in map(decode_heading, entry.slots):
-                recent.add(heading, heading.time.timestamp())
         stored = self._db.execute("SELECT stream, node, field, first, last FROM series ORDER BY id")
         found: dict[tuple[str, ...], Series] = {}
-        for each in map(Series._make, [*stored, *recent.rows()]):
+        for each in map(Series._make, [*stored, *self._recent.series]):
             if stream in (None, each.stream):
                 known = found.get(each[:3], each)
                 first = min(each.first, known.first)
@@ -231,29 +245,25 @@ class History:
             yield from self._expanded(data, Entry)
 
     @cached_property
-    def _recent(self) -> dict[tuple[str, str | None], list[_Piece]]:
-        days: defaultdict[tuple[str, str | None, float], Loose] = defaultdict(list)
-        times: defaultdict[tuple[str, str | None, float], list[float]] = defaultdict(list)
+    def _recent(self) -> _Recent:
+        recent = _Recent()
+        slots = Gathering({})
         for entry in self._entries():
-            for payload in entry.slots:
-                heading = decode_heading(payload)
-                time = heading.time.timestamp()
-                key = heading.stream, heading.node, time // DAY
-                days[key].append((entry.made, payload))
-                times[key].append(time)
-        pieces = defaultdict(list)
-        for key, loose in days.items():
-            pieces[key[:2]].append(_Piece(min(times[key]), max(times[key]), None, loose))
-        return pieces
+            slots.add(entry)
+            if slots.count >= _SLOTS_IN_MEMORY:
+                recent.take(slots)
+                slots = Gathering({})
+        recent.take(slots)
+        return recent
 
-    def _overlapping(self, stream: str, node: str, span: Span) -> Iterator[list[_Piece]]:
+    def _overlapping(self, stream: str, node: str, span: Span) -> Iterator[list[_Row]]:
         """The pieces that touch a span, in groups whose times overlap no other group's."""
         query = """SELECT first, last, id FROM blocks WHERE stream = ? AND node = ?
             AND start BETWEEN ? AND ?"""
         rows = self._db.execute(query, [stream, node, span.start - DAY, span.end])
-        pieces = [_Piece(first, last, number, []) for first, last, number in rows]
-        pieces += self._recent.get((stream, node), [])
-        group: list[_Piece] = []
+        pieces = [_Row(*row) for row in rows]
+        pieces += self._recent.pieces.get((stream, node), [])
+        group: list[_Row] = []
         for piece in sorted(pieces, key=lambda piece: piece.first):
             if not span.meets(Span(piece.first, piece.last)):
                 continue
@@ -264,15 +274,15 @@ class History:
         if group:
             yield group
 
-    def _best(self, pieces: list[_Piece]) -> Block | None:
+    def _best(self, pieces: list[_Row]) -> Block | None:
         blocks = []
         for piece in pieces:
             if piece.id is None:
-                blocks.append(Block.from_loose(piece.loose))
+                blocks.append(read_piece(piece.data, loose=True))
                 continue
             tally, data = self._one("SELECT tally, data FROM blocks WHERE id = ?", piece.id)
             try:
-                blocks.append(read_piece(tally, data))
+                blocks.append(read_piece(data, loose=tally is None))
             except Damaged:
                 self.damaged += 1
                 continue

@@ -16,15 +16,13 @@ from sensorgate.history.files import database_path, size_on_disk
 from sensorgate.history.journal import Entry, Mark
 from sensorgate.history.packing import squeeze
 
-_RIPE_BYTES = 1_000_000
-"""Readers decode the whole journal, so it is compacted at this size..."""
-_REST = 60.0
-"""...though at most once in so many seconds, to spread the cost of starting a process..."""
-_BUSY_BYTES = 8_000_000
-"""...unless it reaches this one."""
+_RIPE_BYTES = 4_000_000
+"""The journal is compacted at this size, which is about 60,000 messages. Larger steps would spread
+the cost of a process further, but every reader decodes the whole journal."""
 _RIPE_AGE = 6 * 3600.0
+"""Or after so many seconds."""
 _SHARE = 1 / 8
-"""None of those is more than this share of what the history keeps."""
+"""Neither is more than this share of what the history keeps."""
 _MOST_BYTES = 64_000_000
 """While compaction fails, the journal takes no more than this."""
 _RESERVE = 32_000_000
@@ -63,7 +61,7 @@ class Keeper:
     @property
     def busy(self) -> bool:
         """Compaction is behind, so nothing that can wait should be added."""
-        return self.bytes >= 2 * _BUSY_BYTES or self.error is not None
+        return self.bytes >= 3 * _RIPE_BYTES or self.error is not None
 
     def configure(self) -> None:
         limits = self._context.config.history
@@ -132,8 +130,7 @@ class Keeper:
         return (
             self._wanted
             or self.error is not None
-            or self.bytes >= min(_BUSY_BYTES, _SHARE * limits.size)
-            or (self.bytes >= _RIPE_BYTES and rested >= _REST)
+            or self.bytes >= min(_RIPE_BYTES, _SHARE * limits.size)
             or rested >= min(_RIPE_AGE, _SHARE * limits.keep)
         )
 
@@ -186,4 +183,4 @@ class Keeper:
 
 def _usable(limits: HistoryConfig) -> int:
     """For the database. The rest of the size is the journal's."""
-    return int(limits.size - min(_BUSY_BYTES, _SHARE * limits.size))
+    return int(limits.size - min(_RIPE_BYTES, _SHARE * limits.size))
