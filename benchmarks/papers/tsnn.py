@@ -69,7 +69,8 @@ def on_finished_matrix(grid: Grid) -> Floats:
     position = np.array([grid.stream.places[node] for node, _ in series])
     values = grid.values.reshape(len(grid.values), -1).copy()
     window = Window.of(values, Columns.of(series, position=position), grid.period)
-    imputer = registry.create(PluginRef("tsnn"), "imputer", Stream(period=grid.period))
+    fitted_on_all = PluginRef("tsnn", {"history": len(values)})
+    imputer = registry.create(fitted_on_all, "imputer", Stream(period=grid.period))
     imputer.memory.resize(len(series))
     for _ in series:  # one call fits only some of them
         imputer.learn(window)
