@@ -12,6 +12,8 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import psutil
+
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from databases import InfluxDB, Postgres
@@ -32,22 +34,32 @@ def payloads(revision):
             yield json.dumps(body).encode()
 
 
-def measure(name, options):
+def cpu_seconds(server):
+    """Of the sink and the server together."""
+    parent = psutil.Process(server.process.pid)
+    family = (parent, *parent.children())
+    return time.process_time() + sum(sum(each.cpu_times()[:4]) for each in family)
+
+
+def measure(server, name, options):
     with closing(make(name, **options)) as sink:
         for revision, what in enumerate(("new", "revised")):
             waiting = list(payloads(revision))
             started = time.perf_counter()
+            busy = cpu_seconds(server)
             for start in range(0, len(waiting), sink.batch_size):
                 batch = Batch()
                 for payload in waiting[start : start + sink.batch_size]:
                     batch.add("clean", payload, "sensorgate")
                 sink.write(batch)
-            rate = len(waiting) * len(FIELDS) / (time.perf_counter() - started)
-            print(f"{name}: {rate:,.0f} {what} values a second")
+            values = len(waiting) * len(FIELDS)
+            rate = values / (time.perf_counter() - started)
+            per_cpu = values / (cpu_seconds(server) - busy)
+            print(f"{name}, {what}: {rate:,.0f} values a second, {per_cpu:,.0f} a CPU second")
 
 
 if __name__ == "__main__":
     with Postgres(durable=True) as postgres:
-        measure("postgres", {"url": postgres.url})
+        measure(postgres, "postgres", {"url": postgres.url})
     with InfluxDB() as influxdb:
-        measure("influxdb", influxdb.options())
+        measure(influxdb, "influxdb", influxdb.options())

@@ -29,24 +29,24 @@ def health(state, node="a", **more):
 
 
 def test_an_alarm_is_told_in_words(hook):
-    notifier(hook).write(batch(event(node="freezer\nBcc: x", field="temperature", value=-9.5)))
+    notifier(hook).write(batch(event(node="freezer\nBcc: x", message="It is -9.5 °C")))
     (message,) = received(hook)
     assert message["title"] == "s/freezer Bcc: x: alarm thaw raised"
-    assert message["message"].endswith("temperature -9.5 (north)")
+    assert message["message"].startswith("It is -9.5 °C (north, 2026-05-1")
     assert message["type"] == "failure"
 
 
 def test_a_storm_becomes_a_digest_with_the_alarm_first(hook):
     flapping = [event(("raised", "cleared")[minute % 2], minute, "door") for minute in range(10)]
     outage = [health("offline", f"n{number}") for number in range(5)]
-    back = [health("online", f"m{number}", previous="offline") for number in range(500)]
+    back = [health("online", f"m{number}") for number in range(500)]
     notifier(hook).write(batch(*back, *flapping, *outage, event(node="freezer")))
     (message,) = received(hook)
     lines = message["message"].splitlines()
     assert message["title"] == "516 events: 500 online, 6 raised, 5 cleared, 5 offline"
     assert lines[0].startswith("s/freezer: alarm thaw raised")
     assert "door: alarm thaw cleared" in lines[6]
-    assert "after 9 earlier changes" in lines[6]
+    assert "10 changes" in lines[6]
     assert lines[-1] == "and 492 more"
 
 
@@ -62,7 +62,7 @@ def test_the_pause_grows_in_a_storm_and_ends_with_it(hook, monkeypatch):
 
 
 def test_only_news_of_the_chosen_kinds_is_sent(hook):
-    notifier(hook).write(batch(event(type="annotation"), health("online", previous=None)))
+    notifier(hook).write(batch(event(type="annotation"), event(minute=-(10**6), late=True)))
     notifier(hook, streams=["other"]).write(batch(event()))
     notifier(hook, types=["health"]).write(batch(event()))
     assert received(hook) == []

@@ -85,6 +85,7 @@ def test_series_aggregates_and_events_can_be_written_twice(sink, url):
     )
     sink.write(records)
     sink.write(records)
+    sink.write(batch(event(value=-3, late=True)))
     assert query(url, "SELECT field, unit, node_title FROM series ORDER BY 1") == [
         ("t", "°C", "Cellar"),
         ("undescribed", None, None),

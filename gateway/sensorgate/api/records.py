@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from sensorgate.api.decoding import Value
 from sensorgate.contracts.epochs import made, order
@@ -115,7 +116,10 @@ class Event(Sent, kw_only=True):
     @property
     def digest(self) -> bytes:
         """Sixteen bytes that are the same only when the event comes again."""
-        return blake2b(msgspec.json.encode(self, order="sorted"), digest_size=16).digest()
+        # One that is sent again from the history is marked as late.
+        details = {key: value for key, value in self.details.items() if key != "late"}
+        content = msgspec.json.encode(replace(self, details=details), order="sorted")
+        return blake2b(content, digest_size=16).digest()
 
 
 class Described(Struct, frozen=True, gc=False):

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from sensorgate import api
 
-TIMEOUT = 30.0
+TIMEOUT = 25.0
 """Seconds to wait for an answer. A small server that is compacting can take many."""
 
 

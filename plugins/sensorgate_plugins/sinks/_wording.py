@@ -10,12 +10,6 @@ _SEVERITIES = {"raised": "failure", "faulty": "warning", "offline": "warning"}
 _GRAVEST_FIRST = ("failure", "warning", "info")
 
 
-def is_news(event: api.Event) -> bool:
-    """A node that is heard for the first time has not recovered from anything."""
-    first = event.type == "health" and event.details.get("previous", "unknown") is None
-    return not (first and event.state == "online")
-
-
 def severity(events: list[api.Event]) -> str:
     """The gravest, as one of Apprise's types."""
     found = (_SEVERITIES.get(event.state or "", "info") for event in events)
@@ -24,7 +18,7 @@ def severity(events: list[api.Event]) -> str:
 
 def title(events: list[api.Event]) -> str:
     if len(events) == 1:
-        return _one_line(_headline(events[0]))
+        return _one_line(_headline(events[0])[:_LONGEST_LINE])
     counts = Counter(event.state or event.type for event in events)
     tally = ", ".join(f"{count} {state}" for state, count in counts.most_common())
     return _one_line(f"{len(events)} events: {tally}")
@@ -52,14 +46,13 @@ def _urgency(story: list[api.Event]) -> tuple[int, int]:
 
 def _line(story: list[api.Event]) -> str:
     event = story[-1]
-    parts = [f"{_headline(event)} at {event.time.astimezone():%Y-%m-%d %H:%M %Z}"]
+    text = str(event.details.get("message") or _headline(event))[:_LONGEST_LINE]
+    remarks = [event.gateway, f"{event.time.astimezone():%Y-%m-%d %H:%M %Z}"]
     if len(story) > 1:
-        parts.append(f"after {len(story) - 1} earlier {'change' if len(story) == 2 else 'changes'}")
-    details = event.details
-    if details.get("value") is not None:
-        parts.append(f"{details.get('field', 'value')} {details['value']}")
-    parts += [str(details[key]) for key in ("reason", "note") if details.get(key)]
-    return _one_line(f"{', '.join(parts)} ({event.gateway})")
+        remarks.append(f"{len(story)} changes")
+    if event.details.get("late"):
+        remarks.append("found late")
+    return _one_line(f"{text} ({', '.join(remarks)})")
 
 
 def _headline(event: api.Event) -> str:
@@ -71,4 +64,4 @@ def _headline(event: api.Event) -> str:
 
 def _one_line(text: str) -> str:
     """Names come from sensors, and must not forge a line or a header."""
-    return "".join(char if char.isprintable() else " " for char in text[:_LONGEST_LINE])
+    return "".join(char if char.isprintable() else " " for char in text)

@@ -4,13 +4,14 @@ import logging
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from time import monotonic
+from time import monotonic, time
 from typing import Annotated, Any, ClassVar, Literal
 
 from sensorgate import api
 from sensorgate_plugins.sinks import _wording
 
 _FIRST_PAUSE = 5.0  # seconds; a second alarm soon after the first should hardly wait
+_NEWS = 3 * 86400  # seconds, a long weekend; an older event that is found late is history
 _DIGEST_BYTES = 16
 
 
@@ -76,7 +77,8 @@ class Notify(api.Sink):
     def _wanted(self, event: api.Event) -> bool:
         streams = self.options.streams
         chosen = event.type in self.options.types and (not streams or event.stream in streams)
-        return chosen and _wording.is_news(event)
+        past = event.details.get("late") and time() - event.time.timestamp() > _NEWS
+        return chosen and not past
 
     def _send(self, events: list[api.Event]) -> None:
         import apprise

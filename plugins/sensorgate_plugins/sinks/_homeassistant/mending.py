@@ -1,5 +1,6 @@
 """Brings Home Assistant's statistics into line with the ledger."""
 
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import fmean
@@ -11,11 +12,14 @@ from sensorgate_plugins.sinks._homeassistant.recorder import Recorder, Statistic
 
 Convert = Callable[[float], float]
 
+_LONGEST_TURN = 20.0  # seconds; the host takes a long write for a hang. The rest stays due.
+
 
 def mend(recorder: Recorder, ledger: Ledger, waiting: list[Due]) -> None:
     until = recorder.compiled_until()
+    deadline = time.monotonic() + _LONGEST_TURN
     for due in waiting:
-        if due.start < until:
+        if due.start < until and time.monotonic() < deadline:
             compiled = due._replace(end=min(due.end, until))
             _mend_node(recorder, ledger, compiled, until)
             ledger.settle(compiled)

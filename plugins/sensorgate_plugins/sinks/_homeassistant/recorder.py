@@ -103,7 +103,7 @@ class Recorder:
         while not agree(hours, self.read(statistic, min(hours), max(hours) + HOUR)):
             if time.monotonic() > deadline:
                 raise api.TryLater(f"Home Assistant has not stored the hours of {statistic.id}")
-            time.sleep(0.1)
+            time.sleep(0.02)
 
     def call(self, command: str, **arguments: Any) -> Any:
         self._number += 1

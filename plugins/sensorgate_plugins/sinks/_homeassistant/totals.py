@@ -16,6 +16,7 @@ from sensorgate_plugins.sinks._homeassistant.ledger import HOUR, Hours
 
 _LAG = 1800  # seconds for which a total may await confirmation before it is shown
 _LAG_READINGS = 5  # by how many readings the state that is shown may trail the slots
+_ROUNDING = 1e-6  # of a state that was converted to another unit
 _NEAR_ZERO = 0.01  # of the level before a fall
 
 
@@ -89,12 +90,12 @@ class _Curve:
 
     def used_when_shown(self, end: int, state: float) -> float | None:
         """What had been used when the total was `state`, if it was that shortly before `end`."""
-        if isclose(self.total(end), state, rel_tol=1e-12):
+        if isclose(self.total(end), state, rel_tol=0, abs_tol=_ROUNDING):
             return self.used(end)
         earlier = range(bisect_right(self._times, end) - 1, -1, -1)
         measured = (index for index in earlier if self._points[index].measured)
         for index in islice(measured, _LAG_READINGS):
-            if isclose(self._points[index].total, state, rel_tol=1e-12):
+            if isclose(self._points[index].total, state, rel_tol=0, abs_tol=_ROUNDING):
                 return self._used[index]
         return None
 

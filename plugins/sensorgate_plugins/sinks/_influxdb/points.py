@@ -155,16 +155,26 @@ def _stored(name: str) -> str:
 def _line(
     measurement: str, tags: dict[str, str], fields: Mapping[str, Any], nanoseconds: int
 ) -> str:
-    key = "".join(f",{name}={text.translate(_SEPARATORS)}" for name, text in tags.items())
+    key = "".join([f",{name}={_escaped(text)}" for name, text in tags.items()])
     values = ",".join(
-        f"{name}={_literal(value)}" for name, value in fields.items() if value is not None
+        [f"{name}={_literal(value)}" for name, value in fields.items() if value is not None]
     )
     return f"{measurement}{key} {values} {nanoseconds}"
 
 
+@lru_cache(maxsize=4096)
+def _escaped(tag: str) -> str:
+    return tag.translate(_SEPARATORS)
+
+
+@lru_cache(maxsize=256)  # most texts are a status or an epoch
+def _quoted(text: str) -> str:
+    return f'"{text.translate(_IN_TEXT)}"'
+
+
 def _literal(value: api.Value) -> str:
     if isinstance(value, str):
-        return f'"{value.translate(_IN_TEXT)}"'
+        return _quoted(value)
     if isinstance(value, bool):
         return "true" if value else "false"
     return f"{value}i" if isinstance(value, int) else repr(value)

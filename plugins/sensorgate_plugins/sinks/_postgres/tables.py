@@ -41,6 +41,13 @@ _READINGS = _Table(
 _AGGREGATES = _Table(
     "aggregates", ("gateway", "stream", "name", "node", "end_time"), "start_time, details"
 )
+# However stale its statistics are, the planner must look each slot up, and not read the table.
+_BY_INDEX = """
+SET LOCAL enable_seqscan = off;
+SET LOCAL enable_bitmapscan = off;
+SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_mergejoin = off
+"""
 _LIST_SERIES = """
 INSERT INTO series (gateway, stream, node, field)
 SELECT * FROM unnest(%s::text[], %s::text[], %s::text[], %s::text[])
@@ -67,6 +74,7 @@ def write(cursor: Cursor[Any], batch: api.Batch) -> None:
             "SELECT pg_advisory_xact_lock(hashtext('sensorgate'), hashtext(%s))",
             _storable([gateway]),
         )
+    cursor.execute(_BY_INDEX)
     if slots := _make_room(cursor, _READINGS, api.best_versions(batch.slots)):
         _copy(cursor, _READINGS, _reading_rows(slots))
         series = {(*slot.key[:3], name) for slot in slots for name in slot.fields}
@@ -85,11 +93,11 @@ def _make_room(cursor: Cursor[Any], table: _Table, records: list[_Record]) -> li
     if not records:
         return []
     arrays = ", ".join(["%s::text[]"] * (len(table.key) - 1) + ["%s::timestamptz[]"])
-    same = " AND ".join(f"{column} = sent.{column}" for column in table.key)
-    # With LIMIT the planner must use the index, however stale its statistics are.
+    key = ", ".join(table.key)
+    same = " AND ".join(f"{table.name}.{column} = sent.{column}" for column in table.key)
     cursor.execute(
         f"""SELECT place, epoch, revision
-        FROM unnest({arrays}) WITH ORDINALITY AS sent ({", ".join(table.key)}, place),
+        FROM unnest({arrays}) WITH ORDINALITY AS sent ({key}, place),
         LATERAL (SELECT epoch, revision FROM {table.name} WHERE {same} LIMIT 1) AS stored""",
         _by_column(record.key for record in records),
     )
@@ -101,10 +109,10 @@ def _make_room(cursor: Cursor[Any], table: _Table, records: list[_Record]) -> li
             wanted.append(record)
         elif record.version > stored[place]:
             wanted.append(record)
-            superseded.append(_storable(record.key))
+            superseded.append(record.key)
     if superseded:
-        matches = " AND ".join(f"{column} = %s" for column in table.key)
-        cursor.executemany(f"DELETE FROM {table.name} WHERE {matches}", superseded)
+        delete = f"DELETE FROM {table.name} USING unnest({arrays}) AS sent ({key}) WHERE {same}"
+        cursor.execute(delete, _by_column(superseded))
     return wanted
 
 
