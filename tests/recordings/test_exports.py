@@ -129,6 +129,14 @@ def test_sensors_that_take_turns_under_one_name(read, header):
     assert {node: each for (node, _), each in found.items()} == {"a:C": {20}, "a:F": {50}}
 
 
+def test_rooms_that_report_on_change(read):
+    rng = random.Random(0)
+    rooms = rng.choices(["hall,20", "shed,5"], k=40)
+    rows = (f"{T0 + rng.randrange(9999)},a,t,{room}" for room in rooms)
+    found = levels(read(lines("time,node,field,room,value", rows)))
+    assert found == {("a:hall", "t"): {20}, ("a:shed", "t"): {5}}
+
+
 def test_a_weekday_or_a_switch_is_no_tag(read):
     days = (f"{T0 + 86400 * day},a,{'mtwhfsu'[day % 7]},{day / 10}" for day in range(70))
     timer = (f"{T0 + 600 * step},a,{('off,0', 'on,900')[step % 2]}" for step in range(70))
@@ -234,7 +242,7 @@ def workbook(path, **sheets):
     return path.read_bytes()
 
 
-def test_a_workbook(read, tmp_path):
+def test_a_workbook(read, tmp_path, monkeypatch):
     day = 46098  # 17 March 2026
     rows = [["time", "node", "t"], [day, 7, 1.234], [day + 10.25 / 24, 7, 0.1 + 0.2]]
     expected = [(T0 - 36900, "7", {"t": 1.234}), (T0, "7", {"t": 0.3})]
@@ -244,6 +252,9 @@ def test_a_workbook(read, tmp_path):
     with pytest.raises(UserError, match="'north', 'south'; give --sheet"):
         read(two, "b.xlsx")
     assert read(two, "b.xlsx", sheet="south") == expected
+    monkeypatch.setattr("sensorgate.tables.sources.MAX_WORKBOOK", 100)
+    with pytest.raises(UserError, match="unpacks to over 100 bytes"):
+        read(two, "b.xlsx")
 
 
 @pytest.mark.parametrize("seed", range(8))

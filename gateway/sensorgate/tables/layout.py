@@ -126,7 +126,8 @@ def find_tags(
     # InfluxDB writes nothing but tags beside these two.
     declared = {"_field", "_value"} <= set(sheet.header)
     for at in likely:
-        if declared or at == layout.unit:
+        names_a_place = long_form and at in named and is_text(sheet, at)
+        if declared or names_a_place or at == layout.unit:
             is_tag = tags.varies(series, at)
         else:
             # Among readings, a column such as the day of the week takes turns too.

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,8 @@ from sensorgate.contracts.files import extension, opened, quoted
 
 MAX_LINE = 2**20
 """Characters."""
-MAX_WORKBOOK = 50_000_000
-"""Bytes. Unlike text, a workbook is read into memory."""
+MAX_WORKBOOK = 200_000_000
+"""Bytes when unpacked. Unlike text, a workbook is read into memory."""
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _UNREADABLE = (".numbers", ".parquet", ".zip")
 
@@ -94,8 +95,8 @@ def _read_sheets(path: Path) -> dict[str, list[list[Any]]]:
     except ImportError:
         advice = "install it with: pip install 'sensorgate[xlsx]'"
         raise UserError(f"reading {path} needs the extra `xlsx`; {advice}") from None
-    if path.stat().st_size > MAX_WORKBOOK:
-        raise UserError(f"{path} is larger than {MAX_WORKBOOK:,} bytes; save the table as CSV")
+    if _unpacked_size(path) > MAX_WORKBOOK:
+        raise UserError(f"{path} unpacks to over {MAX_WORKBOOK:,} bytes; save the table as CSV")
     try:
         with CalamineWorkbook.from_path(path) as book:
             return {
@@ -106,6 +107,14 @@ def _read_sheets(path: Path) -> dict[str, list[list[Any]]]:
             }
     except CalamineError as error:
         raise UserError(f"{path} cannot be read as a workbook: {error}") from None
+
+
+def _unpacked_size(path: Path) -> int:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return sum(member.file_size for member in archive.infolist())
+    except zipfile.BadZipFile:  # .xls is not packed
+        return path.stat().st_size
 
 
 def _has_table(rows: list[list[Any]], is_data: Callable[[Cells], bool]) -> bool:
