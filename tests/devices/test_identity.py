@@ -33,6 +33,7 @@ def series(stream, payloads, step=10):
         ({"name": "soc", "value": 80, "device": "x"}, {"soc": 80, "device": "x"}),
         ({"type": "soc", "value": None, "unit": "%", "max": 90}, {"soc.max": 90}),
         ({"name": "shed", "v": 3.3, "rh": 50}, {"name": "shed", "v": 3.3, "rh": 50}),
+        ({"type": 3, "channel": "A", "value": 1}, {"A.3": 1}),
         ({"type": "report", "t": 1}, {"type": "report", "t": 1}),
     ],
 )

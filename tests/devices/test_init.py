@@ -230,8 +230,8 @@ def test_ids_that_two_topics_have_in_common_do_not_replace_the_node(tmp_path):
             payload = {"id": slave, "w": wave(time, 100 + 100 * slave + 500 * number)}
             capture.send(time, f"boards/{board}", payload)
     init(capture, tmp_path)
-    nodes = {node for node, _ in capture.clean(tmp_path, tmp_path / "made.yaml").names}
-    assert nodes >= {"a/0", "a/1", "b/0", "b/1"}
+    names = capture.clean(tmp_path, tmp_path / "made.yaml").names
+    assert names == {(board, f"{slave}.w") for board in "ab" for slave in (0, 1)}
 
 
 @pytest.mark.parametrize(

@@ -189,6 +189,29 @@ def test_somebody_elses_status_topic_makes_no_node(tmp_path):
     assert {line["payload"]["node"] for line in cleaned.lines} == {"a"}
 
 
+def test_none_is_a_word_among_words_and_no_reading_among_numbers(tmp_path):
+    capture = minutes("alarm", ["none", "smoke", "None"], capture=minutes("t", [4.5, "None", 4.5]))
+    cleaned = capture.clean(tmp_path, LAB)
+    assert cleaned.measured("a", "alarm") == ["none", "smoke", "None"]
+    assert cleaned.measured("a", "t") == [4.5, 4.5]
+
+
+@pytest.mark.parametrize("last_seen", [{}, {"last_seen": iso(0)}])
+def test_after_zigbee2mqtt_restarts_only_a_live_sensor_is_held_again(tmp_path, last_seen):
+    capture = Capture()
+    for time in (0, 1262):
+        for name in ("live", "dead"):
+            capture.send(time, f"zigbee2mqtt/{name}", {"t": 4.5, **last_seen})
+    capture.send(600, "zigbee2mqtt/dead/availability", "offline")
+    capture.send(1000, "zigbee2mqtt/bridge/state", "offline")
+    capture.send(1260, "zigbee2mqtt/bridge/state", "online")
+    capture.send(2000, "zigbee2mqtt/lamp", {"brightness": 3})
+    cleaned = capture.clean(tmp_path, {"preset": "zigbee2mqtt"})
+    assert cleaned.measured("live", "t") == cleaned.measured("dead", "t") == [4.5]
+    assert cleaned.series("live", "t")[1800] == (4.5, "held")
+    assert cleaned.series("dead", "t").get(1800, (None,))[0] is None
+
+
 def test_a_retained_value_is_no_fresh_measurement(tmp_path):
     capture = (
         Capture()

@@ -53,7 +53,7 @@ def json_source(name: str, settings: dict[str, Any], topics: list[str], traffic:
     by_topic = [list(_rows(traffic.topics[topic][:SAMPLE])) for topic in topics]
     options = _envelope(by_topic)
     source = trial(options)
-    keys = _hidden_keys(source)
+    keys = list(dict.fromkeys([*_late_keys(source), *_hidden_keys(source)]))
     return trial(options | {"keys": keys}) if keys else source
 
 
@@ -108,6 +108,17 @@ def _holds_time(key: str, rows: list[_Row]) -> bool:
     recent = sum(abs(time - arrival) < DAY for time, arrival in times)
     moves = len({time for time, _ in times}) >= len({arrival for _, arrival in times}) / 2
     return moves and recent >= 0.8 * len(rows)
+
+
+def _late_keys(source: Source) -> list[str]:
+    """Keys by which the decoder came to tell senders apart, but not from the first message."""
+    nodes = {heard.node for heard in source.heard}
+    return [
+        key
+        for _, node, reading in source.heard
+        for key, value in reading.fields.items()
+        if f"{node}/{value}" in nodes
+    ][:1]
 
 
 def _hidden_keys(source: Source) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, NamedTuple
 
 from sensorgate import api
 from sensorgate.api import Declared, Message, Reading, Rejected, flatten, option, parse_value
-from sensorgate_plugins.decoders._documents.keys import Role, is_moment, is_word, role_of
+from sensorgate_plugins.decoders._documents.keys import Role, is_label, is_moment, is_word, role_of
 from sensorgate_plugins.decoders._documents.lists import Entry, Unfolding
 from sensorgate_plugins.decoders._documents.senders import Fields, Senders, naming_fields
 from sensorgate_plugins.decoders._documents.units import name_by_unit
@@ -171,7 +171,7 @@ class DocumentDecoder(NodeKeeper):
         """What the reading says that it is of, as `soc` in {"type": "soc", "value": 80}."""
         keys = [key for key in self.options.keys or () if key in fields]
         if self._works_out:
-            keys += [key for key in shape.labels if key not in keys and is_word(fields[key])]
+            keys += [key for key in shape.labels if key not in keys and _is_type(key, fields[key])]
         return ".".join(str(fields.pop(key)) for key in keys) if keys else None
 
     def _tell_senders_apart(self, groups: list[list[Reading]], usual: str, now: float) -> None:
@@ -198,6 +198,7 @@ def _shape_of(names: tuple[str, ...]) -> _Shape:
             units[parent] = name
     labels = [name for name in names if role_of(name) is Role.TYPE]
     labels = labels or [name for name in names if name.lower() in ("name", "sensor")]
+    labels += [name for name in names if name.lower() in ("channel", "ch")]
     value = values.get("")
     # Beside other readings, `v` is a voltage or a version.
     if value is None or (value == "v" and not all(map(role_of, names))):
@@ -205,6 +206,11 @@ def _shape_of(names: tuple[str, ...]) -> _Shape:
     pairs = tuple((name, units[parent]) for parent, name in values.items() if parent in units)
     plain = not (labels or pairs or naming_fields(names))
     return _Shape(value, tuple(sorted(labels)), pairs, plain)
+
+
+def _is_type(key: str, value: Any) -> bool:
+    """A number under `sensor` may be a second reading."""
+    return is_word(value) if role_of(key) is Role.NAME else is_label(value)
 
 
 def _under(prefix: str | None, name: str, is_value: bool) -> str:
