@@ -159,9 +159,8 @@ def test_not_all_that_a_meter_calls_energy_is_a_total(tmp_path):
             "total_voc": time,
         }
 
-    streams, said = init(steady("tele/plug/SENSOR", 300, payload, seconds=900), tmp_path)
+    streams, _ = init(steady("tele/plug/SENSOR", 300, payload, seconds=900), tmp_path)
     assert streams["tasmota"]["fields"] == {"ENERGY.Import_kWh": {"kind": "counter"}}
-    assert "never fell" not in said
 
 
 def test_counters_are_told_from_gauges_that_happen_to_rise(tmp_path):

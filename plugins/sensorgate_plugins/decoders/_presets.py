@@ -19,6 +19,11 @@ def unit(symbol: str) -> dict[str, Any]:
     return {"unit": symbol}
 
 
+def quantity(name: str) -> dict[str, Any]:
+    """For a field whose name does not say what it measures, or misleads."""
+    return {"quantity": name}
+
+
 def gauge(symbol: str) -> dict[str, Any]:
     """For an amount whose name or unit suggests a total, but which falls as well as rises."""
     return {"kind": "gauge", "unit": symbol}

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from sensorgate.api import Decoder, Message, Reading, flatten
 from sensorgate_plugins.decoders._p1 import is_telegram, read_telegram
 from sensorgate_plugins.decoders._payloads import object_of, stamp, text_of
-from sensorgate_plugins.decoders._presets import SWITCH, counter, each, unit
+from sensorgate_plugins.decoders._presets import SWITCH, counter, each, quantity, unit
 
 _READER = re.compile(r"(?P<node>.+)/(?:(?P<group>reading|meter-stats)/(?P<field>[^/]+)|json|raw)")
 _NOT_READINGS = frozenset({"id", "timestamp", "extra_device_timestamp", "dsmr_version"})
@@ -33,7 +33,8 @@ class Dsmr(Decoder):
             "*_currently_*": unit("kW"),
             "phase_voltage_*": unit("V"),
             "phase_power_current_*": unit("A"),
-            **each(counter("m³"), "extra_device_delivered* water_delivered*"),
+            "extra_device_delivered*": counter("m³") | quantity("gas"),
+            "water_delivered*": counter("m³"),
             "heat_delivered*": counter(),
             **each(SWITCH, "electricity_tariff *_count *_count_l? rejected_telegrams"),
         },
@@ -56,9 +57,7 @@ class Dsmr(Decoder):
             return [Reading(telegram.fields, node, declared=telegram.declared)]
         if not found or not message.payload:
             return []
-        if found["field"]:
-            document = {found["field"]: text_of(message.payload)}
-        else:
-            document = object_of(message.payload)
+        field = found["field"]
+        document = {field: text_of(message.payload)} if field else object_of(message.payload)
         values = {key: value for key, value in document.items() if key not in _NOT_READINGS}
         return [Reading(flatten(values), node, stamp(document.get("timestamp")))]

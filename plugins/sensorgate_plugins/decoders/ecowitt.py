@@ -7,7 +7,16 @@ from urllib.parse import parse_qsl
 
 from sensorgate.api import Decoder, Message, Reading, Rejected
 from sensorgate_plugins.decoders._payloads import name_in, object_of, reading, text_of
-from sensorgate_plugins.decoders._presets import ANGLE, STATE, SWITCH, counter, each, gauge, unit
+from sensorgate_plugins.decoders._presets import (
+    ANGLE,
+    STATE,
+    SWITCH,
+    counter,
+    each,
+    gauge,
+    quantity,
+    unit,
+)
 
 _NOT_READINGS = frozenset(
     {"PASSKEY", "stationtype", "model", "freq", "dateutc", "interval", "heap", "dns_err_cnt"}
@@ -46,7 +55,7 @@ class Ecowitt(Decoder):
             "runtime": counter("s", "any"),
             **each(SWITCH, "leak_ch? srain_piezo lightning_time *_ver"),
             # By model, a battery is a flag, a level of 0 to 5, or a voltage.
-            "*batt*": STATE,
+            "*batt*": STATE | quantity("none"),
         },
     }
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from sensorgate.api import Decoder, Message, Reading, flatten
 from sensorgate_plugins.decoders._payloads import from_hex, name_in, object_of
-from sensorgate_plugins.decoders._presets import EVENT, SWITCH, counter, each, unit
+from sensorgate_plugins.decoders._presets import EVENT, SWITCH, counter, each, quantity, unit
 from sensorgate_plugins.decoders._ruuvi import FIELDS, read_ruuvi
 
 _TOPIC = re.compile(r"(?:(?P<base>.+)/)?(?P<gateway>[^/]+)/BTtoMQTT/(?P<device>[^/]+)")
@@ -33,9 +33,10 @@ class OpenMqttGateway(Decoder):
         "fields": {
             **FIELDS,
             "tempc*": unit("°C"),
-            **each(unit("%"), "batt moi"),
+            "batt": unit("%"),
+            "moi": unit("%") | quantity("moisture"),
             "lux": unit("lx"),
-            "fer": unit("µS/cm"),
+            "fer": unit("µS/cm") | quantity("conductivity"),
             "co2": unit("ppm"),
             "power": unit("W"),
             "energy": counter("kWh"),

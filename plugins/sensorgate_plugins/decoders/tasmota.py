@@ -50,6 +50,7 @@ class Tasmota(SleepWatcher):
             "ENERGY.Frequency*": unit("Hz"),
             # What the smart meter scripts in Tasmota's manual call a meter's registers and power.
             **each(counter("kWh"), "*.[Tt]otal_in *.[Tt]otal_out *.E_in *.E_out"),
+            "*.[12]_8_[0-9]": counter("kWh"),  # by their OBIS codes
             "*.[Pp]ower_cur*": unit("W"),
             **each(STATE, "*.[Mm]eter_id *.[Mm]eter_[Nn]umber"),
             "COUNTER.C*": counter(),

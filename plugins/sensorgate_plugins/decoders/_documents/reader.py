@@ -82,12 +82,11 @@ class DocumentDecoder(NodeKeeper):
         """The document's own reading is the last, after those in its lists."""
         node = self._take_node(document) or (sent.node if sent else None)
         owner = node or usual
-        if self.options.time:
-            time = _take(document, self.options.time)
-        else:
-            time = None if sent else self._take_time(document, owner)
-        if time is None and sent:
+        time = _take(document, self.options.time) if self.options.time else None
+        if sent and time is None:
             time = sent.time
+        elif not (sent or self.options.time):
+            time = self._take_time(document, owner)
         content = self._take_content(document)
         # A list is rare, and looking for its bracket is far quicker than walking the document.
         if message.payload.find(b"[", 1) < 0:
