@@ -1,25 +1,35 @@
 """A stream's settings, with their defaults."""
 
 import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from datetime import tzinfo
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 from zoneinfo import ZoneInfo
 
 import msgspec
 from msgspec import Meta
 
+from sensorgate.config.alarms import AlarmConfig
+from sensorgate.config.derived import DerivedConfig
 from sensorgate.config.fields import FieldConfig, Reporting
 from sensorgate.config.plugins import PluginRef, check_timezone, plugin_kind
 from sensorgate.config.section import Invalid, Section
 from sensorgate.contracts.topics import Pattern
 from sensorgate.contracts.units import Duration
 
+Entry = TypeVar("Entry")
 HOUR = 3600
-
 MAX_SLOTS = 200_000
-
+_PERIODS = 0.01, 31 * 24 * HOUR  # seconds
+_ON_CHANGE_GAP = 25 * HOUR  # many devices that report on change also report once a day
+_PERIODIC_GAP = 60, 3 * HOUR  # slots and seconds; an estimate for longer says little
+_LEAST_GAP = 3  # slots
+_ROUNDING = 1e-9  # slots
+# A pattern such as "*" may bring some of these, which are meant for what devices send.
+_NOT_FOR_DERIVED = "formula", "decimals", "calibration", "convert_from", "ignore", "period"
 DEFAULT_OUTLIERS = tuple(
     map(PluginRef, ("sentinel", "range", "counter", "spike", "stuck", "noise", "drift"))
 )
@@ -30,6 +40,9 @@ class NodeConfig(Section, frozen=True):
     """Other names under which this node's readings arrive."""
     ignore: bool = False
     fields: dict[str, FieldConfig] = msgspec.field(default_factory=dict)
+    derived: dict[str, DerivedConfig | None] = msgspec.field(default_factory=dict)
+    alarms: dict[str, AlarmConfig | None] = msgspec.field(default_factory=dict)
+    """An entry of either takes the place of the stream's by that name; None turns it off."""
 
 
 class StreamConfig(Section, frozen=True):
@@ -54,36 +67,24 @@ class StreamConfig(Section, frozen=True):
     only: tuple[str, ...] = ()
     """Patterns for the nodes that belong to this stream; empty for all."""
     fields: dict[str, FieldConfig] = msgspec.field(default_factory=dict)
+    derived: dict[str, DerivedConfig | None] = msgspec.field(default_factory=dict)
+    alarms: dict[str, AlarmConfig | None] = msgspec.field(default_factory=dict)
     nodes: dict[str, NodeConfig] = msgspec.field(default_factory=dict)
     outliers: Annotated[tuple[PluginRef, ...], plugin_kind("outlier")] = DEFAULT_OUTLIERS
     imputer: Annotated[tuple[PluginRef, ...], plugin_kind("imputer")] = (PluginRef("auto"),)
     aggregators: Annotated[tuple[PluginRef, ...], plugin_kind("aggregator")] = ()
 
     def __post_init__(self) -> None:
-        if not self.topics:
-            raise Invalid(
-                "topics",
-                'at least one topic is needed; for all of them write "#", in quotation marks',
-            )
-        for topic in self.topics:
-            try:
-                Pattern(topic)
-            except ValueError as error:
-                raise Invalid("topics", str(error)) from None
-            if "*" in topic.split("/"):
-                raise Invalid(
-                    "topics",
-                    f"in '{topic}', * is no wildcard; write + for one level, or # for the rest",
-                )
-        if not 0.01 <= self.period <= 31 * 24 * HOUR:
+        _check_topics(self.topics)
+        if not _PERIODS[0] <= self.period <= _PERIODS[1]:
             raise Invalid("period", "must be between 10ms and 31d")
         if self.max_gap is not None and self.max_gap < self.period:
             raise Invalid("max_gap", f"must be at least the period, {self.period}")
         if self.gap_slots("periodic") > MAX_SLOTS and self.reporting == "periodic":
             raise Invalid("max_gap", f"must be at most {MAX_SLOTS} periods")
         check_timezone(self.timezone)
-        aliases = [alias for node in self.nodes.values() for alias in node.aliases]
-        if twice := sorted({alias for alias in aliases if aliases.count(alias) > 1}):
+        aliases = Counter(alias for node in self.nodes.values() for alias in node.aliases)
+        if twice := sorted(alias for alias, count in aliases.items() if count > 1):
             raise Invalid("nodes", f"the alias '{twice[0]}' is given twice")
 
     @property
@@ -93,16 +94,21 @@ class StreamConfig(Section, frozen=True):
     @property
     def closing_delay(self) -> float:
         """Seconds from a slot's time to its closing."""
-        return 0.75 * self.period + (self.period / 4 if self.lateness is None else self.lateness)
+        lateness = self.period / 4 if self.lateness is None else self.lateness
+        return 0.75 * self.period + lateness
+
+    @property
+    def scopes(self) -> list["StreamConfig | NodeConfig"]:
+        """Wherever `fields`, `derived` and `alarms` can be set."""
+        return [self, *self.nodes.values()]
 
     def gap_slots(self, reporting: Reporting | None = None) -> int:
         """`max_gap` in slots."""
-        usual = (
-            25 * HOUR
-            if (reporting or self.reporting) == "on_change"
-            else min(60 * self.period, 3 * HOUR)
-        )
-        return math.floor((self.max_gap or max(usual, 3 * self.period)) / self.period + 1e-9)
+        usual: float = _ON_CHANGE_GAP
+        if (reporting or self.reporting) == "periodic":
+            usual = min(_PERIODIC_GAP[0] * self.period, _PERIODIC_GAP[1])
+        gap = self.max_gap or max(usual, _LEAST_GAP * self.period)
+        return math.floor(gap / self.period + _ROUNDING)
 
     def field(self, node: str, name: str) -> FieldConfig:
         """The settings of one series.
@@ -110,26 +116,64 @@ class StreamConfig(Section, frozen=True):
         A node's entry beats the stream's, a name beats a pattern, and a later one an earlier.
         """
         merged: dict[str, Any] = {}
-        for entries in (self.fields, *(entry.fields for entry in _matching(self.nodes, node))):
-            for entry in _matching(entries, name):
-                merged |= {
-                    key: value
-                    for key, value in msgspec.structs.asdict(entry).items()
-                    if value is not None
-                }
+        for scope in self._scopes_of(node):
+            for entry in _matching(scope.fields, name):
+                merged |= _stated(entry)
+        if derived := self.derived_of(node).get(name):
+            merged |= _stated(derived)
+            for key in _NOT_FOR_DERIVED:
+                merged.pop(key, None)
         if "resets" in merged:
             merged.setdefault("kind", "counter")
         return FieldConfig(**merged)
 
+    def derived_of(self, node: str) -> dict[str, DerivedConfig]:
+        """A node's derived fields. It gets those whose inputs it has."""
+        return _overlaid(scope.derived for scope in self._scopes_of(node))
+
+    def alarms_of(self, node: str) -> dict[str, AlarmConfig]:
+        """A node's alarms. It gets those whose field it has."""
+        return _overlaid(scope.alarms for scope in self._scopes_of(node))
+
+    def named_nodes(self) -> list[str]:
+        """The nodes that have settings under their own name, and not under a pattern."""
+        return [name for name in self.nodes if not (set(name) & set("*?[") or self.ignores(name))]
+
     def ignores(self, node: str) -> bool:
-        if self.only and not any(
-            node == pattern or fnmatchcase(node, pattern) for pattern in self.only
-        ):
+        wanted = (node == pattern or fnmatchcase(node, pattern) for pattern in self.only)
+        if self.only and not any(wanted):
             return True
         return any(entry.ignore for entry in _matching(self.nodes, node))
 
+    def _scopes_of(self, node: str) -> list["StreamConfig | NodeConfig"]:
+        return [self, *_matching(self.nodes, node)]
 
-def _matching(entries: dict[str, Any], name: str) -> list[Any]:
+
+def _check_topics(topics: tuple[str, ...]) -> None:
+    if not topics:
+        advice = 'for all of them write "#", in quotation marks'
+        raise Invalid("topics", f"at least one topic is needed; {advice}")
+    for topic in topics:
+        try:
+            Pattern(topic)
+        except ValueError as error:
+            raise Invalid("topics", str(error)) from None
+        if "*" in topic.split("/"):
+            advice = "write + for one level, or # for the rest"
+            raise Invalid("topics", f"in '{topic}', * is no wildcard; {advice}")
+
+
+def _stated(settings: Section) -> dict[str, Any]:
+    given = msgspec.structs.asdict(settings)
+    return {key: value for key, value in given.items() if value is not None}
+
+
+def _overlaid(layers: Iterable[Mapping[str, Entry | None]]) -> dict[str, Entry]:
+    merged = {name: entry for layer in layers for name, entry in layer.items()}
+    return {name: entry for name, entry in merged.items() if entry is not None}
+
+
+def _matching(entries: dict[str, Entry], name: str) -> list[Entry]:
     by_pattern = [
         entry
         for pattern, entry in entries.items()
