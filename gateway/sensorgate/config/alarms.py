@@ -29,7 +29,7 @@ class AlarmConfig(Section, frozen=True, omit_defaults=True):
         if limited + bool(self.equals) + (self.silent is not None) != 1:
             raise ValueError("give one of: above or below (or both), equals, silent")
         if self.silent is not None:
-            if self.lasting is not None or self.clear or self.silent == 0:
+            if self.lasting is not None or self.clear or not self.silent:
                 raise Invalid("silent", "write only how long, as in `silent: 30m`")
         elif self.field is None:
             raise ValueError("'field' is missing")

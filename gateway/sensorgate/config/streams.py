@@ -31,7 +31,7 @@ _ROUNDING = 1e-9  # slots
 # A pattern such as "*" may bring some of these, which are meant for what devices send.
 _NOT_FOR_DERIVED = "formula", "decimals", "calibration", "convert_from", "ignore", "period"
 DEFAULT_OUTLIERS = tuple(
-    map(PluginRef, ("sentinel", "range", "counter", "spike", "stuck", "noise", "drift"))
+    map(PluginRef, ("sentinel", "dry", "range", "counter", "spike", "stuck", "noise", "drift"))
 )
 
 
@@ -126,6 +126,18 @@ class StreamConfig(Section, frozen=True):
         if "resets" in merged:
             merged.setdefault("kind", "counter")
         return FieldConfig(**merged)
+
+    def detectors(self, field: FieldConfig) -> tuple[PluginRef, ...]:
+        """What a field declares holds whichever detectors are listed, so theirs go in front."""
+        listed = self.outliers if field.outliers is None else field.outliers
+        declared = {
+            "sentinel": field.sentinels,
+            "range": field.range,
+            "counter": field.kind == "counter" or field.resets,
+        }
+        names = {ref.use for ref in listed}
+        implied = [name for name, said in declared.items() if said and name not in names]
+        return (*map(PluginRef, implied), *listed)
 
     def derived_of(self, node: str) -> dict[str, DerivedConfig]:
         """A node's derived fields. It gets those whose inputs it has."""

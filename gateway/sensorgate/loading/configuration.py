@@ -184,7 +184,7 @@ class _ConfigReader(PluginReader):
     def _with_preset(self, given: Entries, where: str) -> Entries:
         place = given["preset"][1]
         name = self.text(place, f"{where}.preset")
-        decoder = Decoder
+        decoder: Any = Decoder
         if name in registry.installed():
             decoder = self.load(name, "decoder", place, f"{where}.preset")
         if decoder is not None and not decoder.preset:
