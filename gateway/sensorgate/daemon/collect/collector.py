@@ -68,7 +68,9 @@ class Collector:
         if payload and not retain and kind != "status":
             self._hear(gateway, arrival, surely=kind == "report")
 
-    def refuse(self, topic: str, payload: bytes, arrival: float, reason: str) -> None:
+    def refuse(
+        self, topic: str, payload: bytes, arrival: float, reason: str, size: int | None = None
+    ) -> None:
         if not (found := origin(topic, self._gateways)):
             return
         body = {
@@ -76,6 +78,7 @@ class Collector:
             "stream": STREAM,
             "topic": topic,
             "payload_base64": base64.b64encode(payload[:EXCERPT]).decode(),
+            "size": size or len(payload),
             "reason": reason,
         }
         own_topic = f"{self._prefix}/rejected/{STREAM}"
@@ -129,6 +132,9 @@ class Collector:
 
     def release(self, label: str) -> None:
         pass
+
+    def requests(self) -> list[tuple[str, bytes]]:
+        return []
 
     def benched(self) -> dict[str, str]:
         return {}

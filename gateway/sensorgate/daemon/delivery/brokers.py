@@ -78,6 +78,9 @@ class Brokers:
         if self._reporter and upstream:
             self._reporter.tell(upstream, self._outbox, problems)
 
+    def working(self) -> set[str]:
+        return {link.name for link in self.reports() if link.connected and not link.error}
+
     def reports(self) -> list[ConnectionReport]:
         return [uplink.report() for uplink in self._uplinks.values()]
 

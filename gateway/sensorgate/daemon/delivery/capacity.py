@@ -32,11 +32,16 @@ class Capacity:
     def exceeded(self) -> bool:
         if self._outbox.size <= self.cap:
             return False
-        return any(lane.read < lane.last for lane in self._fullest())
+        return any(lane.read < lane.last for lane in self._outbox.lanes(self.fullest()))
 
     @property
     def dropping(self) -> bool:
         return self._has_dropped and self._outbox.size > self.cap / 2
+
+    def fullest(self) -> str:
+        """The destination with most waiting."""
+        outbox = self._outbox
+        return max(outbox.destinations, key=lambda name: sum(e.bytes for e in outbox.lanes(name)))
 
     def sample(self) -> None:
         now = time.monotonic()
@@ -62,7 +67,9 @@ class Capacity:
     def trim(self) -> None:
         """Within a transaction. It does a bounded amount."""
         excess = self._outbox.size - self.cap + min(self.cap // 50, HEADROOM)
-        thinned = {lane: max(lane.read, lane.thinned) for lane in self._fullest()}
+        thinned = {
+            lane: max(lane.read, lane.thinned) for lane in self._outbox.lanes(self.fullest())
+        }
         for _ in range(ROWS_A_TRIM):
             freed = self._thin(thinned)
             if freed is None:
@@ -89,11 +96,6 @@ class Capacity:
             while lane.unsent:
                 self._outbox.finish(lane.unsent.popleft())
                 self._counters["dropped_readings"] += 1
-
-    def _fullest(self) -> list[Lane]:
-        """The lanes of the destination with most waiting."""
-        each = map(self._outbox.lanes, self._outbox.destinations)
-        return max(each, key=lambda lanes: sum(lane.bytes for lane in lanes), default=[])
 
     def _thin(self, thinned: dict[Lane, int]) -> int | None:
         """Take the estimates out of one row. Returns the bytes freed, or None if there are none."""

@@ -42,6 +42,17 @@ class Delivery(Part):
         """Whether output that can wait, such as a resend, may be saved now."""
         return self._outbox.size < self._capacity.cap / 2
 
+    @property
+    def congested(self) -> bool:
+        """Input had better wait. Packs swell as they are opened, faster than they can be written.
+
+        Only at a centre, and never so that a destination which is down holds up one that works.
+        """
+        if not self.context.config.gateways or self.has_room:
+            return False
+        working = self._brokers.working() | self._sinks.working()
+        return not working or self._capacity.fullest() in working
+
     def configure(self, config: Config) -> None:
         self._capacity.cap = int(config.storage.outbox)
         self._brokers.configure(config)
@@ -82,6 +93,8 @@ class Delivery(Part):
         found = []
         if self._capacity.dropping:
             found.append("the outbox is full, and messages are being dropped")
+        if self.congested:
+            found.append("output is backed up, so input is waiting")
         if any(map(self._outbox.aside, BROKERS)):
             found.append("messages that a broker refuses have been set aside")
         return found + self._sinks.problems() + self._fleet.problems()

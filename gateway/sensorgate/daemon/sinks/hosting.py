@@ -41,6 +41,9 @@ class Sinks:
     def taking(self, kind: str) -> list[str]:
         return [name for name, feeder in self._feeders.items() if feeder.takes(kind)]
 
+    def working(self) -> set[str]:
+        return {name for name, feeder in self._feeders.items() if not feeder.error}
+
     def send(self) -> None:
         """The outbox has more."""
         for feeder in self._feeders.values():
