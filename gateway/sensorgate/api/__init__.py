@@ -31,6 +31,7 @@ from sensorgate.api.records import (
     version_of,
 )
 from sensorgate.api.sinks import BadRecord, Batch, Sink, TryLater
+from sensorgate.api.transforms import Step, Transform
 from sensorgate.api.window import Cells, Gaps, Status, Window
 from sensorgate.config.access import read_secret
 from sensorgate.contracts.entities import home_assistant_id
@@ -86,7 +87,9 @@ __all__ = [
     "Slot",
     "Span",
     "Status",
+    "Step",
     "Stream",
+    "Transform",
     "TryLater",
     "UserError",
     "Usual",
