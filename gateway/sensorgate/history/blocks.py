@@ -9,7 +9,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
-from itertools import chain
+from itertools import chain, compress
+from operator import or_
 from typing import Any, Self
 
 import msgspec
@@ -22,6 +23,8 @@ from sensorgate.history.packing import expand, squeeze
 from sensorgate.history.spans import HOUR
 
 MICROS = 1_000_000
+FLAGS = ("suspect", "replaced")
+"""The statuses of readings that were doubted."""
 
 Key = tuple[str, ...]
 Loose = list[tuple[int, bytes]]
@@ -149,19 +152,24 @@ class Block:
                     slot.fields[field] = value
         return iter(slots)
 
+    def complete(self) -> list[bool]:
+        """For each slot, whether it has a reading or a held value."""
+        read = [observed is not None for observed in self.column(OBSERVED)]
+        return list(map(or_, read, self._having("held")))
+
     def tally(self) -> Tally:
-        whole = [observed is not None for observed in self.column(OBSERVED)]
-        flagged = [False] * len(whole)
+        hours = [time // (HOUR * MICROS) for time in self.times]
+        wholes = Counter(compress(hours, self.complete()))
+        flags = Counter(compress(hours, self._having(*FLAGS)))
+        return {hour: (wholes[hour], flags[hour]) for hour in dict.fromkeys(hours)}
+
+    def _having(self, *statuses: str) -> list[bool]:
+        found = [False] * len(self.times)
         for field in self.fields:
             for index, status in enumerate(self.column(("quality", field, "status"))):
-                if status == "held":
-                    whole[index] = True
-                elif status in ("suspect", "replaced"):
-                    flagged[index] = True
-        hours = [time // (HOUR * MICROS) for time in self.times]
-        wholes = Counter(hour for hour, counts in zip(hours, whole, strict=True) if counts)
-        flags = Counter(hour for hour, counts in zip(hours, flagged, strict=True) if counts)
-        return {hour: (wholes[hour], flags[hour]) for hour in dict.fromkeys(hours)}
+                if status in statuses:
+                    found[index] = True
+        return found
 
     def _observed(self, key: Key) -> list[Any]:
         if key != OBSERVED:

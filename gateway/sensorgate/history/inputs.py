@@ -39,7 +39,6 @@ class Arrivals(Struct, array_like=True):
 class Imported(Struct, array_like=True, gc=False):
     """A row of a logger's table."""
 
-    stream: str
     node: str
     time: float
     fields: dict[str, bool | int | float | str]
@@ -48,6 +47,8 @@ class Imported(Struct, array_like=True, gc=False):
 class Input(Struct):
     arrivals: list[Arrivals] = field(default_factory=list)
     rows: list[Imported] = field(default_factory=list)
+    imported: str | None = None
+    """If it is from a file, the stream that it is for."""
 
     def extend(self, more: Iterable[Arrivals]) -> None:
         for each in more:
@@ -81,6 +82,7 @@ class _Stored(Struct, array_like=True):
     refusals: bytes
     payloads: list[list[bytes]]
     rows: list[Imported]
+    imported: str | None
 
 
 def pack_input(source: Input) -> bytes:
@@ -101,6 +103,7 @@ def pack_input(source: Input) -> bytes:
         refusals=columns.pack([message.refusal for message in messages]),
         payloads=list(by_topic.values()),
         rows=source.rows,
+        imported=source.imported,
     )
     return squeeze(stored, _LEVEL)
 
@@ -122,4 +125,4 @@ def unpack_input(data: bytes) -> Input:
     )
     for head, count in stored.heads:
         head.messages = list(islice(messages, count))
-    return Input([head for head, _ in stored.heads], stored.rows)
+    return Input([head for head, _ in stored.heads], stored.rows, stored.imported)

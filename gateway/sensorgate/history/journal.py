@@ -37,14 +37,19 @@ class Entry(Struct, omit_defaults=True):
     interrupted: bool = False
     """Before this entry the gateway took input that the history did not get."""
 
-    def add(self, messages: Iterable[Outgoing]) -> None:
-        for message in messages:
-            if message.kind in ("clean", "revised"):
-                self.slots.append(message.payload)
-            elif message.kind == "event":
-                self.events.append(message.payload)
-            elif message.kind == "rejected":
-                self.rejections.append(message.payload)
+    def add(self, messages: Iterable[Outgoing]) -> int:
+        """Returns how many were of the kinds that are kept."""
+        lists = {
+            "clean": self.slots,
+            "revised": self.slots,
+            "event": self.events,
+            "rejected": self.rejections,
+            "withheld": self.rejections,
+        }
+        kept = [message for message in messages if message.kind in lists]
+        for message in kept:
+            lists[message.kind].append(message.payload)
+        return len(kept)
 
 
 class Heading(Struct, gc=False):

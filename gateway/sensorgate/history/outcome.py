@@ -149,6 +149,9 @@ class Outcome:
         if event["type"] != "alarm" or not self._concerns(event["node"]):
             return
         key = event["node"], event["name"]
+        alarm = self._config.streams[self._task.stream].alarms_of(key[0]).get(key[1])
+        if alarm is None or alarm.silent is not None:
+            return  # this engine cannot tell a sensor's silence from the gateway's
         if event["state"] == "raised":
             self._raised[key] = event
         elif (raised := self._raised.pop(key, None)) and self._span.holds(seconds(raised["time"])):

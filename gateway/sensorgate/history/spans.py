@@ -39,3 +39,4 @@ class Span(NamedTuple):
 
 
 ALWAYS = Span()
+NEVER = Span(math.inf, -math.inf)

@@ -9,12 +9,9 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from sensorgate.history.blocks import MICROS, Block
+from sensorgate.history.blocks import FLAGS, MICROS, Block
 from sensorgate.history.reader import History
 from sensorgate.history.spans import HOUR, Span
-
-FLAGS = ("suspect", "replaced")
-"""The statuses of readings that were doubted."""
 
 
 class Row(Struct, gc=False):

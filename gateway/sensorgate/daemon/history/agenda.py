@@ -16,7 +16,7 @@ from msgspec import Struct, field
 from sensorgate.config import Config
 from sensorgate.contracts.annotations import Annotation
 from sensorgate.contracts.epochs import new_epoch, order
-from sensorgate.daemon.history.protocol import Late
+from sensorgate.contracts.exchange import Overdue
 from sensorgate.daemon.parts import Context
 from sensorgate.daemon.store.errors import Unwritable
 from sensorgate.history.calibrations import Dated, dated_calibrations
@@ -75,23 +75,23 @@ class Agenda:
         self.save()
         return self._state.epoch
 
-    def add_late(self, late: Late) -> None:
+    def add_late(self, name: str, late: Overdue) -> None:
         """Join them to a task that has not begun, if that costs less than warming up twice."""
-        stream = self._context.config.streams.get(late.stream)
+        stream = self._context.config.streams.get(name)
         if stream is None:
             return
         near = stream.window * stream.period if len(self.tasks) < _MOST_TASKS else math.inf
         waiting = (
             each
             for each in self.tasks
-            if (each.stream, each.cause, each.through) == (late.stream, "late readings", None)
+            if (each.stream, each.cause, each.through) == (name, "late readings", None)
             and each is not self.running
             and each.start - near <= late.last
             and late.first <= each.end + near
         )
         task = next(waiting, None)
         if task is None:
-            task = Task("reclean", late.stream, "late readings", late.first, late.last, [])
+            task = Task("reclean", name, "late readings", late.first, late.last, [])
             self.tasks.append(task)
         task.start = min(task.start, late.first)
         task.end = max(task.end, late.last)

@@ -84,13 +84,12 @@ class Keeper:
         store.db.executemany("INSERT INTO journal (count, data) VALUES (?, ?)", rows)
         store.after_commit(lambda: self._added(sum(len(data) for _, data in rows)))
 
-    def follow(self, times: dict[str, float]) -> None:
+    def follow(self, stream: str, now: float) -> None:
         """A stream whose own time runs fast must be pruned as often."""
-        if limits := self._context.config.history:
-            for stream, now in times.items():
-                if now - self._kept_at.setdefault(stream, now) > _SHARE * limits.keep:
-                    self._kept_at[stream] = now
-                    self._wanted = True
+        limits = self._context.config.history
+        if limits and now - self._kept_at.setdefault(stream, now) > _SHARE * limits.keep:
+            self._kept_at[stream] = now
+            self._wanted = True
 
     async def run(self) -> None:
         while True:

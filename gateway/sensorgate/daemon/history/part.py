@@ -48,9 +48,10 @@ class History(Part):
         taken = _decode(share)
         if taken.entry:
             self._keeper.add(taken.entry, taken.count)
-        for late in taken.late:
-            self._agenda.add_late(late)
-        self._keeper.follow(taken.times)
+        for stream, spans in taken.spans.items():
+            self._keeper.follow(stream, spans.last)
+            if spans.overdue:
+                self._agenda.add_late(stream, spans.overdue)
         if sealed := taken.sealed:
             self.context.store.after_commit(lambda: self._runner.sealed(sealed))
 

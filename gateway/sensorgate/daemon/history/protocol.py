@@ -2,6 +2,7 @@
 
 from msgspec import Struct, field
 
+from sensorgate.contracts.exchange import Spans
 from sensorgate.history.tasks import Task
 
 ASK_SETTINGS = "history.settings"
@@ -24,15 +25,6 @@ class Sealed(Struct, array_like=True):
     epoch: str
 
 
-class Late(Struct, array_like=True):
-    """Readings that were too old for the window."""
-
-    stream: str
-    first: float
-    last: float
-    nodes: list[str]
-
-
 class Share(Struct, omit_defaults=True):
     """From the tap, with each result."""
 
@@ -40,9 +32,7 @@ class Share(Struct, omit_defaults=True):
     """For the journal."""
     count: int = 0
     """The messages in it, taken and made."""
-    times: dict[str, float] = field(default_factory=dict)
-    """Each stream's latest reading in it."""
-    late: list[Late] = field(default_factory=list)
+    spans: dict[str, Spans] = field(default_factory=dict)
     sealed: Sealed | None = None
 
 

@@ -3,6 +3,7 @@
 import time
 import traceback
 from collections.abc import Iterator
+from contextlib import closing
 
 import msgspec
 
@@ -13,7 +14,8 @@ from sensorgate.daemon.delivery.routes import Routes
 from sensorgate.daemon.delivery.sorting import Sorter
 from sensorgate.daemon.history.parent import Parent
 from sensorgate.daemon.history.protocol import Order, Output
-from sensorgate.history.journal import Entry
+from sensorgate.daemon.store import records
+from sensorgate.history.journal import STORE, Entry
 from sensorgate.history.packing import squeeze
 from sensorgate.history.resend import Progress, resend
 from sensorgate.history.settings import Settings
@@ -55,7 +57,12 @@ def outputs(order: Order) -> Iterator[Output]:
 def _progress(config: Config, order: Order) -> Iterator[Progress]:
     if order.task.kind == "resend":
         return resend(config, order.task)
-    raise UserError("this version cannot clean again")
+    from sensorgate.history.reclean import reclean  # numpy, which a resend does without
+
+    with closing(records.Reader(config.state_dir / STORE)) as live:
+        # The windows, which are most of the bytes, are of no use.
+        known = [each for each in live.intact() if each.part != "log"]
+    return reclean(config, order.task, order.epoch, known)
 
 
 def main() -> None:
