@@ -141,7 +141,7 @@ class Listener:
 class Gateway:
     """`sensorgate run` or `collect`, with its state in `folder`. `config` is a mapping."""
 
-    def __init__(self, folder, config, env=None, program=("-m", "sensorgate")):
+    def __init__(self, folder, config, env=None, program=(sys.executable, "-m", "sensorgate")):
         folder.mkdir(exist_ok=True)
         self.state_dir = folder / "state"
         self.path = folder / "config.yaml"
@@ -169,7 +169,7 @@ class Gateway:
 
     def start(self):
         verb = "collect" if "gateways" in self.config else "run"
-        command = [sys.executable, *self.program, verb, "-c", self.path]
+        command = [*self.program, verb, "-c", self.path]
         self.process = subprocess.Popen(command, env=self.env, stderr=subprocess.PIPE, text=True)
         self._reader = threading.Thread(
             target=self._read_log, args=[self.process.stderr], daemon=True

@@ -1,4 +1,4 @@
-"""For the daemon's tests: a small workload, what became of it, and a network that can be made to fail."""
+"""For the daemon's tests: a small workload, what became of it, and a network that can fail."""
 
 import contextlib
 import socket
@@ -8,7 +8,8 @@ import time
 from brokers import HOST, publish
 from sensorgate.contracts.times import format_time
 
-START, PERIOD = 1_767_225_600, 30
+START = 1_767_225_600
+PERIOD = 30
 NODES = ("a", "b", "c")
 LAB = {
     "topics": ["sensors/{node}"],
@@ -21,7 +22,7 @@ LIVE = LAB | {"period": 1, "clock": "wall"}
 
 
 def settings(source, upstream=None, stream=LAB, **more):
-    """A configuration that commits often, so that tests are quick. A broker is a mapping, or anything with a url."""
+    """A configuration that commits often, for speed. A broker is a mapping, or has a `url`."""
     brokers = {"source": source, "upstream": upstream or {}}
     sections = {
         name: each if isinstance(each, dict) else {"url": each.url}
@@ -62,7 +63,7 @@ def clean(listener, prefix="sensorgate"):
 
 
 def expect(gateway, listener, slots, nodes=NODES, prefix="sensorgate"):
-    """Wait until these slots have come, and check that each has its reading and that each node's came in order."""
+    """Wait for these slots. Check that each has its reading, and that they came in order."""
     wanted = {(node, stamp(slot)): level(node, slot) for slot in slots for node in nodes}
     gateway.wait_for(lambda: wanted.keys() <= clean(listener, prefix).keys(), "the clean messages")
     came = clean(listener, prefix)
@@ -81,13 +82,15 @@ def drained(report):
 
 
 class Relay:
-    """Stands between the gateway and a broker. `mode` is open, closed, silent, or deaf (to the gateway only)."""
+    """Stands before a broker. `mode` is open, closed, silent, or deaf (to the gateway only)."""
 
     def __init__(self, broker, mode="open"):
-        self.mode, self.delay = mode, 0
+        self.mode = mode
+        self.delay = 0
         self.forbidden = None
-        """It hangs up at these bytes, as cloud brokers do at a topic that their policy denies."""
-        self._target, self._server = broker.port, socket.create_server((HOST, 0))
+        """It hangs up at these bytes, as cloud brokers do at a topic that they deny."""
+        self._target = broker.port
+        self._server = socket.create_server((HOST, 0))
         self.url = f"mqtt://{HOST}:{self._server.getsockname()[1]}"
         self._sockets = []
         threading.Thread(target=self._accept, daemon=True).start()
@@ -102,7 +105,8 @@ class Relay:
 
     def reset(self, mode):
         """End the present connections, and treat new ones so."""
-        sockets, self._sockets = self._sockets, []
+        sockets = self._sockets
+        self._sockets = []
         self.mode = "closed"
         for end in sockets:
             with contextlib.suppress(OSError):

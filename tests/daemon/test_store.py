@@ -69,7 +69,7 @@ def test_while_the_disk_is_full_nothing_is_acknowledged_and_nothing_is_lost(run,
 
 def test_a_disk_that_is_full_at_the_start_is_waited_for(run, broker, output):
     limited = "import resource as r, runpy; r.setrlimit(r.RLIMIT_FSIZE, (0, -1)); runpy.run_module('sensorgate')"
-    gateway = run(settings(broker), program=["-B", "-c", limited])
+    gateway = run(settings(broker), program=[sys.executable, "-B", "-c", limited])
     gateway.until(lambda report: report.counters["store_errors"] >= 2)
     resource.prlimit(gateway.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     gateway.ready()

@@ -129,10 +129,10 @@ class Pipeline:
         if changed or took_input or self.inbox.stored_bytes:
             self._writer.commit(write)
         self._engine_due = result.due
-        self.supervisor.committed()
-        for notice in result.notices:
-            getattr(log, notice.level)(notice.event, **notice.details)
+        self.supervisor.committed(result.notices)
         self._acknowledge(self.inbox.release(last))
+        if self.source:
+            self.source.tell(result.requests)
         for part in parts:
             part.committed(result.shares.get(part.name, b""))
         if self._last_work:

@@ -52,8 +52,6 @@ class Connection:
     def __init__(self, client: Client, terms: Terms, session_present: bool) -> None:
         self.protocol = "5" if client.modern else "3.1.1"
         self.terms = terms
-        self.window = terms.window
-        self.max_packet = terms.max_packet
         self.session_present = session_present
         self.on_message: Callable[[Delivery], None] = lambda message: None
         self.on_published: Callable[[int, ReasonCode], None] = lambda mid, reason: None

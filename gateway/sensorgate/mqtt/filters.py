@@ -28,9 +28,6 @@ def narrowest(filters: Iterable[str], merge: bool = False) -> list[str]:
     return sorted(kept)
 
 
-disjoint = narrowest
-
-
 def overlap(first: str, second: str) -> bool:
     """Whether some topic matches both. Either may be a plain topic."""
     starts = {first[:1], second[:1]}

@@ -61,7 +61,7 @@ class Session:
 
     def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
         """At QoS 1. Blocks only while the window is full."""
-        self._until(lambda: len(self._inflight) < min(WINDOW, self._connection.window))
+        self._until(lambda: len(self._inflight) < min(WINDOW, self._connection.terms.window))
         try:
             self._inflight[self._connection.publish(topic, payload, retain)] = topic
         except ValueError as error:

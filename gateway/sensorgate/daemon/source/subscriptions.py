@@ -20,7 +20,7 @@ def needed_filters(config: Config) -> list[str]:
 def optional_filters(config: Config) -> list[str]:
     """Those that the broker may refuse with no harm."""
     filters = []
-    if config.discovery and config.streams:
+    if config.streams and config.discovery.lower() != "false":
         filters += discovery_filters(config.discovery)
     if config.homeassistant:
         filters.append(f"{config.homeassistant.prefix}/status")

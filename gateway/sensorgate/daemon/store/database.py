@@ -9,10 +9,8 @@ from pathlib import Path
 import structlog
 
 from sensorgate.daemon.store import formats, notes
-from sensorgate.daemon.store.errors import RolledBack, Unwritable, translated
+from sensorgate.daemon.store.errors import RolledBack, translated
 from sensorgate.daemon.store.mark import Mark
-
-__all__ = ["CUT_LOG", "NAME", "PAGE", "RENEW", "Store", "Unwritable"]
 
 NAME = "store.db"
 CUT_LOG = "store.cut-log"

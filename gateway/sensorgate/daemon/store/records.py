@@ -19,6 +19,7 @@ from sensorgate.contracts.exchange import Checkpoint, Drop, Record
 from sensorgate.daemon.store import notes
 
 _SUMS = "record sums"
+_SUMS_AS_MIGRATED = "record sums as migrated"
 _COLUMNS = "stream, part, number, value"
 
 
@@ -95,6 +96,12 @@ def to_format_2(db: sqlite3.Connection) -> None:
     for row in db.execute(f"SELECT {_COLUMNS} FROM old_records"):
         apply(db, Checkpoint(records=[Record(*row)]))
     db.execute("DROP TABLE old_records")
+    notes.write(db, _SUMS_AS_MIGRATED, notes.read(db, _SUMS) or b"")
+
+
+def are_as_migrated(db: sqlite3.Connection) -> bool:
+    """Whether they are still those of format 1."""
+    return notes.read(db, _SUMS_AS_MIGRATED) == (notes.read(db, _SUMS) or b"")
 
 
 def _put(db: sqlite3.Connection, record: Record) -> int:

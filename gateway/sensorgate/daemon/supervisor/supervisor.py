@@ -8,6 +8,7 @@ from collections.abc import Callable
 import structlog
 
 from sensorgate.config.daemon import Worker
+from sensorgate.contracts.exchange import Notice
 from sensorgate.contracts.reports import WorkerReport
 from sensorgate.daemon.store.database import RENEW, Store
 from sensorgate.daemon.store.errors import Corrupt
@@ -54,6 +55,7 @@ class Supervisor:
         self._benched_by_engine: dict[str, str] = {}
         self._error: str | None = None
         self._renewing = False
+        self._damaged: set[str] = set()
 
     @property
     def idle(self) -> bool:
@@ -129,7 +131,8 @@ class Supervisor:
             self._store.set_note(RENEW, b"")
             self._store.after_commit(lambda: setattr(self, "_renewing", False))
 
-    def committed(self) -> None:
+    def committed(self, notices: list[Notice]) -> None:
+        self._tell(notices)
         self._policy.progressed(self.in_hand[-1].id if self.in_hand else 0)
         self.in_hand = None
         self.result = None
@@ -163,11 +166,21 @@ class Supervisor:
             report.memory = self.process.memory
         return report
 
-    def _started(self, reply: Reply) -> None:
-        assert isinstance(reply, Ready)
-        for stream in reply.damaged:
+    def _tell(self, notices: list[Notice]) -> None:
+        for notice in notices:
+            if counter := notice.details.pop("counter", None):
+                self._counters[counter] += 1
+                self._damaged.discard(notice.details.get("stream", ""))
+            getattr(log, notice.level)(notice.event, **notice.details)
+        # The engine says nothing of a stream of which no record was left.
+        for stream in self._damaged:
             self._counters["engine_resets"] += 1
             log.error("a stream's stored windows are damaged, and it starts afresh", stream=stream)
+        self._damaged.clear()
+
+    def _started(self, reply: Reply) -> None:
+        assert isinstance(reply, Ready)
+        self._damaged = set(reply.damaged)
         self.ready = True
         self._wake()
 

@@ -67,12 +67,20 @@ class Worker:
             tap.obey(work.orders.get(tap.name, b""))
         for batch in work.batches:
             self._replay(batch, _messages(batch, work))
+        requests = engine.requests()
         self._drain()
         shares = {tap.name: share for tap in self._taps if (share := tap.take(work.final))}
         checkpoint = engine.checkpoint(work.final)
         checkpoint.drops[:0] = self._drops
         self._drops = []
-        return Result(shares, checkpoint, engine.notices(), engine.due(), engine.benched())
+        return Result(
+            shares=shares,
+            checkpoint=checkpoint,
+            notices=engine.notices(),
+            due=engine.due(),
+            benched=engine.benched(),
+            requests=requests,
+        )
 
     def _replay(self, batch: Batch, messages: list[Incoming]) -> None:
         engine = self._engine
@@ -86,7 +94,7 @@ class Worker:
         for index, message in enumerate(messages):
             beacon.at_message(index)
             if message.refusal:
-                engine.refuse(message.topic, message.payload, message.arrival, message.refusal)
+                engine.refuse(message.topic, message.payload, message.arrival, message.refusal, message.size)
             else:
                 engine.receive(message.topic, message.payload, message.arrival, message.retain)
             if not index % self._drain_every:

@@ -111,6 +111,8 @@ class Result(Struct, tag=True):
     notices: list[Notice]
     due: float | None
     benched: dict[str, str]
+    requests: list[tuple[str, bytes]]
+    """What decoders want published on the source: topics and payloads."""
 
 
 class Answer(Struct, tag=True):

@@ -32,12 +32,15 @@ def gateway(
     engine = Engine(
         config,
         seed=secrets.token_hex(8),
-        records=(record for record in records if record.stream not in damaged),
+        records=records,
         watch=watch,
         benched=start.benched,
         memory=start.memory,
         now=time.time(),
+        damaged=damaged,
+        renew=start.renew_epochs,
         stages=stages(config),
+        history=config.history is not None,
     )
     taps = [DeliveryTap(start.job, config), HistoryTap(start.job, config)]
     return Role(engine, taps, DRAIN_EVERY)
