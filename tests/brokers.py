@@ -141,7 +141,9 @@ class Listener:
 class Gateway:
     """`sensorgate run` or `collect`, with its state in `folder`. `config` is a mapping."""
 
-    def __init__(self, folder, config, env=None, program=(sys.executable, "-m", "sensorgate")):
+    python = sys.executable
+
+    def __init__(self, folder, config, env=None, program=("-m", "sensorgate")):
         folder.mkdir(exist_ok=True)
         self.state_dir = folder / "state"
         self.path = folder / "config.yaml"
@@ -169,7 +171,7 @@ class Gateway:
 
     def start(self):
         verb = "collect" if "gateways" in self.config else "run"
-        command = [*self.program, verb, "-c", self.path]
+        command = [self.python, *self.program, verb, "-c", self.path]
         self.process = subprocess.Popen(command, env=self.env, stderr=subprocess.PIPE, text=True)
         self._reader = threading.Thread(
             target=self._read_log, args=[self.process.stderr], daemon=True
@@ -228,6 +230,9 @@ class Gateway:
                 with contextlib.suppress(psutil.Error):
                     process.kill()
         self.wait()
+
+    def worker(self):
+        return psutil.Process(self.until(lambda report: report.worker.pid).worker.pid)
 
     def family(self):
         parent = psutil.Process(self.process.pid)

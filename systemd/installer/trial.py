@@ -118,7 +118,9 @@ def cleaned(report: Report) -> int:
 def has_closed_a_slot(report: Report, first: Report) -> bool:
     """Also true where none can be expected."""
     times = {stream["name"]: stream["time"] for stream in first["streams"]}
-    quick = [each for each in report["streams"] if each["series"] and each["period"] < LONGEST_WATCH]
+    quick = [
+        each for each in report["streams"] if each["series"] and each["period"] < LONGEST_WATCH
+    ]
     return not quick or any(stream["time"] != times.get(stream["name"]) for stream in quick)
 
 

@@ -152,7 +152,7 @@ def test_a_poisonous_message_is_refused_and_cannot_wedge_a_restart(
 ):
     config = settings(broker, stream=LAB | {"decoder": "fragile"}, worker={"timeout": "4s"})
     gateway = run(config, env=installed).ready()
-    gateway.family()[1].suspend()
+    gateway.worker().suspend()
     publish(broker, [*readings(range(5)), ("sensors/b", poison), *readings(range(5, 10))])
     gateway.until(lambda report: report.backlog.inbox == 31)
     gateway.kill()

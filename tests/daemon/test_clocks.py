@@ -34,7 +34,8 @@ def measured(gateway, broker, output, value):
 
 
 def test_steps_of_years_make_no_flood_and_no_stall(run, broker, output, clock):
-    gateway, began = run(settings(broker, stream=LIVE), **clock(0)).ready(), time.time()
+    gateway = run(settings(broker, stream=LIVE), **clock(0)).ready()
+    began = time.time()
     epochs = []
     for step, offset in enumerate([0, 5 * YEAR, -9 * YEAR]):
         clock(offset)

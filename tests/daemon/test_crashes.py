@@ -1,6 +1,5 @@
 import json
 import random
-import sqlite3
 import time
 
 import psutil
@@ -8,7 +7,6 @@ import pytest
 
 from brokers import Listener, publish
 from daemon_rig import LAB, LIVE, Relay, clean, drained, expect, readings, send, settings, stamp
-from sensorgate.daemon.store.database import Store
 from sensorgate.engine import Engine
 from sensorgate.loading.configuration import load_config
 
@@ -39,7 +37,8 @@ def without_intervals(bodies):
 def test_killing_either_process_or_both_changes_nothing_in_the_output(
     run, use, broker, cloud, protocol
 ):
-    output, chance = use(Listener(cloud)), random.Random(protocol)
+    output = use(Listener(cloud))
+    chance = random.Random(protocol)
     stream = LAB | {"aggregators": [{"use": "summary", "every": "20m"}]}
     gateway = run(settings({"url": broker.url, "protocol": protocol}, cloud, stream))
     # Gaps and aggregates are open at every kill.
@@ -53,7 +52,8 @@ def test_killing_either_process_or_both_changes_nothing_in_the_output(
     ]
     for messages, victims in zip(rounds, ["both", "worker", "parent"] * 2, strict=False):
         gateway.ready()
-        parent, worker = gateway.family()
+        parent = psutil.Process(gateway.process.pid)
+        worker = gateway.worker()
         publish(broker, messages)
         time.sleep(chance.uniform(0, 0.15))
         for process in {"both": [worker, parent], "worker": [worker], "parent": [parent]}[victims]:
@@ -92,34 +92,18 @@ def test_a_redelivered_message_with_no_timestamp_counts_once(run, use, broker, o
     relay.reset("open")
     publish(broker, [("sensors/door", {"level": 7})])  # the same again, and yet new
 
-    report = (
-        gateway.start()
-        .ready()
-        .until(lambda report: report.counters["received"] and drained(report))
-    )
-    assert (report.counters["redelivered"], report.counters["received"]) == (5, 1)
+    gateway.start().ready()
+    report = gateway.until(lambda report: report.counters["received"] and drained(report))
+    assert report.counters["redelivered"] == 5
+    assert report.counters["received"] == 1
 
 
 def test_input_is_acknowledged_and_kept_while_the_worker_is_away(run, use, broker, output):
     gateway = run(settings({"url": broker.url, "protocol": "3.1.1"})).ready()
-    psutil.Process(gateway.report().worker.pid).suspend()
+    gateway.worker().suspend()
     send(broker, range(40))
     # The broker sends 20 at a time, so these can have come only through acknowledgements.
     gateway.until(lambda report: report.backlog.inbox == 120)
     gateway.kill()
     expect(gateway.start(), output, range(38))
     assert ("a", stamp(37)) in clean(output)
-
-
-def test_commits_are_synced_and_all_or_nothing(tmp_path):
-    store = Store(tmp_path)
-    assert store.db.execute("PRAGMA synchronous").fetchone() == (2,)
-    told = []
-    with pytest.raises(KeyboardInterrupt), store.transaction():
-        store.db.execute("INSERT INTO receipts VALUES (1, x'')")
-        store.after_commit(lambda: told.append("too soon"))
-        raise KeyboardInterrupt
-    with store.transaction():
-        store.db.execute("INSERT INTO receipts VALUES (2, x'')")
-    assert sqlite3.connect(store.path).execute("SELECT id FROM receipts").fetchall() == [(2,)]
-    assert not told

@@ -53,7 +53,7 @@ def test_systemd_hears_of_the_start_a_reload_and_the_stop(run, broker, systemd):
 def test_the_watchdog_starves_while_work_does_not_advance(run, broker, output, systemd):
     env, heard = systemd
     gateway = run(settings(broker, worker={"timeout": "1s"}), env=env).ready()
-    worker = gateway.family()[1]
+    worker = gateway.worker()
     worker.suspend()
     send(broker, range(5))
     gateway.wait_for(
@@ -106,7 +106,8 @@ def test_a_log_line_is_one_line_in_a_terminal_and_in_the_journal(capfd, monkeypa
         structlog.get_logger().warning("odd", topic="a\n<0>b \x1b[2J", count=3, nothing=None)
     finally:
         structlog.reset_defaults()
-    line, details = capfd.readouterr().err, r'odd topic="a\n<0>b \x1b[2J" count=3' + "\n"
+    line = capfd.readouterr().err
+    details = r'odd topic="a\n<0>b \x1b[2J" count=3' + "\n"
     assert line == f"<4>{details}" if journal else line[20:] == f"warning {details}"
 
 
@@ -120,7 +121,8 @@ def test_help_imports_no_numpy():
 
 def test_commands_that_import_numpy_start_no_threads_for_it():
     code = (
-        "import os, sys, sensorgate.cli; sensorgate.cli.main(['clean', '--help'], standalone_mode=False);"
+        "import os, sys, sensorgate.cli;"
+        "sensorgate.cli.main(['clean', '--help'], standalone_mode=False);"
         "print('numpy' in sys.modules, len(os.listdir('/proc/self/task')))"
     )
     unset = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}

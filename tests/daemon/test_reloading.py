@@ -44,7 +44,8 @@ def test_a_reload_keeps_the_connections_and_the_windows_and_a_bad_one_is_refused
 
 
 def test_a_reload_to_another_upstream_takes_the_backlog_along(run, use, broker, cloud):
-    output, relay = use(Listener(cloud)), use(Relay(cloud))
+    output = use(Listener(cloud))
+    relay = use(Relay(cloud))
     gateway = run(settings(broker, relay)).ready()
     gateway.wait_for(lambda: status(output))
     relay.mode = "silent"
@@ -58,14 +59,15 @@ def test_a_reload_to_another_upstream_takes_the_backlog_along(run, use, broker, 
 def test_a_restart_with_a_removed_stream_and_a_new_period_delivers_what_was_stored(
     run, use, broker, cloud
 ):
-    output, relay = use(Listener(cloud)), use(Relay(cloud, "closed"))
+    output = use(Listener(cloud))
+    relay = use(Relay(cloud, "closed"))
     gateway = run(
         settings({"url": broker.url, "protocol": "3.1.1"}, relay)
         | {"streams": {"lab": LAB, "yard": YARD}}
     )
     send(gateway.ready() and broker, range(10))
     gateway.until(lambda report: report.backlog.messages >= 24)
-    gateway.family()[1].suspend()  # so that the rest stays in the inbox
+    gateway.worker().suspend()  # so that the rest stays in the inbox
     publish(
         broker, [("yard/pond", {"ts": START + slot * PERIOD, "level": slot}) for slot in range(5)]
     )

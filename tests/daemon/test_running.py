@@ -1,5 +1,4 @@
 import asyncio
-import json
 import threading
 import time
 from pathlib import Path
@@ -10,7 +9,6 @@ from amqtt.broker import Broker as OldBroker
 from brokers import HOST, Listener, Mosquitto, free_port, publish, wait_for
 from daemon_rig import LAB, LIVE, clean, drained, expect, readings, send, settings, status
 from sensorgate.config import Broker
-from sensorgate.contracts.capture import read_capture
 from sensorgate.contracts.times import format_time
 
 
@@ -57,7 +55,8 @@ def test_the_parent_has_no_numpy_and_its_death_ends_the_worker_and_says_offline(
     run, use, broker, output
 ):
     gateway = run(settings(broker)).ready()
-    parent, worker = gateway.family()
+    parent = gateway.family()[0]
+    worker = gateway.worker()
     assert [
         "/numpy/" in Path(f"/proc/{each.pid}/maps").read_text() for each in (parent, worker)
     ] == [False, True]
@@ -91,9 +90,8 @@ def test_a_wrong_configuration_is_refused_before_anything_connects(run, broker):
 
 def test_a_bad_payload_is_rejected_and_acknowledged(run, broker, output):
     gateway = run(settings({"url": broker.url, "protocol": "3.1.1"})).ready()
-    publish(
-        broker, [("sensors/a", b'{"level": \xff')] * 50 + readings(range(5))
-    )  # more than the broker's window
+    bad = [("sensors/a", b'{"level": \xff')] * 50  # more than the broker's window
+    publish(broker, bad + readings(range(5)))
     expect(gateway, output, range(3))
     gateway.wait_for(lambda: len(output.bodies("sensorgate/rejected/lab")) == 50)
 
@@ -128,7 +126,8 @@ def test_two_gateways_share_both_brokers(run, use, broker, cloud):
 
 
 def test_kinds_of_topics_go_where_they_are_sent(run, use, broker, cloud):
-    near, far = use(Listener(broker, "sensorgate/#", "homeassistant/#")), use(Listener(cloud))
+    near = use(Listener(broker, "sensorgate/#", "homeassistant/#"))
+    far = use(Listener(cloud))
     stream = LAB | {"aggregators": [{"use": "summary", "every": "2m"}]}
     routes = {"upstream": ["aggregate", "health"], "source": ["clean", "health", "homeassistant"]}
     gateway = run(settings(broker, cloud, stream, publish=routes, homeassistant=True)).ready()
@@ -145,25 +144,11 @@ def test_kinds_of_topics_go_where_they_are_sent(run, use, broker, cloud):
     assert status(near) == {"state": "online"}
 
 
-def test_the_archive_keeps_the_newest_input_within_its_cap(run, broker, output):
-    gateway = run(settings(broker, storage={"archive": "20KB"})).ready()
-    sent = readings(range(200))
-    publish(broker, sent)
-    gateway.until(lambda report: report.counters["received"] == len(sent) and drained(report))
-    files = sorted((gateway.state_dir / "archive").iterdir())
-    assert 15_000 < sum(file.stat().st_size for file in files) <= 20_000
-    kept = [
-        (message.topic, json.loads(message.payload))
-        for file in files
-        for message in read_capture(file)
-    ]
-    assert kept == sent[-len(kept) :]
-
-
 @pytest.fixture
 def old_broker():
     """amqtt speaks only MQTT 3.1.1."""
-    port, loop = free_port(), asyncio.new_event_loop()
+    port = free_port()
+    loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever, daemon=True)
     thread.start()
 
@@ -211,6 +196,7 @@ def test_limits_give_counted_refusals_and_a_flood_of_topics_spares_established_n
     gateway.wait_for(lambda: len(output.bodies("sensorgate/rejected")) == len(hostile))
     for word, body in zip(hostile, output.bodies("sensorgate/rejected"), strict=True):
         assert word in body["reason"]
+    assert output.bodies("sensorgate/rejected")[0]["size"] == 3_000_000
 
     def flood(number):
         send(broker, [9], nodes=[f"stray-{number}-{index}" for index in range(10_000)])

@@ -49,6 +49,11 @@ class Part:
         return False
 
     @property
+    def congested(self) -> bool:
+        """It can take no more output for now, so input should wait."""
+        return False
+
+    @property
     def wants_worker(self) -> bool:
         """There are orders for the tap, so the worker has work even with no input."""
         return False

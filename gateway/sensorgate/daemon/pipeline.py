@@ -193,6 +193,9 @@ class Pipeline:
         return math.inf
 
     def _work_at(self) -> float:
+        if not self.stopping and any(part.congested for part in self._writer.parts):
+            self.supervisor.advanced_at = time.monotonic()  # this wait is no stall
+            return math.inf
         if self.stopping or self.inbox.has_a_helping:
             return 0
         if not self.inbox.empty or any(part.wants_worker for part in self._writer.parts):

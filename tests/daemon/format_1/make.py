@@ -1,6 +1,6 @@
 """Makes state.tar.xz, a state folder as version 0.1.0 left it when it was killed.
 
-    PYTHONPATH=tests python tests/daemon/format_1/make.py PATH/TO/0.1.0/bin/sensorgate
+    PYTHONPATH=tests python tests/daemon/format_1/make.py PATH/TO/0.1.0/bin/python
 
 It holds windows, models, an open gap, an open aggregate, undelivered output, waiting input, and a
 reloaded configuration behind that input. `released_site` says what was sent.
@@ -23,8 +23,10 @@ FOLDER = Path("/tmp/sensorgate-format-1")
 
 
 class Released(Gateway):
+    python = sys.argv[1]
+
     def status(self):
-        command = [*self.program, "status", "--json", "--state-dir", self.state_dir]
+        command = [self.python, *self.program, "status", "--json", "--state-dir", self.state_dir]
         output = subprocess.run(command, capture_output=True).stdout
         return json.loads(output) if output else None
 
@@ -37,19 +39,20 @@ class Released(Gateway):
         )
 
 
-def main(program):
+def main():
     shutil.rmtree(FOLDER, ignore_errors=True)
     FOLDER.mkdir()
     with (
         Mosquitto(FOLDER) as broker,
         Relay(broker, "closed") as upstream,
-        Released(FOLDER, site(broker, upstream), program=[program]) as gateway,
+        Released(FOLDER, site(broker, upstream)) as gateway,
     ):
         gateway.await_start()
         publish(broker, cleaned := messages(CLEANED))
         gateway.await_status(
-            lambda status: status["counters"]["received"] == len(cleaned)
-            and not status["backlog"]["inbox"]
+            lambda status: (
+                status["counters"]["received"] == len(cleaned) and not status["backlog"]["inbox"]
+            )
         )
         gateway.stop()  # which saves the models
 
@@ -67,4 +70,4 @@ def main(program):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()

@@ -106,6 +106,8 @@ class Store:
     def _prepare(self, existed: bool) -> None:
         found = formats.format_of(self.db)
         self.db.executescript(_SETTINGS)
+        if found == formats.CURRENT:
+            formats.check_tables(self.db)
         if found > 1:
             self._commits = int.from_bytes(self.note(_COMMITS) or b"")
         # Format 1 had no mark, so one beside it was left by a later version.

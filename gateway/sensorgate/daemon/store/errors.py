@@ -39,5 +39,7 @@ def translated() -> Iterator[None]:
         if isinstance(error, sqlite3.OperationalError):
             raise Unwritable(str(error)) from None
         raise
+    except UnicodeDecodeError:  # SQLite's message quotes a damaged schema
+        raise Corrupt("its schema cannot be read") from None
     except OSError as error:
         raise Unwritable(str(error.strerror)) from None

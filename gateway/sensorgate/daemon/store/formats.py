@@ -5,6 +5,7 @@ test. To change a released format, add the next to `MIGRATIONS`, with a step fro
 tables change.
 """
 
+import contextlib
 import sqlite3
 from collections.abc import Callable
 
@@ -55,6 +56,18 @@ def format_of(db: sqlite3.Connection) -> int:
     if (number or found) and not ours:
         raise Corrupt("it is not a sensorgate store")
     return int(number)
+
+
+def check_tables(db: sqlite3.Connection) -> None:
+    """Raises Corrupt unless they are as the current format has them."""
+    query = (
+        "SELECT t.name, c.name, c.type FROM sqlite_master t, pragma_table_info(t.name) c"
+        " WHERE t.type = 'table'"
+    )
+    with contextlib.closing(sqlite3.connect(":memory:")) as model:
+        migrate(model)
+        if not set(model.execute(query)) <= set(db.execute(query)):
+            raise Corrupt("its tables are not as they were made")
 
 
 def tables(db: sqlite3.Connection) -> set[str]:

@@ -94,7 +94,9 @@ class Worker:
         for index, message in enumerate(messages):
             beacon.at_message(index)
             if message.refusal:
-                engine.refuse(message.topic, message.payload, message.arrival, message.refusal, message.size)
+                engine.refuse(
+                    message.topic, message.payload, message.arrival, message.refusal, message.size
+                )
             else:
                 engine.receive(message.topic, message.payload, message.arrival, message.retain)
             if not index % self._drain_every:
