@@ -1,0 +1,1 @@
+"""Applies what the operator knows: see `contracts.annotations`."""

@@ -1,0 +1,148 @@
+"""Takes back the flags that the operator says are wrong, and later ones like them.
+
+"Like them" means: by the same detector, on the same series, and about a value within the span of
+those that were restored and the readings that led up to them.
+"""
+
+from math import isfinite
+
+from msgspec import Struct
+
+from sensorgate.api import Kind, Status
+from sensorgate.contracts.annotations import Annotation
+from sensorgate.engine.part import Evicted
+from sensorgate.engine.stages.annotations.book import Book
+from sensorgate.engine.stages.annotations.stages import key_of
+from sensorgate.engine.stages.annotations.verdicts import (
+    ANNOTATED,
+    ERROR_CODE,
+    IMPOSSIBLE,
+    give_verdict,
+    restart_detectors,
+)
+from sensorgate.engine.stages.base import Closing, Stage
+from sensorgate.engine.stages.calibration.curves import Curves, is_number
+from sensorgate.engine.state.shared import State
+from sensorgate.engine.state.sliding import Cell
+
+_MARGIN = 0.25  # of a pardon's width, on each side: the next such event will not be the very same
+_CONFIGURED = "range"  # the operator's own rule, which a change of the configuration mends
+
+
+class Pardon(Struct, array_like=True):
+    annotation: str
+    column: int
+    detector: str
+    low: float
+    high: float
+
+    def covers(self, value: float) -> bool:
+        margin = _MARGIN * (self.high - self.low)
+        return self.low - margin <= value <= self.high + margin
+
+
+class Overruling(Stage):
+    name = "overruling"
+    saved_type = list[Pardon]
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._book = state.shared(Book)
+        self._curves = state.shared(Curves)
+        self._pardons: list[Pardon] = []
+
+    def annotated(self, annotations: list[Annotation], announce: bool) -> None:
+        standing = {key_of(each) for each in annotations if each.withdrawn is None}
+        self._pardons = [each for each in self._pardons if each.annotation in standing]
+
+    def run(self, closing: Closing) -> None:
+        book = self._book
+        if not book.standing and not self._pardons:
+            return
+        window = self.state.window
+        cells = {
+            *window.touched(),
+            *((window.newest, each) for each in window.notes_in(window.newest)),
+        }
+        for annotation in book.added:
+            if annotation.kind == "good":
+                cells.update(book.cells(annotation))
+            elif annotation.kind == "replaced":
+                self._acquit_new_sensor(closing, annotation)
+        vouched = {cell[1] for cell in sorted(cells) if self._review(closing, cell)}
+        if vouched:
+            # Or a detector of lasting faults would carry on where it was.
+            restart_detectors(self.state, sorted(vouched))
+        book.added = []
+        book.standing = [each for each in book.standing if not book.is_past(each)]
+
+    def save(self) -> list[Pardon] | None:
+        return self._pardons or None
+
+    def restore(self, saved: list[Pardon]) -> None:
+        self._pardons = saved
+
+    def forget(self, evicted: Evicted) -> None:
+        self._pardons = [each for each in self._pardons if each.column not in evicted.columns]
+
+    def _acquit_new_sensor(self, closing: Closing, annotation: Annotation) -> None:
+        """Its readings so far were judged by the old sensor's."""
+        for cell in self._book.cells(annotation):
+            for detector, _, reason in self.state.window.note_at(*cell).verdicts:
+                if reason not in (ERROR_CODE, IMPOSSIBLE, ANNOTATED, _CONFIGURED):
+                    self._withdraw(closing, cell, detector)
+
+    def _review(self, closing: Closing, cell: Cell) -> bool:
+        """Says whether a flag was taken back because an annotation covers the cell itself."""
+        slot, column = cell
+        verdicts = self.state.window.note_at(*cell).verdicts
+        reading = self.state.window.raw(*cell)
+        if not verdicts or reading is None:
+            return False
+        value = self._curves.value(column, reading, slot * self.state.period)
+        reasons = {reason for _, _, reason in verdicts}
+        if value is None or reasons & {ANNOTATED, IMPOSSIBLE}:
+            return False
+        if ERROR_CODE in reasons and not self._may_be_real(column, reading, value):
+            return False
+        good = self._book.covering_cell("good", *cell)
+        for detector, _, reason in verdicts:
+            if good and is_number(value) and reason != _CONFIGURED:
+                self._pardon(good, cell, detector, value)
+            if good or (is_number(value) and self._is_pardoned(column, detector, value)):
+                self._withdraw(closing, cell, detector)
+        return good is not None
+
+    def _may_be_real(self, column: int, reading: object, value: object) -> bool:
+        """A boiler may be at 85, but an annotation of a whole day does not vouch for a -127."""
+        columns = self.state.layout.columns
+        low, high = columns.identity[column].plausible
+        known = isfinite(high - low) and reading not in columns.sentinels[column]
+        return known and is_number(value) and low <= value <= high
+
+    def _withdraw(self, closing: Closing, cell: Cell, detector: str) -> None:
+        give_verdict(self.state, closing, detector, cell, Status.MEASURED)
+        self._curves.settle(*cell, self.state.window.raw(*cell))
+
+    def _pardon(self, annotation: Annotation, cell: Cell, detector: str, value: float) -> None:
+        slot, column = cell
+        if self.state.layout.columns.kind[column] == Kind.COUNTER:
+            return  # a total that comes back to an old value is a glitch
+        key = key_of(annotation), column, detector
+        same = (
+            each for each in self._pardons if (each.annotation, each.column, each.detector) == key
+        )
+        pardon = next(same, None)
+        if pardon is None:
+            pardon = Pardon(*key, value, value)
+            self._pardons.append(pardon)
+        before = self.state.window.published(slot - 1, column)
+        values = [value, before] if is_number(before) else [value]
+        pardon.low = min(pardon.low, *values)
+        pardon.high = max(pardon.high, *values)
+
+    def _is_pardoned(self, column: int, detector: str, value: float) -> bool:
+        return any(
+            (each.column, each.detector) == (column, detector) and each.covers(value)
+            for each in self._pardons
+        )

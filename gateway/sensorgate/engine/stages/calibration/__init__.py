@@ -1,0 +1,1 @@
+"""Calibration and conversion of units."""

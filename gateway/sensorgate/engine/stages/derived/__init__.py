@@ -1,0 +1,1 @@
+"""Series that are worked out from others by a formula."""

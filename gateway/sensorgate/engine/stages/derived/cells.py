@@ -1,0 +1,175 @@
+"""Works out one derived cell: its value, status, interval and reason."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from math import isnan
+from typing import Any, NamedTuple
+
+from sensorgate.api import Status, Value
+from sensorgate.engine.stages.alarms.readings import real_reading
+from sensorgate.engine.stages.annotations.book import Book
+from sensorgate.engine.stages.annotations.verdicts import ANNOTATED
+from sensorgate.engine.stages.calibration.curves import is_number
+from sensorgate.engine.stages.derived.plan import Derived
+from sensorgate.engine.state.notes import NO_NOTE, Note
+from sensorgate.engine.state.shared import State
+from sensorgate.engine.state.sliding import Cell
+from sensorgate.engine.state.window import KNOWN, READ, Content
+from sensorgate.plugin_host.formulas import Operands, Undefined, rounded
+
+METHOD = "formula"
+# From the mildest. A doubt about one input must show, even if another is only held.
+_GRAVITY = (
+    Status.MEASURED,
+    Status.HELD,
+    Status.SUSPECT,
+    Status.REPLACED,
+    Status.IMPUTED,
+    Status.MISSING,
+)
+_TOTAL_DECIMALS = 9  # each total builds on the last, so coarser rounding would add up
+_LEAST_SPACING = 0.25  # periods; readings closer together give no better a rate than the slots do
+_NOTHING: Content = Status.ABSENT, None, NO_NOTE
+
+
+class Last(NamedTuple):
+    """A series' latest earlier value."""
+
+    value: float | None = None
+    time: float = 0.0
+    note: Note = NO_NOTE
+
+
+class Working:
+    """One derived series in one slot.
+
+    The formula's operands are kept as one list: the inputs, then those of the slot before if it
+    looks back, then its own last value. So an interval follows from all of them in one way.
+    """
+
+    def __init__(self, state: State, derived: Derived, slot: int, last: Last) -> None:
+        self._state = state
+        self._derived = derived
+        self._slot = slot
+        self._last = last
+        slots = [slot, slot - 1] if derived.evaluator.looks_back else [slot]
+        self._cells: list[Cell] = [(each, column) for each in slots for column in derived.inputs]
+        identities = state.layout.columns.identity
+        self._identities = [identities[column] for column in derived.inputs]
+
+    def content(self) -> Content:
+        window = self._state.window
+        statuses = [window.status_at(*cell) for cell in self._cells]
+        if Status.ABSENT in statuses[: len(self._derived.inputs)]:
+            return _NOTHING
+        if Status.ABSENT in statuses:
+            return Status.MISSING, None, Note(reason="no value in the slot before")
+        status = max(statuses, key=_GRAVITY.index)
+        reason = self._reason(statuses, status)
+        annotated = self._state.shared(Book).covering_cell("bad", self._slot, self._derived.column)
+        values = [window.published(*cell) for cell in self._cells]
+        if None in values:
+            return Status.MISSING, None, Note(reason=reason)
+        try:
+            value = self._evaluate([*values, self._last.value])
+        except Undefined as error:
+            return Status.MISSING, None, Note(reason=str(error))
+        if status in KNOWN and annotated:
+            return Status.REPLACED, None, Note(reason=ANNOTATED)
+        if status in KNOWN:
+            return status, value, Note(reason=reason) if reason else NO_NOTE
+        low, high = self._interval(values, statuses, value)
+        raw = self._from_readings(statuses) if status == Status.REPLACED and not annotated else None
+        return status, None, Note(value, METHOD, low, high, reason, raw)
+
+    def _reason(self, statuses: list[int], gravest: int) -> str | None:
+        if gravest == Status.MEASURED:
+            return None
+        for cell, status in zip(self._cells, statuses, strict=True):
+            reason = self._state.window.note_at(*cell).reason
+            if reason and status == gravest:
+                return reason
+        return None
+
+    def _evaluate(self, operands: Sequence[Any]) -> Value:
+        state = self._state
+        derived = self._derived
+        count = len(derived.inputs)
+        value = derived.evaluator.evaluate(
+            Operands(
+                values=operands[:count],
+                identities=self._identities,
+                time=self._slot * state.period,
+                before=operands[count:-1],
+                seconds=self._seconds() if len(self._cells) > count else 0.0,
+                last=operands[-1],
+                last_time=self._last.time,
+            )
+        )
+        if isinstance(value, str):
+            return value[: state.limits.text]
+        if not isinstance(value, float):
+            return value
+        if derived.evaluator.accumulates:
+            return rounded(value, _TOTAL_DECIMALS)
+        return rounded(value, derived.decimals)
+
+    def _seconds(self) -> float:
+        """Between the first input's two readings, which are seldom just one period apart."""
+        state = self._state
+        column = self._derived.inputs[0]
+        slots = self._slot - 1, self._slot
+        if any(state.window.status_at(slot, column) not in READ for slot in slots):
+            return state.period
+        earlier, later = (
+            state.window.observed(slot, state.layout.owners[column]) for slot in slots
+        )
+        seconds = later - earlier
+        return (
+            state.period if isnan(seconds) or seconds < _LEAST_SPACING * state.period else seconds
+        )
+
+    def _interval(
+        self, values: list[Any], statuses: list[int], value: Value
+    ) -> tuple[float | None, float | None]:
+        """The formula's extremes within its operands' intervals.
+
+        Each operand is tried at both ends, and then all together at the ends that lowered the
+        result, and at those that raised it. That is exact for a formula that only rises or falls
+        with each operand, and allows for inputs that err together.
+        """
+        notes = [self._state.window.note_at(*cell) for cell in self._cells]
+        estimated = [at for at, status in enumerate(statuses) if status not in KNOWN]
+        if not is_number(value) or any(notes[at].low is None for at in estimated):
+            return None, None
+        notes.append(self._last.note)
+        middle = [*values, self._last.value]
+        lowering = middle.copy()
+        raising = middle.copy()
+        results: list[Any] = [value]
+        try:
+            for at, note in enumerate(notes):
+                if note.low is None or note.high is None:
+                    continue
+                tried = {
+                    end: self._evaluate([*middle[:at], end, *middle[at + 1 :]])
+                    for end in (note.low, note.high)
+                }
+                lowering[at], raising[at] = sorted([note.low, note.high], key=tried.__getitem__)
+                results += tried.values()
+            results += [self._evaluate(lowering), self._evaluate(raising)]
+            return min(results), max(results)
+        except (Undefined, TypeError):
+            return None, None
+
+    def _from_readings(self, statuses: list[int]) -> Value | None:
+        """What the formula gives for the readings that were replaced, for alarms to judge."""
+        state = self._state
+        readings = [
+            state.window.known(*cell) if status in KNOWN else real_reading(state, *cell)
+            for cell, status in zip(self._cells, statuses, strict=True)
+        ]
+        if None not in readings:
+            with suppress(Undefined):
+                return self._evaluate([*readings, self._last.value])
+        return None
