@@ -112,6 +112,10 @@ class TestInflux:
         assert [reading.node for reading in decode("influx", lines, "pi")] == ["pi", "pi", "pi/0"]
         assert decode("influx", "m v=1")[0].node == "m"
 
+    def test_two_tags_with_one_value_are_two_nodes(self):
+        lines = "m,inlet=1 v=1\nm,outlet=1 v=2\nm,inlet=1 v=3"
+        assert [reading.node for reading in decode("influx", lines)] == ["1", "outlet=1", "inlet=1"]
+
     def test_escapes_in_strings(self):
         (reading,) = decode("influx", r'm value="a\nb\tc\\nd\x"')
         assert reading.fields == {"m": "a\nb\tc\\nd\\x"}

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from household import START, Capture, household, iso, run, wave
+from plant import Edge, metric
 from sensorgate.api import Decoder, Reading, Rejected
 from sensorgate.loading.configuration import load_config
 from sensorgate.plugin_host import registry
@@ -364,6 +365,28 @@ def test_a_third_partys_preset_is_recognised(tmp_path, monkeypatch):
         "acme": {"preset": "acme", "period": "2m"},
         "lab": {"topics": ["lab/{node}"], "period": "1m"},
     }
+
+
+def plant_with_no_birth():
+    capture = Capture()
+    Edge(capture.send).publish(1, "NDATA", metric(1.5, alias=1))
+    return capture
+
+
+def test_a_running_plant_and_a_sleeping_gx_device_are_recognised(tmp_path):
+    capture = plant_with_no_birth()
+    capture.send(0, "N/c0619ab10203/system/0/Serial", {"value": "c0619ab10203"}, retain=True)
+    assert init(capture, tmp_path)[0] == {
+        name: {"preset": name, "period": "10s"} for name in ("sparkplug", "victron")
+    }
+
+
+def test_a_family_whose_extra_is_missing_is_told_how_to_install_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(registry.load("sparkplug"), "needs", {"not_installed": "sparkplug"})
+    streams, said = init(steady("lab/a", 60, capture=plant_with_no_birth()), tmp_path)
+    assert list(streams) == ["lab"]
+    assert "There are sparkplug devices" in said
+    assert "sensorgate[sparkplug]" in said
 
 
 def test_odd_names_stay_names(tmp_path):

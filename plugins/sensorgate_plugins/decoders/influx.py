@@ -5,7 +5,8 @@ import re
 from typing import Annotated
 
 from sensorgate import api
-from sensorgate.api import Decoder, Message, Reading, Rejected, Value, option
+from sensorgate.api import Message, Reading, Rejected, Value, option
+from sensorgate_plugins.decoders._nodes import NodeKeeper
 from sensorgate_plugins.decoders._payloads import text_of
 
 _NAME = r"(?:[^\\,= \n]|\\.)++"
@@ -26,7 +27,7 @@ _BOOLEANS |= dict.fromkeys(("f", "F", "false", "False", "FALSE"), False)
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
 
 
-class Influx(Decoder):
+class Influx(NodeKeeper):
     """InfluxDB line protocol, one or more lines a message.
 
     The node is the topic's node and the tags' values, joined with `/`. A field is
@@ -59,22 +60,32 @@ class Influx(Decoder):
         tags = {
             _unescaped(key): _unescaped(value) for key, value in sorted(_TAG.findall(line["tags"]))
         }
-        prefix = measurement = _unescaped(line["measurement"])
+        prefix = _unescaped(line["measurement"])
         if self.options.node:
             if self.options.node not in tags:
                 raise Rejected(f"no tag '{self.options.node}'")
             node = tags.pop(self.options.node)
-            prefix = ".".join([measurement, *tags.values()])
+            prefix = ".".join([prefix, *self._names(tags, f"{node}\n{prefix}")])
         else:
-            names = [in_topic] if in_topic else []
-            names += [value for value in tags.values() if value != in_topic]
-            node = "/".join(names) or measurement
+            own = {key: value for key, value in tags.items() if value != in_topic}
+            names = self._names(own, f"{in_topic}\n{prefix}")
+            node = "/".join([in_topic, *names] if in_topic else names) or prefix
         fields = {
             prefix if key == "value" else f"{prefix}.{_unescaped(key)}": value
             for key, written in _FIELD.findall(line["fields"])
             if (value := _value(written)) is not None
         }
         return Reading(fields, node, int(line["time"]) if line["time"] else None)
+
+    def _names(self, tags: dict[str, str], scope: str) -> list[str]:
+        """The tags' values. Once other tags have had the same values, their keys as well."""
+        if not tags:
+            return []
+        about = "\n".join([scope, *tags.values()])
+        keys = list(tags)
+        alone = self.nodes.get(about, keys) == keys
+        self.note(about, keys if alone else [])
+        return [value if alone else f"{key}={value}" for key, value in tags.items()]
 
 
 def _after_blanks(text: str, at: int) -> int:
