@@ -10,11 +10,13 @@ import pytest
 from sensorgate.tools.authoring.kinds import KINDS
 from sensorgate.tools.authoring.scaffold import write_package
 
+PAGE = (Path(__file__).parents[2] / "docs/plugins.md").read_text()
 READINGS = [("00", 20), ("10", 22), ("30", 60), ("40", 60), ("50", 90)]
 SIGNS = {
     "decoder": '"fields":{"x":22}',
     "outlier": "large step",
     "imputer": '-imputer","low"',
+    "transform": '"chill":3',
     "aggregator": '"seconds":{"x":',
 }
 
@@ -96,8 +98,7 @@ def test_an_unusable_package_is_refused_and_leaves_nothing_behind(environment, n
 
 
 def test_the_tutorial(environment):
-    page = (Path(__file__).parents[2] / "docs/plugins.md").read_text()
-    tutorial = page[page.index("## Write one") : page.index("## The API")]
+    tutorial = PAGE[PAGE.index("## Write one") : PAGE.index("## The API")]
     files = {
         "python": "settle/src/sensorgate_settle/__init__.py",
         "yaml": "trial.yaml",

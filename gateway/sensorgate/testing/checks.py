@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from sensorgate.api import Decoder, Message, Plugin, Rejected, Sink, Stream
+from sensorgate.api import Decoder, Message, Plugin, Rejected, Sink, Stream, Transform
 from sensorgate.config import Limits
 from sensorgate.contracts.units import decode_unit, encode_unit
 from sensorgate.engine.ingest.values import checked
@@ -19,6 +19,7 @@ from sensorgate.testing.driver import drive
 from sensorgate.testing.growth import check_bounded
 from sensorgate.testing.scenarios import PAYLOADS, SCENARIOS, WINDOW, Scenario, messages, weather
 from sensorgate.testing.sinks import sink_checks
+from sensorgate.testing.transforms import transform_checks
 
 Make = Callable[[int], Any]
 """Makes the plugin, for a window of this length."""
@@ -49,6 +50,8 @@ def run_checks(
     checks: dict[str, Callable[[], None]] = {"declaration": partial(_declared, kind, make)}
     if issubclass(kind, Sink):
         checks |= sink_checks(lambda folder: kind(settings(), None, folder))
+    elif issubclass(kind, Transform):
+        checks |= transform_checks(partial(make, WINDOW))
     elif issubclass(kind, Decoder):
         checks |= {name: partial(_decodes, make, payloads) for name, payloads in PAYLOADS.items()}
         checks["bounded state"] = partial(_decoder_stays_bounded, make)

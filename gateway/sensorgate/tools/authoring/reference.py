@@ -8,7 +8,7 @@ import msgspec
 import yaml
 from msgspec import inspect
 
-from sensorgate.api import Aggregator, Decoder, Plugin, Sink
+from sensorgate.api import Aggregator, Decoder, Plugin, Transform
 from sensorgate.contracts.units import encode_unit
 from sensorgate.plugin_host import registry
 from sensorgate.tools.authoring.kinds import KINDS
@@ -60,8 +60,10 @@ def describe(name: str) -> str:
             _plain(plugin.preset), default_flow_style=None, sort_keys=False, width=96
         )
         parts.append(f"`preset: {name}` also sets:\n\n```yaml\n{preset}```")
-    if issubclass(plugin, Sink):
-        parts += [f"It needs the extra `{extra}`." for extra in sorted({*plugin.needs.values()})]
+    if issubclass(plugin, Transform):
+        arguments = ", ".join(plugin.inputs)
+        parts.append(f"A formula calls it as `{name.replace('-', '_')}({arguments})`.")
+    parts += [f"It needs the extra `{extra}`." for extra in sorted({*plugin.needs.values()})]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

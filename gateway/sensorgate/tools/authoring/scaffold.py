@@ -21,6 +21,7 @@ def write_package(name: str, kind: str, parent: Path) -> Path:
         raise UserError(f"{folder} exists already")
     words = re.split("[-_]", name.lower())
     module = "_".join(["sensorgate", *words])
+    usage = Template(KINDS[kind].usage)
     values = {
         "name": name,
         "kind": kind,
@@ -28,7 +29,7 @@ def write_package(name: str, kind: str, parent: Path) -> Path:
         "package": module.replace("_", "-"),
         "api": API_VERSION,
         "Class": "".join(word.capitalize() for word in (*words, kind)),
-        "usage": Template(KINDS[kind].usage).substitute(name=f'"{name}"'),
+        "usage": usage.substitute(name=f'"{name}"', function=name.replace("-", "_")),
         "place": KINDS[kind].place,
     }
     templates = {
