@@ -87,6 +87,7 @@ class Relay:
     def __init__(self, broker, mode="open"):
         self.mode = mode
         self.delay = 0
+        self.rewrite = lambda data: data
         self.forbidden = None
         """It hangs up at these bytes, as cloud brokers do at a topic that they deny."""
         self._target = broker.port
@@ -135,6 +136,6 @@ class Relay:
                     break
                 if self.mode not in (*blocked, "closed"):
                     time.sleep(self.delay)
-                    sink.sendall(data)
+                    sink.sendall(self.rewrite(data))
         with contextlib.suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)

@@ -1,16 +1,16 @@
-"""The installer, always under a scratch root. The tests run in order, as the life of one installation."""
+"""The installer, under a scratch root. The tests run in order, as the life of one installation."""
 
+import json
 import os
-import pty
 import shutil
-import subprocess
-import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 
-SYSTEMD = Path(__file__).parents[2] / "systemd"
+from brokers import Listener, Mosquitto, wait_for
+from daemon_rig import LAB, clean, send, settings, stamp
+from machine import SYSTEMD, Machine, edited
+
 PLUGIN = """
 from sensorgate.api import Outlier
 
@@ -21,36 +21,14 @@ class Trusting(Outlier):
         return []
 """
 CONFIG = "streams:\n  lab: {topics: ['lab/{node}'], period: 10s, outliers: [trusting]}\n"
+# A fault that only a real broker brings out.
+DIES_AT_WORK = "\nSource.opened = None\n"
 
 
-class Machine:
-    def __init__(self, root):
-        self.root = root
-        self.venv = root / "opt/sensorgate"
-        self.config = root / "etc/sensorgate/config.yaml"
-        self.state = root / "var/lib/sensorgate"
-        self.snippet = root / "etc/mosquitto/conf.d/sensorgate.conf"
-        self.unit = root / "etc/systemd/system/sensorgate.service"
-        self.enabled = self.unit.parent / "multi-user.target.wants/sensorgate.service"
-        self.launcher = root / "usr/local/bin/sensorgate"
-
-    def run(self, *command, status=0, stdin=subprocess.DEVNULL):
-        # Compiling scipy's modules would take most of the time.
-        env = {**os.environ, "PYTHON": sys.executable, "PIP_COMPILE": "0"}
-        result = subprocess.run(
-            command, cwd=self.root, env=env, stdin=stdin, capture_output=True, text=True
-        )
-        assert result.returncode == status, result.stdout + result.stderr
-        return result.stdout + result.stderr
-
-    def install(self, *options, **how):
-        return self.run(SYSTEMD / "install.sh", "--root", self.root, *options, **how)
-
-    def make_it_mine(self):
-        """A third-party plugin, a configuration that uses it, and some state."""
-        plugin = self.root / "trusting-1.0-py3-none-any.whl"
-        if plugin.exists():
-            return
+def make_it_mine(machine):
+    """A third-party plugin, a configuration that uses it, and some state."""
+    plugin = machine.root / "trusting-1.0-py3-none-any.whl"
+    if not plugin.exists():
         with zipfile.ZipFile(plugin, "w") as archive:
             archive.writestr("trusting.py", PLUGIN)
             for name, text in {
@@ -60,18 +38,23 @@ class Machine:
                 "RECORD": "",
             }.items():
                 archive.writestr(f"trusting-1.0.dist-info/{name}", text)
-        self.run(self.venv / "bin/pip", "install", plugin)
-        self.config.write_text(CONFIG)
-        self.state.mkdir(parents=True)
-        (self.state / "store").write_text("undelivered")
+        machine.run(machine.venv / "bin/pip", "install", plugin)
+        machine.state.mkdir(parents=True)
+        (machine.state / "mine").write_text("undelivered")
+    machine.config.write_text(CONFIG)
 
-    def assert_still_mine(self):
-        assert (self.config.read_text(), (self.state / "store").read_text()) == (
-            CONFIG,
-            "undelivered",
-        )
-        self.run(self.launcher, "check", "-c", self.config)
-        assert [path.name for path in self.venv.parent.iterdir()] == ["sensorgate"]
+
+def assert_still_mine(machine):
+    assert machine.config.read_text() == CONFIG
+    assert (machine.state / "mine").read_text() == "undelivered"
+    machine.run(machine.launcher, "check", "-c", machine.config)
+    left = {path.name for path in machine.venv.parent.iterdir()}
+    assert left <= {"sensorgate", "sensorgate.previous"}
+
+
+def is_the_upgrade(machine):
+    code = "import sensorgate; print(hasattr(sensorgate, 'NEW'))"
+    return machine.run(machine.venv / "bin/python", "-c", code) == "True\n"
 
 
 @pytest.fixture(scope="module")
@@ -83,74 +66,85 @@ def machine(tmp_path_factory, project):
     shutil.rmtree(machine.root)
 
 
-def edited(wheel, folder, module, addition):
-    """The same wheel, version number included, with a line added to one module."""
-    with zipfile.ZipFile(wheel) as old, zipfile.ZipFile(folder / wheel.name, "w") as new:
-        for name in old.namelist():
-            new.writestr(name, old.read(name) + (addition.encode() if name == module else b""))
-    return folder / wheel.name
-
-
-def test_a_first_install_is_enabled_and_has_a_valid_private_configuration(machine):
+def test_a_first_install_is_enabled_private_and_gives_mosquitto_its_queue(machine):
     assert machine.unit.read_text() == (SYSTEMD / "sensorgate.service").read_text()
     assert machine.enabled.is_symlink()
     assert "sensorgate:x:" in (machine.root / "etc/passwd").read_text()
-    assert (
-        machine.config.stat().st_mode & 0o777,
-        machine.config.parent.stat().st_mode & 0o777,
-    ) == (0o640, 0o750)
+    assert machine.config.stat().st_mode & 0o777 == 0o640
+    assert machine.config.parent.stat().st_mode & 0o777 == 0o750
     machine.run(machine.launcher, "check", "-c", machine.config)
-    assert "--mosquitto" in machine.said
-    assert not machine.snippet.exists(), "nobody agreed to change Mosquitto"
-
-
-def test_it_runs_with_only_its_declared_dependencies(machine):
-    assert "auto" in machine.run(machine.launcher, "plugins", "list")
-    assert "basil" in machine.run(machine.launcher, "demo", "--port", "0", "--seconds", "0")
-
-
-def test_an_upgrade_keeps_what_is_mine_and_offers_the_snippet(machine, wheel, tmp_path):
-    machine.make_it_mine()
-    keyboard, terminal = pty.openpty()
-    os.write(keyboard, b"\n")
-    said = machine.install(
-        "--from", edited(wheel, tmp_path, "sensorgate/__init__.py", "NEW = 1\n"), stdin=terminal
-    )
-    os.close(keyboard)
-    os.close(terminal)
-    machine.run(machine.venv / "bin/python", "-c", "from sensorgate import NEW")
-    machine.assert_still_mine()
-    assert "[Y/n]" in said
     assert machine.snippet.read_text() == (SYSTEMD / "mosquitto.conf").read_text()
+    assert str(machine.snippet) in machine.said
+    assert "no earlier version" in machine.install("--rollback", status=1)
 
 
-def test_an_upgrade_that_refuses_my_configuration_is_undone(machine, wheel, tmp_path):
-    machine.make_it_mine()
-    newer = edited(wheel, tmp_path, "sensorgate/registry.py", "API_VERSION = 2\n")
-    said = machine.install("--from", newer, status=1)
-    assert "built for plugin API 1" in said
-    assert "undone" in said
-    machine.assert_still_mine()
+def test_it_has_only_the_tested_versions_of_what_it_needs(machine):
+    assert "auto" in machine.run(machine.launcher, "plugins", "list")
+    assert "[demo]" in machine.run(machine.launcher, "demo", "--seconds", "0", status=1)
+    frozen = machine.run(machine.venv / "bin/pip", "freeze", "--exclude", "sensorgate")
+    tested = (SYSTEMD / "constraints.txt").read_text().split()
+    assert set(frozen.lower().replace("_", "-").split()) <= set(tested)
+
+
+def test_an_upgrade_keeps_what_is_mine_and_can_be_taken_back(machine, wheel, tmp_path):
+    make_it_mine(machine)
+    machine.install("--from", edited(wheel, tmp_path, "sensorgate/__init__.py", "NEW = 1\n"))
+    assert is_the_upgrade(machine)
+    assert_still_mine(machine)
+    machine.install("--rollback")
+    assert not is_the_upgrade(machine)
+    assert_still_mine(machine)
+
+
+@pytest.mark.parametrize(
+    ("module", "fault", "said"),
+    [
+        ("sensorgate/plugin_host/registry.py", "API_VERSION = 0\n", "refuses"),
+        ("sensorgate/daemon/gateway.py", "del Gateway.__init__\n", "does not run"),
+    ],
+)
+def test_a_version_that_cannot_start_is_never_put_in_place(
+    machine, wheel, tmp_path, module, fault, said
+):
+    make_it_mine(machine)
+    assert said in machine.install("--from", edited(wheel, tmp_path, module, fault), status=1)
+    assert fault not in next(machine.venv.glob(f"lib/*/site-packages/{module}")).read_text()
+    assert_still_mine(machine)
+
+
+def test_a_version_that_fails_at_its_work_is_replaced_and_nothing_is_lost(machine, wheel, tmp_path):
+    make_it_mine(machine)
+    faulty = edited(wheel, tmp_path, "sensorgate/daemon/source/subscriber.py", DIES_AT_WORK)
+    with Mosquitto(tmp_path) as broker, Listener(broker, "sensorgate/#") as output:
+        config = settings(broker, stream=LAB, state_dir=str(machine.state), dashboard=False)
+        machine.config.write_text(json.dumps(config))
+        machine.boot()
+        try:
+            send(broker, range(10))
+            assert "undone" in machine.install("--from", faulty, status=1)
+            send(broker, range(10, 20))
+            wait_for(lambda: ("c", stamp(17)) in clean(output))
+        finally:
+            machine.shut_down()
+    assert all(("a", stamp(slot)) in clean(output) for slot in range(18))
+    assert len({body["epoch"] for body in clean(output).values()}) == 1
 
 
 def test_plugins_survive_a_new_system_python(machine, wheel):
-    machine.make_it_mine()
+    make_it_mine(machine)
     packages = next((machine.venv / "lib").glob("python3.*"))
     packages.rename(packages.with_name("python3.9"))
     machine.install("--from", wheel)
-    machine.assert_still_mine()
+    assert_still_mine(machine)
 
 
 def test_uninstalling_keeps_data_and_purging_does_not(machine):
-    machine.make_it_mine()
+    make_it_mine(machine)
     assert "trusting" in machine.install("--uninstall")
-    assert not any(
-        map(os.path.lexists, (machine.venv, machine.unit, machine.enabled, machine.launcher))
-    )
-    assert (machine.config.read_text(), (machine.state / "store").read_text()) == (
-        CONFIG,
-        "undelivered",
-    )
+    assert not any(map(os.path.lexists, (machine.unit, machine.enabled, machine.launcher)))
+    assert not any(machine.venv.parent.iterdir())
+    assert machine.config.read_text() == CONFIG
+    assert (machine.state / "mine").exists()
     machine.install("--purge")
     assert not any(map(os.path.lexists, (machine.config.parent, machine.state, machine.snippet)))
 
@@ -166,3 +160,43 @@ def test_uninstalling_keeps_data_and_purging_does_not(machine):
 def test_a_mistake_changes_nothing(tmp_path, options, cause):
     assert cause in Machine(tmp_path).install(*options, status=1)
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("command", "answer"), [("getconf", "32"), ("uname", "armv7l")])
+def test_a_32_bit_system_is_told_at_once_what_it_needs(tmp_path, command, answer):
+    stub = tmp_path / command
+    stub.write_text(f"#!/bin/sh\necho {answer}\n")
+    stub.chmod(0o755)
+    machine = Machine(tmp_path)
+    machine.env["PATH"] = f"{tmp_path}:{os.environ['PATH']}"
+    assert "Raspberry Pi OS (64-bit)" in machine.install(status=1)
+    assert list(tmp_path.iterdir()) == [stub]
+
+
+@pytest.mark.parametrize(
+    ("own", "choices", "written"),
+    [
+        ("# max_queued_messages 1000", ["default"], {"max_queued_messages", "persistence"}),
+        ("max_queued_messages 5000", ["default"], set()),
+        ("max_queued_messages 5000", ["yes"], {"max_queued_messages", "persistence"}),
+        ("persistence false", ["default"], {"max_queued_messages"}),
+        ("", ["no", "default"], set()),
+    ],
+)
+def test_mosquitto_gets_only_the_settings_that_its_owner_has_not_chosen(
+    tmp_path, own, choices, written
+):
+    machine = Machine(tmp_path)
+    machine.snippet.parent.mkdir(parents=True)
+    machine.snippet.with_name("mine.conf").write_text(own + "\n")
+    script = f"""
+        set -euo pipefail
+        root={tmp_path} settings={tmp_path} here={SYSTEMD} snippet={machine.snippet}
+        say() {{ :; }}; control() {{ :; }}
+        source $here/installer/mosquitto.sh
+        for mosquitto in {" ".join(choices)}; do settle_mosquitto; done
+    """
+    machine.run("bash", "-c", script)
+    lines = machine.snippet.read_text().splitlines() if machine.snippet.exists() else []
+    names = {line.partition(" ")[0] for line in lines}
+    assert names & {"max_queued_messages", "persistence"} == written
