@@ -99,7 +99,7 @@ def test_an_upgrade_keeps_what_is_mine_and_can_be_taken_back(machine, wheel, tmp
 @pytest.mark.parametrize(
     ("module", "fault", "said"),
     [
-        ("sensorgate/plugin_host/registry.py", "API_VERSION = 0\n", "refuses"),
+        ("sensorgate/loading/configuration.py", "del load_config\n", "refuses"),
         ("sensorgate/daemon/gateway.py", "del Gateway.__init__\n", "does not run"),
     ],
 )
