@@ -19,7 +19,16 @@ streams:
       temperature: {range: [-10, 60], sentinels: [-99]}
       humidity: {range: [0, 100]}
       "debug.*": {ignore: true}
+    derived:
+      dew_point: {formula: "dew_point(temperature, humidity)"}
+      vpd: {formula: "vpd(temperature, humidity)", decimals: 2}
+    alarms:
+      frost: {field: temperature, below: 3, for: 5m, clear: 5}
+      unwatched: {field: temperature, silent: 30m}
     nodes:
+      bench-1:
+        fields:
+          temperature: {calibration: {from: 2026-05-01, offset: -0.3}}
       bench-2: {aliases: [esp-4f21a0]}   # the replacement board carries on the old one's history
     aggregators:
       - {use: summary, every: 5m}

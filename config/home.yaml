@@ -4,6 +4,10 @@ homeassistant: true
 streams:
   zigbee:
     preset: zigbee2mqtt
+    derived:                       # each is for the devices that have the fields
+      dew_point: {formula: "dew_point(temperature, humidity)", decimals: 1}
+    alarms:
+      damp: {field: humidity, above: 75, for: 2h, clear: 70}
     nodes:
       "remote *": {ignore: true}
   plugs:
