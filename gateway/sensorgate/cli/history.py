@@ -222,6 +222,7 @@ def _writing(output: Path, configuration: Path) -> Iterator[IO[bytes]]:
     unwind_on_sigterm()
     if str(output) == "-":
         yield sys.stdout.buffer
+        sys.stdout.flush()
         return
     with replacing(output, [configuration]) as file:
         yield file

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from itertools import chain, compress
-from operator import or_
 from typing import Any, Self
 
 import msgspec
@@ -30,7 +29,7 @@ Key = tuple[str, ...]
 Loose = list[tuple[int, bytes]]
 """Clean and revised messages, each after the key of the settings that made it."""
 Tally = dict[int, tuple[int, int]]
-"""By hours since 1970: how many slots had a reading or a held value, and how many had a flag."""
+"""By hours since 1970: how many slots were complete, and how many had a flag."""
 
 EPOCH: Key = ("epoch",)
 REVISION: Key = ("revision",)
@@ -153,9 +152,12 @@ class Block:
         return iter(slots)
 
     def complete(self) -> list[bool]:
-        """For each slot, whether it has a reading or a held value."""
-        read = [observed is not None for observed in self.column(OBSERVED)]
-        return list(map(or_, read, self._having("held")))
+        """For each slot, whether it has a reading, or needed none because its values are held."""
+        parts = self.column(OBSERVED), self._having("held"), self._having("imputed", "missing")
+        return [
+            observed is not None or (held and not lacking)
+            for observed, held, lacking in zip(*parts, strict=True)
+        ]
 
     def tally(self) -> Tally:
         hours = [time // (HOUR * MICROS) for time in self.times]

@@ -52,7 +52,7 @@ class Day(Struct):
     expected: int
     """Slots in the part of the day that lies in the span."""
     complete: int
-    """Those with a reading or a held value."""
+    """Those with a reading, or with only held values."""
     flagged: int
     """Those with a suspect or replaced value."""
 

@@ -11,7 +11,7 @@ from sensorgate.daemon import child
 
 T = TypeVar("T")
 LENGTH = struct.Struct("<I")
-_NICENESS = 10  # live work comes first, and yet this gets a tenth of a busy core
+_NICENESS = 4  # live work comes first, and yet this gets over a quarter of a busy core
 
 
 class Parent:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
+import yaml
 
 from sensorgate.config import Config
 from sensorgate.config.calibration import Calibration
@@ -99,7 +99,7 @@ class _Reporter:
             Section(
                 "Alarms",
                 "From when each was raised until it cleared.",
-                list(self._episodes("alarm", "raised", "name")),
+                list(self._episodes("alarm", "raised", "name", "condition", "peak")),
             ),
             Section(
                 "Time beyond limits",
@@ -172,7 +172,7 @@ class _Reporter:
                     row = {"name": name, "limit": condition, "seconds": duration}
                     yield _names(survey, field) | row
 
-    def _episodes(self, kind: str, state: str, detail: str) -> Iterator[Row]:
+    def _episodes(self, kind: str, state: str, *details: str) -> Iterator[Row]:
         """From each event that enters a state to the next that leaves it."""
         began: dict[tuple[str, ...], dict[str, Any]] = {}
         episodes: list[tuple[dict[str, Any], float | None]] = []
@@ -183,14 +183,14 @@ class _Reporter:
             if event["state"] == state:
                 began.setdefault(key, event)
             elif key in began:
-                episodes.append((began.pop(key), seconds(event["time"])))
+                episodes.append((event | began.pop(key), seconds(event["time"])))
         episodes += [(event, None) for event in began.values()]
         for event, end in sorted(episodes, key=lambda episode: seconds(episode[0]["time"])):
             if event["stream"] not in self._spans:
                 continue
             start = seconds(event["time"])
             last = min(self._spans[event["stream"]].end, self._selection.span.end + INSTANT)
-            row = {name: event.get(name) for name in ("stream", "node", "field", detail)}
+            row = {name: event.get(name) for name in ("stream", "node", "field", *details)}
             if end is None:
                 yield row | self._stretch(start, max(start, last)) | {"to": _NOT_ENDED}
             elif end >= self._selection.span.start:
@@ -235,7 +235,12 @@ class _Reporter:
             for key, span in survey.made.items():
                 settings = self._rules[survey.stream].settings.get(key)
                 written = settings.streams.get(survey.stream, {}) if settings else {}
-                text = msgspec.json.encode(_without_blanks(written)).decode()
+                text = yaml.safe_dump(
+                    _without_blanks(written),
+                    default_flow_style=None,
+                    sort_keys=False,
+                    allow_unicode=True,
+                )
                 version = settings.version if settings else "unknown"
                 used.setdefault((survey.stream, version, text), []).extend(span)
         for (stream, version, text), times in sorted(used.items(), key=lambda item: min(item[1])):
