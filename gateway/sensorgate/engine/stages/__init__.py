@@ -9,6 +9,7 @@ from sensorgate.engine.stages.base import Stage
 from sensorgate.engine.stages.calibration.stages import AsCalibrated, AsRead, Calibrating
 from sensorgate.engine.stages.derived.spelling import Spelling
 from sensorgate.engine.stages.derived.stages import Deriving, HidingDerived, KeepingDerived
+from sensorgate.engine.stages.describing import Describing
 from sensorgate.engine.stages.detection import Detection
 from sensorgate.engine.stages.events import HealthLog
 from sensorgate.engine.stages.eviction import Eviction
@@ -26,6 +27,7 @@ STAGES: tuple[type[Stage], ...] = (
     Writing,
     Annotating,
     Calibrating,
+    Describing,
     Identifying,
     Silence,
     # Clean them, with some of the window veiled
