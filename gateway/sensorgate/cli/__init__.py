@@ -1,4 +1,7 @@
-"""The command line. Each command is the `command` of the module with its name, imported only when it is run."""
+"""The command line.
+
+Each command is the `command` of the module with its name, which is imported only when it is run.
+"""
 
 import importlib
 import os
@@ -10,10 +13,13 @@ from sensorgate.contracts.errors import UserError, suggest
 
 COMMANDS = {
     "run": "Run the gateway.",
+    "collect": "Gather the output of many gateways.",
     "demo": "Watch simulated faulty sensors being cleaned.",
     "init": "Write a configuration from live or captured traffic.",
     "check": "Validate a configuration.",
     "status": "Show the nodes, backlog and plugins of the running gateway.",
+    "history": "Export, report on, resend or clean again what the gateway has kept.",
+    "annotate": "Record what you know about some readings.",
     "clean": "Clean a recording.",
     "evaluate": "Rank the installed methods on a recording.",
     "record": "Capture a broker's traffic.",
@@ -22,28 +28,44 @@ COMMANDS = {
 }
 
 
+def _added_commands() -> dict[str, click.Command]:
+    """Those of other packages. Looking for them is slow, so it is done only when it is needed."""
+    from sensorgate.plugin_host.hooks import hooks
+
+    return {
+        command.name: command
+        for _, commands in hooks().gather("sensorgate_commands")
+        for command in commands
+        if isinstance(command, click.Command) and command.name and command.name not in COMMANDS
+    }
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return [*COMMANDS, *_added_commands()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        # The matrices are small: more threads would only cost memory and spin. numpy reads these as it is imported.
+        # The matrices are small, so more threads would only cost memory and spin. numpy reads
+        # these as it is imported.
         for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
             os.environ.setdefault(variable, "1")
-        return (
-            importlib.import_module(f"{__name__}.{cmd_name}").command
-            if cmd_name in COMMANDS
-            else None
-        )
+        if cmd_name not in COMMANDS:
+            return _added_commands().get(cmd_name)
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        return command
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
-        if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
-            ctx.fail(f"there is no command '{args[0]}'; {suggest(args[0], COMMANDS)}")
+        name = args[0]
+        if name not in COMMANDS and not name.startswith("-") and not ctx.resilient_parsing:
+            known = self.list_commands(ctx)
+            if name not in known:
+                ctx.fail(f"there is no command '{name}'; {suggest(name, known)}")
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        added = {name: each.get_short_help_str() for name, each in _added_commands().items()}
         with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+            formatter.write_dl(list((COMMANDS | added).items()))
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
