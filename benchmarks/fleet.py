@@ -134,7 +134,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="sizes|centre", default=list(measurements))
     parser.add_argument("--gateways", type=int, default=200)
-    parser.add_argument("--nodes", type=int, default=20, help="for each gateway")
+    parser.add_argument("--nodes", type=int, default=10, help="for each gateway")
     parser.add_argument("--centres", type=int, default=1)
     options = parser.parse_args()
     for name in options.names:
