@@ -11,6 +11,9 @@ from sensorgate.contracts.packs import pack
 from sensorgate.daemon.collect.collector import Collector
 from sensorgate.daemon.collect.fleet import Fleet
 from sensorgate.daemon.collect.topics import filters, origin
+from sensorgate.daemon.delivery.parcels import decode_share
+from sensorgate.daemon.delivery.routes import live_routes
+from sensorgate.daemon.delivery.sorting import Sorter
 from sensorgate.loading.configuration import parse_config
 
 OFFICE = {"url": "mqtt://office.example.com"}
@@ -66,7 +69,6 @@ def test_centres_share_the_data_and_each_gets_every_latest_value():
     [
         ({"gateways": ["site/#"]}, "not a prefix"),
         ({"upstream": {}}, "somewhere to deliver"),
-        ({"source": OFFICE}, "collect itself"),
         ({"prefix": "site"}, "must not cover"),
         ({"upstream": OFFICE | {"pack": "1m"}}, "as they are"),
         ({"streams": {"x": {"topics": ["x"], "period": "1s"}}}, "no streams"),
@@ -84,6 +86,19 @@ def test_a_pack_with_a_topic_that_no_gateway_packs_is_refused_whole(topic):
     ((own, body),) = passed_on(collector)
     assert own == "sensorgate-centre/rejected/collect"
     assert "no gateway packs" in json.loads(body)["reason"]
+
+
+def test_the_hub_itself_gets_what_was_unpacked_and_never_what_it_sent():
+    config = centre(source={"url": "mqtt://localhost"}, upstream={"url": "mqtt://127.0.0.1"})
+    collector = Collector(config, [])
+    collector.receive("site/barn/pack", pack([READING]), 0, False)
+    collector.receive("site/barn/clean/lab/a", READING[1], 0, False)
+    collector.receive("site/barn/status", b'{"state":"online"}', 0, False)
+    sorter = Sorter(live_routes(config))
+    sorter.add(collector.drain())
+    share = decode_share(sorter.take())
+    assert [(parcel.destination, parcel.messages) for parcel in share.parcels] == [("upstream", 1)]
+    assert "upstream" not in {each.destination for each in share.latest}
 
 
 def test_a_pack_that_is_too_large_is_kept_and_opened_when_the_limit_is_raised():

@@ -57,8 +57,6 @@ def settle_centre(config: _Centre) -> None:
             raise Invalid("gateways", cause) from None
     if not (config.upstream.url or config.sinks):
         raise Invalid("gateways", "a centre needs somewhere to deliver: `upstream` or `sinks`")
-    if config.upstream.url and str(config.upstream.address) == str(config.source.address):
-        raise Invalid("upstream", "must be another broker, or the centre would collect itself")
     if config.upstream.pack or config.upstream.batch:
         raise Invalid("upstream", "a centre passes messages on as they are, with no pack or batch")
     if config.prefix == GATEWAY_PREFIX:

@@ -83,7 +83,9 @@ class Collector:
         }
         own_topic = f"{self._prefix}/rejected/{STREAM}"
         payload = msgspec.json.encode(body)
-        self._messages.append(Collected("rejected", own_topic, payload, counter="collect_refused"))
+        self._messages.append(
+            Collected("rejected", own_topic, payload, new=True, counter="collect_refused")
+        )
         self._learn(found.gateway, "refused", msgspec.json.encode(Refusal(arrival, reason)))
         if _is_due(self._logged, found.gateway, arrival, LOG_EVERY):
             details = {"topic": topic, "cause": reason}
@@ -161,13 +163,17 @@ class Collector:
         messages = packs.unpack(data, self._limit)
         kinds = {topic: _packed_kind(gateway, topic) for topic in {each[0] for each in messages}}
         for topic, payload in messages:
-            self._pass_on(gateway, kinds[topic], f"{gateway}/{topic}", payload)
+            self._pass_on(gateway, kinds[topic], f"{gateway}/{topic}", payload, new=True)
         self._messages.append(Collected("", "", b"", counter="packs_opened"))
 
-    def _pass_on(self, gateway: str, kind: str, topic: str, payload: bytes) -> None:
+    def _pass_on(
+        self, gateway: str, kind: str, topic: str, payload: bytes, new: bool = False
+    ) -> None:
         estimated = kind in ("clean", "revised") and b'"observed":null' in payload
         latest = kind in LATEST_KINDS
-        self._messages.append(Collected(kind, topic, payload, latest, estimated, gateway=gateway))
+        self._messages.append(
+            Collected(kind, topic, payload, latest, estimated, gateway=gateway, new=new)
+        )
 
     def _hear(self, gateway: str, arrival: float, surely: bool) -> None:
         if _is_due(self._heard, gateway, arrival, 0 if surely else HEARD_EVERY):

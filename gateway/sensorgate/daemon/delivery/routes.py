@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sensorgate.config import Config
+from sensorgate.config import Broker, Config
+from sensorgate.config.access import is_loopback
 from sensorgate.contracts.batches import BATCHED_KINDS
 from sensorgate.contracts.errors import UserError, suggest
 from sensorgate.contracts.packs import PACKED_KINDS
@@ -24,7 +25,8 @@ FLEET = "(fleet)"
 
 SINK_KINDS = ("series", "clean", "revised", "batch", "aggregate", "event")
 
-Form = Literal["plain", "batch", "pack"]
+Form = Literal["plain", "batch", "pack", "unpacked"]
+"""`unpacked` is plain, but only for what came to a centre in a pack: the broker has the rest."""
 
 
 class Route(NamedTuple):
@@ -53,7 +55,8 @@ def live_routes(config: Config) -> Routes:
         wanted += _to_broker(back, config.publish.source, "plain")
     elif upstream.url:
         passed_on = (*config.publish.upstream, "status", "report")
-        wanted += [(kind, Route(UPSTREAM)) for kind in passed_on]
+        form: Form = "unpacked" if _is_same(config.source, upstream) else "plain"
+        wanted += [(kind, Route(UPSTREAM, form)) for kind in passed_on]
     if config.gateways:
         wanted.append(("fleet", Route(FLEET)))
     wanted += [(kind, Route(SINKS)) for kind in (SINK_KINDS if config.sinks else ["series"])]
@@ -92,6 +95,12 @@ def routes_from_format_1(numbered: dict[str, list[int]], stored_config: bytes) -
         for kind, route in dict.fromkeys(_to_broker(broker, named, usual)):
             kinds.setdefault(kind, []).append(route)
     return Routes(kinds, config["prefix"], config["upstream"]["max_packet"])
+
+
+def _is_same(one: Broker, other: Broker) -> bool:
+    hosts = {one.address.host, other.address.host}
+    same_host = len(hosts) == 1 or all(map(is_loopback, hosts))
+    return same_host and one.address.port == other.address.port
 
 
 def _to_broker(broker: str, named: Collection[str], usual: Form) -> list[tuple[str, Route]]:

@@ -28,6 +28,8 @@ class Collected(Outgoing):
     """A message at a centre."""
 
     gateway: str = ""
+    new: bool = False
+    """The hub has not had it in this form."""
     counter: str = ""
     """One of the daemon's counters, which this message moves."""
 
@@ -62,8 +64,10 @@ class Sorter:
             for route in self._routes.kinds.get(message.kind, ()):
                 if route.form == "batch":
                     to_batch.setdefault(route.destination, []).append(message)
-                else:
+                elif route.form != "unpacked":
                     self._sort(message, route, gateway)
+                elif isinstance(message, Collected) and message.new:
+                    self._sort(message, Route(route.destination), gateway)
         for destination, slots in to_batch.items():
             for batch in self._batcher.batch(slots):
                 self._sort(batch, Route(destination), self._routes.prefix)
