@@ -8,7 +8,7 @@ PERIOD = 600
 
 
 def weather(slots, nodes=1, seed=0):
-    """[slot, node]: temperatures with a shared daily swing, each node's own offset, and a little noise."""
+    """[slot, node]: temperatures with a shared daily swing, an offset each, and a little noise."""
     rng = np.random.default_rng(seed)
     shared = (
         20 + 2 * np.sin(np.arange(slots) * 2 * np.pi / 144) + rng.normal(0, 0.02, slots).cumsum()
@@ -29,14 +29,20 @@ class Site(Rig):
     def __init__(self, field="temperature", settings=None, **stream):
         fields = {"fields": {field: settings}} if settings else {}
         super().__init__(**{"period": f"{PERIOD}s", "imputer": "last", **fields, **stream})
-        self.field, self.slots = field, 0
+        self.field = field
+        self.slots = 0
 
     def feed(self, table):
         """The next slots: a reading each, or a row of them by node. None is a lost reading."""
         for row in table.tolist() if isinstance(table, np.ndarray) else table:
             for node, value in enumerate(row if isinstance(row, list) else [row]):
                 if value is not None:
-                    self.send(self.slots * PERIOD, f"n{node}", **{self.field: value})
+                    self.send(
+                        self.slots * PERIOD,
+                        f"n{node}",
+                        ts=self.clock(self.slots),
+                        **{self.field: value},
+                    )
             self.slots += 1
             self.advance(self.slots * PERIOD)
         assert not [
@@ -83,6 +89,10 @@ class Site(Rig):
 
     def health(self, node=0):
         return [(body["state"], body["reason"]) for body in self.of("health", f"n{node}")]
+
+    def identity(self, node=0):
+        """What the field is now taken for."""
+        return self.of("series", f"n{node}")[-1]["fields"][self.field]
 
     def untouched(self, nodes=1):
         """Whether nothing was ever flagged."""

@@ -6,7 +6,8 @@ import pytest
 from detection_rig import Site, mostly, room, weather
 
 NODES = 4
-START, END = 440, 520
+START = 440
+END = 520
 EPISODE = range(START, END)
 
 

@@ -5,7 +5,8 @@ import pytest
 
 from detection_rig import PERIOD, Site, room, weather
 
-JUMP, SPIKE = ("suspect", "jump"), ("replaced", "spike")
+JUMP = "suspect", "jump"
+SPIKE = "replaced", "spike"
 
 
 def raised(readings, first, by, length=1):
@@ -66,7 +67,8 @@ def test_a_blip_that_the_neighbours_see_too_is_no_fault():
 
 
 def test_a_sensor_that_keeps_glitching_one_way_keeps_being_replaced():
-    readings, glitches = room(300), list(range(40, 300, 50))
+    readings = room(300)
+    glitches = list(range(40, 300, 50))
     for at in glitches:
         readings[at] += 14
     assert Site().feed(readings).replaced() == glitches
@@ -74,7 +76,8 @@ def test_a_sensor_that_keeps_glitching_one_way_keeps_being_replaced():
 
 def test_a_loose_wire_from_the_start_does_not_pass_for_a_habit():
     rng = np.random.default_rng(0)
-    readings, glitches = np.array(room(300)), rng.random(300) < 0.07
+    readings = np.array(room(300))
+    glitches = rng.random(300) < 0.07
     readings += glitches * rng.uniform(4, 15, 300) * rng.choice([-1, 1], 300)
     flagged = np.isin(np.arange(300), list(Site().feed(readings.round(2)).flags()))
     assert flagged[glitches].mean() > 0.7
@@ -153,7 +156,8 @@ def test_a_flag_that_nobody_configured_is_unharmed(rest):
 
 def test_a_counter_that_nobody_configured_is_unharmed():
     use = np.random.default_rng(2).exponential(0.05, 330)
-    use[100:160], use[240] = 0, 30
+    use[100:160] = 0
+    use[240] = 30
     totals = (1200 + use.cumsum()).round(2).tolist()
     readings = totals + [round(total - 1200, 2) for total in totals[:20]]
     site = Site("x").feed(readings)
@@ -205,7 +209,9 @@ def test_a_jump_is_settled_after_a_restart(clean_stop):
 
 def test_absurd_numbers_break_nothing():
     readings = room(80)
-    readings[3], readings[50], readings[60] = 1e308, -1e308, 1e300
+    readings[3] = 1e308
+    readings[50] = -1e308
+    readings[60] = 1e300
     assert Site().feed(readings).replaced() == [50, 60]
 
 

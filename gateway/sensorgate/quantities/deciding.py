@@ -62,7 +62,12 @@ def decide(
         counts = counting(name, choice.quantity or table.by_name["count"], seen)
         resets = _first(said, "resets") or (counts.resets if counts else "never")
         identity = _as_kind(identity, Counting(kind, resets, f"{who} makes it {_a(kind)}"))
-    elif _first(said, "quantity") != NO_QUANTITY:
+    elif seen.form in ("text", "flag"):
+        fires = choice.quantity and choice.quantity.kind == "event"
+        identity = replace(identity, kind="event" if fires else "state", kind_guessed=True)
+    elif _first(said, "quantity") == NO_QUANTITY:
+        identity = replace(identity, kind_guessed=True)
+    else:
         identity = _guess_kind(identity, choice.quantity, name, seen)
     return _for_home_assistant(identity, choice.quantity)
 
@@ -92,7 +97,7 @@ def _from_name(table: Table, name: Name, unit: str | None, seen: Evidence) -> _C
         candidates.append((table.by_unit[unit], f"its unit is {unit}"))
     doubt = None
     for quantity, why in candidates:
-        if not _suits(quantity, unit) or (seen.form and quantity.form not in (seen.form, "any")):
+        if not _suits(quantity, unit) or quantity.form not in (seen.form or "number", "any"):
             continue
         if _fits(quantity, unit or _doubtful_unit(quantity, name), seen):
             return _Choice(quantity, why)
@@ -111,7 +116,7 @@ def _doubtful_unit(quantity: Quantity, name: Name) -> str | None:
 
 
 def _fits(quantity: Quantity, unit: str | None, seen: Evidence) -> bool:
-    if seen.form != "number":
+    if seen.form != "number" or not seen.readings:
         return True
     if quantity.kind == "angle" and unit is None:
         return seen.lowest >= 0 and _RADIANS < seen.highest <= _FULL_TURN
@@ -170,7 +175,7 @@ def _guess_kind(
     identity: Identity, quantity: Quantity | None, name: Name, seen: Evidence
 ) -> Identity:
     identity = replace(identity, kind_guessed=True)
-    if name.setpoint and seen.form != "text":
+    if name.setpoint:
         # Thermostats write "off" as a setpoint of -1 or 255, so no limit holds.
         identity = replace(identity, setpoint=True, low=ANY[0], high=ANY[1], plausible=ANY)
         return _as_kind(identity, Counting("state", why="its name makes it a setpoint"))

@@ -6,9 +6,13 @@ from math import isfinite, nan
 from statistics import median_low
 from typing import Literal, NamedTuple, Self
 
+from sensorgate.quantities.codes import ERROR_CODES
+
 DAY = 86400
 _LONGEST_GLITCH = 8  # readings that a total may stay away before it comes back
 _RESTART = 0.5  # a fall to less than this share of the level
+_RESTARTS_KEPT = 4
+_CODES = frozenset(ERROR_CODES) - {85}  # 85 is an everyday reading too
 _SAME_HOUR = 4500  # seconds: summer time moves midnight by an hour
 
 
@@ -27,28 +31,58 @@ class Evidence(NamedTuple):
     """Apart from restarts and glitches."""
     restarts: int = 0
     """Falls most of the way to zero."""
-    daily: bool = False
-    """It restarted on several days, always at one time of day."""
+    restarted_at: tuple[float, ...] = ()
+    """The times of the last few."""
     span: float = 0.0
     """Seconds from the first reading to the last."""
+    counted: bool = False
+    """It has been taken for a total before, so one glitch must not make it a gauge."""
+
+    @property
+    def daily(self) -> bool:
+        """Whether it restarted on several days, always at one time of day."""
+        gaps = [later - earlier for earlier, later in pairwise(self.restarted_at)]
+        return bool(gaps) and all(map(_whole_days, gaps))
+
+    def then(self, later: "Evidence") -> "Evidence":
+        """The evidence of these readings and some later ones together."""
+        if not (self.form == later.form == "number" and self.readings and later.readings):
+            return self if self.form == "number" and self.readings else later
+        return Evidence(
+            form="number",
+            readings=self.readings + later.readings,
+            typical=later.typical if later.readings > self.readings else self.typical,
+            lowest=min(self.lowest, later.lowest),
+            highest=max(self.highest, later.highest),
+            rises=self.rises + later.rises,
+            falls=self.falls + later.falls,
+            restarts=self.restarts + later.restarts,
+            restarted_at=(self.restarted_at + later.restarted_at)[-_RESTARTS_KEPT:],
+            span=self.span + later.span,
+            counted=self.counted,
+        )
 
     @classmethod
     def of(cls, values: Sequence[object], times: Sequence[float] | None = None) -> Self:
         """From a series' readings in order, with their times in seconds if known."""
         kept = [at for at, value in enumerate(values) if _is_number(value)]
-        if 2 * len(kept) <= len(values):
-            if not values:
-                return cls()
+        if not values:
+            return cls()
+        if not kept:  # one number makes it numeric: a thermometer may also say "error"
             flags = sum(isinstance(value, bool) for value in values)
             return cls("flag" if 2 * flags > len(values) else "text", len(values))
+        kept = [at for at in kept if values[at] not in _CODES]
+        if not kept:
+            return cls("number")
         numbers: list[float] = [values[at] for at in kept]  # type: ignore[misc]
         moments = [times[at] if times else 0.0 for at in kept]
-        ordered = sorted(numbers)
+        places = _without_glitches(numbers)
+        ordered = sorted(numbers[at] for at in places)
         extreme = len(ordered) // 50
         rises = 0
         falls = 0
         restarts = []
-        for earlier, later in pairwise(_without_glitches(numbers)):
+        for earlier, later in pairwise(places):
             if numbers[later] > numbers[earlier]:
                 rises += 1
             elif 0 <= numbers[later] < _RESTART * numbers[earlier]:
@@ -64,7 +98,7 @@ class Evidence(NamedTuple):
             rises=rises,
             falls=falls,
             restarts=len(restarts),
-            daily=_at_one_time_of_day(restarts),
+            restarted_at=tuple(restarts[-_RESTARTS_KEPT:]),
             span=moments[-1] - moments[0],
         )
 
@@ -94,9 +128,5 @@ def _without_glitches(numbers: list[float]) -> list[int]:
     return kept if trips <= 1 + len(numbers) // 30 else list(range(len(numbers)))
 
 
-def _at_one_time_of_day(moments: list[float]) -> bool:
-    def days_apart(seconds: float) -> bool:
-        return seconds > DAY / 2 and abs(seconds - DAY * round(seconds / DAY)) <= _SAME_HOUR
-
-    gaps = [later - earlier for earlier, later in pairwise(moments)]
-    return bool(gaps) and all(map(days_apart, gaps))
+def _whole_days(seconds: float) -> bool:
+    return seconds > DAY / 2 and abs(seconds - DAY * round(seconds / DAY)) <= _SAME_HOUR

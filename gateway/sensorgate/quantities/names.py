@@ -1,6 +1,7 @@
 """Reads a field's name: its whole words, the quantities that they name, and a unit at its end."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from sensorgate.quantities.quantity import Quantity, Table
@@ -68,6 +69,7 @@ def split_unit(heading: str) -> tuple[str, str | None]:
     return heading, None
 
 
+@lru_cache(maxsize=4096)
 def read_name(name: str, table: Table) -> Name:
     bare, unit = split_unit(name[-_LONGEST_NAME:])
     words = _telling_words(bare, table)

@@ -15,6 +15,8 @@ _RISES_OF_A_STRANGER = 50
 _SPAN_OF_A_STRANGER = 3 * DAY  # a tank may fill, or the air warm, for a day or two
 _RISES_FOR_A_FALL = 20  # a total's misread digits
 _RISES_FOR_A_RESTART = 6
+_GLITCHES = 2  # that are forgiven once it has been taken for a total
+_MORNING = DAY / 2  # a solar array's yield in each interval rises for less than this
 _NARROW = 0.02  # a meter's readings differ by less than this share of its level
 _STATISTICS = frozenset({"yesterday", "avg", "average", "mean", "forecast", "remaining", "last"})
 
@@ -27,7 +29,7 @@ class Counting(NamedTuple):
 
 def counting(name: Name, quantity: Quantity | None, seen: Evidence) -> Counting | None:
     """How a series counts, if it does. `quantity` is None, or of the kind amount or counter."""
-    if name.words & _STATISTICS or name.about or seen.form in ("text", "flag"):
+    if name.words & _STATISTICS or name.about:
         return None
     if not _could_be_total(seen):
         return Counting("amount", why="it rises and falls") if quantity else None
@@ -44,18 +46,23 @@ def counting(name: Name, quantity: Quantity | None, seen: Evidence) -> Counting 
 
 
 def _could_be_total(seen: Evidence) -> bool:
-    if seen.typical < 0 or seen.falls > seen.rises // _RISES_FOR_A_FALL:
+    forgiven = _GLITCHES if seen.counted else 0
+    if seen.typical < 0 or seen.falls > forgiven + seen.rises // _RISES_FOR_A_FALL:
         return False
-    return seen.daily or seen.restarts <= 1 + seen.rises // _RISES_FOR_A_RESTART
+    return seen.daily or seen.restarts <= 1 + forgiven + seen.rises // _RISES_FOR_A_RESTART
 
 
 def _has_counted(seen: Evidence, named: bool) -> bool:
+    if seen.counted:
+        return True
     if not named:
         return seen.rises >= _RISES_OF_A_STRANGER and seen.span >= _SPAN_OF_A_STRANGER
-    if seen.rises >= _RISES_OF_AN_AMOUNT * (1 if seen.daily else 1 + seen.restarts):
+    swing = seen.highest - seen.lowest
+    if seen.rises >= 2 and not seen.restarts and swing < _NARROW * seen.typical:
         return True
-    narrow = seen.highest - seen.lowest < _NARROW * seen.typical
-    return narrow and seen.rises >= 2 and not seen.restarts
+    if seen.rises < _RISES_OF_AN_AMOUNT * (1 if seen.daily else 1 + seen.restarts):
+        return False
+    return seen.span >= _MORNING or seen.rises >= _RISES_OF_A_STRANGER or swing < seen.lowest / 4
 
 
 def _resets(name: Name, quantity: Quantity | None, seen: Evidence) -> str:

@@ -80,10 +80,12 @@ _DIMENSIONS: dict[str, list[tuple[str, float, str]]] = {
         ("mi", 1609.344, "miles"),
     ],
     "volume": [
-        ("L", 1, "litre litres liter liters ltr"),
+        ("L", 1, "litre litres liter liters ltr dm³"),
         ("mL", 1e-3, ""),
         ("m³", 1e3, "cbm"),
         ("ft³", 28.316846592, "cuft"),
+        ("CCF", 2831.6846592, ""),
+        ("MCF", 28316.846592, ""),
         ("gal", 3.785411784, "gallon gallons"),
     ],
     "flow": [

@@ -1,64 +1,70 @@
-"""Which series are worth comparing, found without looking at every pair."""
+"""Which series each test suits, and which are worth comparing, without looking at every pair."""
 
-import re
 from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
 
-from sensorgate.api import Bools, Columns, Floats, Ints, Kind, Memory, Window
+from sensorgate.api import Bools, Columns, Floats, Ints, Kind, Window
+from sensorgate_plugins.outliers._readings import known
 
 MOST_PEERS = 24
 LARGEST_GROUP = 64
-LOADS = re.compile(
-    r"(?!.*temp).*(power|watt|current|flow|(?<![dgrt])rain|precip|motion|leak)", re.IGNORECASE
-)
-"""Fields that come in bursts. Only its name tells a meter's first kettle from a thermometer's first spike."""
-DIRECTIONS = re.compile(r".*(direction|heading|azimuth|wind[._]?dir)", re.IGNORECASE)
-"""Fields that are judged as angles, though nobody configured them."""
+CURVE_BITS = 10  # places are told apart to a thousandth of the site's width
 
 
 class Peers:
-    """What sort each series of a stream is, and its gauges and angles lined up by field and then by place."""
+    """A stream's series by sort, and its gauges and angles lined up by field and then by place."""
 
     def __init__(self, columns: Columns) -> None:
+        identities = columns.identity
         gauge = columns.kind == Kind.GAUGE
-        self.angle: Bools = (columns.kind == Kind.ANGLE) | (gauge & _named(columns, DIRECTIONS))
+        self.angle: Bools = columns.kind == Kind.ANGLE
         self.any_angle = bool(self.angle.any())
-        self.load = _named(columns, LOADS)
         self.measures: Bools = gauge | self.angle
-        self.periodic: Bools = self.measures & ~columns.on_change
+        self.smooth = np.array([each.motion == "smooth" for each in identities], bool)
+        self.load: Bools = columns.bursting | columns.amount
+        self.local: Bools = columns.can_spike | np.array([each.local for each in identities], bool)
+        # A battery or a radio link may sit still, jitter or fade, and the sensor be sound.
+        diagnostic = np.array([each.diagnostic for each in identities], bool)
+        self.periodic: Bools = self.measures & ~columns.on_change & ~diagnostic
         self.periodic_gauge: Bools = self.periodic & ~self.angle
+
         order = np.lexsort((_along_curve(columns.position), columns.field_id))
         self._order = order[self.measures[order]]
         self._rank = np.zeros(len(columns), np.int64)
         self._rank[self._order] = np.arange(len(self._order))
         fields = columns.field_id[self._order]
-        self._first, self._end = (
-            fields.searchsorted(columns.field_id, side) for side in ("left", "right")
-        )
+        self._first = fields.searchsorted(columns.field_id, "left")
+        self._end = fields.searchsorted(columns.field_id, "right")
+        self.company: Ints = self._end - self._first - self.measures
+        """How many other nodes have the same field."""
+        self.most_company = int(self.company.max(initial=0))
+        self.capricious: Bools = columns.can_spike & (self.company == 0)
+        """It may do almost anything, and no other node can say otherwise."""
+        self.testable: Bools = self.periodic_gauge & ~self.capricious
+        """Noise or an offset would show in it."""
+        self.any_testable = bool(self.testable.any())
+
         gauges = self.periodic_gauge.nonzero()[0]
         self._by_node = gauges[columns.node_id[gauges].argsort(kind="stable")]
         nodes = columns.node_id[self._by_node]
-        self._node_first, self._node_end = (
-            nodes.searchsorted(columns.node_id, side) for side in ("left", "right")
-        )
+        self._node_first = nodes.searchsorted(columns.node_id, "left")
+        self._node_end = nodes.searchsorted(columns.node_id, "right")
 
     def of(self, column: int) -> Ints:
         """The same field on the nearest other nodes."""
-        first = max(
-            self._first[column],
-            min(self._rank[column] - MOST_PEERS // 2, self._end[column] - MOST_PEERS - 1),
-        )
-        return _without(self._order[first : self._end[column]], column)
+        end = self._end[column]
+        centred = min(self._rank[column] - MOST_PEERS // 2, end - MOST_PEERS - 1)
+        return _without(self._order[max(self._first[column], centred) : end], column)
 
     def siblings(self, column: int) -> Ints:
         """The node's other gauges."""
         return _without(self._by_node[self._node_first[column] : self._node_end[column]], column)
 
     def groups(self) -> list[Ints]:
-        """The periodic gauges in groups of bounded size: a common field is split, and rare ones share a group."""
-        order = self._order[self.periodic_gauge[self._order]]
+        """The testable series in bounded groups. Common fields are split, and rare ones share."""
+        order = self._order[self.testable[self._order]]
         starts = np.unique(self._first[order], return_index=True)[1].tolist()
         groups: list[Ints] = []
         for first, end in pairwise([*starts, len(order)]):
@@ -75,9 +81,9 @@ def peers_in(columns: Columns) -> Peers:
 
 
 def livelier(figures: Floats) -> float:
-    """The figure that about one peer in six reaches, and two once there are five, so one faulty peer is no witness."""
-    known = np.sort(figures[figures == figures])
-    return float(known[-1 - (len(known) + 3) // 8]) if len(known) else 0.0
+    """What one peer in six reaches, and two of five, so that one faulty peer is no witness."""
+    ordered = np.sort(known(figures))
+    return float(ordered[-1 - (len(ordered) + 3) // 8]) if len(ordered) else 0.0
 
 
 def allowance(window: Window) -> int:
@@ -85,19 +91,14 @@ def allowance(window: Window) -> int:
     return 6 + len(window.columns) // 200
 
 
-def next_in_turn(window: Window, memory: Memory, waiting: Ints, pause: int) -> list[int]:
-    """The series to examine now: those that have waited longest by `memory.examined_at`, if `pause` slots."""
+def next_in_turn(window: Window, examined_at: Ints, waiting: Ints, pause: int) -> list[int]:
+    """The series to examine now: those that have waited longest, and at least `pause` slots."""
     if not len(waiting):
         return []
-    waiting = waiting[np.abs(window.slot - memory.examined_at[waiting]) >= pause]
-    chosen = waiting[memory.examined_at[waiting].argsort(kind="stable")[: allowance(window)]]
-    memory.examined_at[chosen] = window.slot
+    waiting = waiting[np.abs(window.slot - examined_at[waiting]) >= pause]
+    chosen = waiting[examined_at[waiting].argsort(kind="stable")[: allowance(window)]]
+    examined_at[chosen] = window.slot
     return list(dict.fromkeys(chosen.tolist()))
-
-
-def _named(columns: Columns, pattern: re.Pattern[str]) -> Bools:
-    names = {name for name in set(columns.field) if pattern.match(name)}
-    return np.array([name in names for name in columns.field], bool)
 
 
 def _without(columns: Ints, column: int) -> Ints:
@@ -107,13 +108,13 @@ def _without(columns: Ints, column: int) -> Ints:
 
 
 def _along_curve(position: Floats) -> Ints:
-    """A rank on a Z-order curve, which mostly keeps near places together. Unknown places come first."""
-    known = ~np.isnan(position).any(axis=1)
+    """A rank on a Z-order curve, which mostly keeps near places together. Unknown ones are 0."""
+    placed = ~np.isnan(position).any(axis=1)
     rank = np.zeros(len(position), np.int64)
-    if known.any():
-        offset = position[known] - position[known].min(axis=0)
-        x, y = (offset / (offset.max() or 1) * 1023).astype(np.int64).T
-        rank[known] = 1 + sum(
-            (x >> bit & 1) << 2 * bit | (y >> bit & 1) << 2 * bit + 1 for bit in range(10)
+    if placed.any():
+        offset = position[placed] - position[placed].min(axis=0)
+        x, y = (offset / (offset.max() or 1) * (2**CURVE_BITS - 1)).astype(np.int64).T
+        rank[placed] = 1 + sum(
+            (x >> bit & 1) << 2 * bit | (y >> bit & 1) << 2 * bit + 1 for bit in range(CURVE_BITS)
         )
     return rank

@@ -1,4 +1,4 @@
-"""Probes that are out of the water or the soil."""
+"""Probes that are out of the water or the soil, or in ice."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -7,35 +7,43 @@ import numpy as np
 
 from sensorgate.api import (
     Bools,
+    Caution,
     Cells,
     Columns,
     Floats,
     Ints,
-    Memory,
     Outlier,
     Status,
     Verdict,
     Window,
     per_series,
 )
-from sensorgate_plugins.outliers._readings import among
+from sensorgate_plugins.outliers._memory import Lasting
+from sensorgate_plugins.outliers._readings import among, some
 
 # Shares of the level that the probe reads when it is wet.
 SURELY_DRY = 0.005  # even an estuary at low tide stays above this
-DRY = 0.05  # if it fell there at once, from above...
+DRY = 0.1  # in water that keeps its level, or if it fell there at once
+WET_AGAIN = 0.2
 WET = 0.5
-WET_AGAIN = 0.1
+STEADY = 0.8  # the share of its readings that are wet, where the water keeps its level
 FEWEST_READINGS = 12
-MEMORY = 100  # readings that the wet level is the mean of
+EVERY = 7  # slots between two samples of the level while all is well; prime, to miss no rhythm
+MEMORY = 100  # samples that the level is the mean of
+IN_AIR = 0.02  # a probe that reads more is fouled or frozen, which says nothing of the others
+FREEZING = 0.1  # °C to either side of zero: water stays there only while it has ice in it
 SAME_SONDE = ("ph", "redox", "dissolved_oxygen", "turbidity", "nitrate", "chlorophyll")
 
 
-class Wetness(Memory):
+class Wetness(Lasting):
     level: Floats = per_series(0.0)
     readings: Ints = per_series(0)
+    steadiness: Floats = per_series(1.0)
+    """The share of its readings that were near the level."""
     wet: Bools = per_series(False)
     """The last reading was near the level."""
     dry: Bools = per_series(False)
+    in_air: Bools = per_series(False)
 
 
 class Probes:
@@ -47,6 +55,12 @@ class Probes:
         self.exist = bool(self.telling.any())
         self.in_water = self.telling & np.array([each != "moisture" for each in quantities], bool)
         self.silent = np.array([each in SAME_SONDE for each in quantities], bool)
+        # On a node with a probe in the water, a thermometer is taken to be in it too.
+        afloat = np.isin(columns.node_id, columns.node_id[self.in_water])
+        self.levels = afloat & np.array([each == "water_level" for each in quantities], bool)
+        gauged = np.isin(columns.node_id, columns.node_id[self.levels])
+        celsius = [(each.quantity, each.unit) == ("temperature", "°C") for each in columns.identity]
+        self.thermometers: Ints = (gauged & np.array(celsius, bool)).nonzero()[0]
 
 
 _probes = lru_cache(maxsize=16)(Probes)
@@ -55,7 +69,8 @@ _probes = lru_cache(maxsize=16)(Probes)
 class Dry(Outlier):
     """Doubts a conductivity or moisture probe that has fallen to about zero, while it stays there.
 
-    While all of a node's conductivity probes are dry, its pH, oxygen and turbidity are doubted too.
+    While all of a node's conductivity probes are in air, its pH, oxygen and turbidity are doubted
+    too. So is its water level while the water is freezing, since ice dams a stream.
     """
 
     memory: Wetness
@@ -68,34 +83,65 @@ class Dry(Outlier):
         if not probes.exist:
             return
         cells = among(fresh, probes.telling)
-        dry = self._are_dry(window, cells)
-        if np.count_nonzero(dry):
+        dry = self._are_dry(window, cells, probes)
+        if some(dry):
             yield Verdict(cells[dry], Status.SUSPECT, "dry")
-        if np.count_nonzero(self.memory.dry):
+        if some(self.memory.in_air):
             yield Verdict(among(fresh, self._beside_dry(window, probes)), Status.SUSPECT, "dry")
+        if len(probes.thermometers):
+            yield from _iced(window, among(fresh, probes.levels), probes.thermometers)
 
-    def _are_dry(self, window: Window, cells: Cells) -> Bools:
+    def _are_dry(self, window: Window, cells: Cells, probes: Probes) -> Bools:
         memory = self.memory
         columns = cells.columns
         values = window.values[cells.rows, columns]
         level = memory.level[columns]
-        share = np.where(memory.wet[columns], DRY, SURELY_DRY)
+        readings = memory.readings[columns]
+        wet = values > WET * level
+        plain = wet & memory.wet[columns] & (readings >= FEWEST_READINGS)
+        if window.slot % EVERY and some(plain) == len(plain):
+            return ~plain
+        # Soil dries out by itself, but slowly.
+        steady = probes.in_water[columns] & (memory.steadiness[columns] > STEADY)
+        steady &= readings > MEMORY // 2
+        share = np.where(memory.wet[columns] | steady, DRY, SURELY_DRY * probes.in_water[columns])
         share[memory.dry[columns]] = WET_AGAIN
-        dry: Bools = (values < share * level) & (memory.readings[columns] >= FEWEST_READINGS)
+        dry: Bools = (values < share * level) & (readings >= FEWEST_READINGS) & (level > 0)
         memory.dry[columns] = dry
-        memory.wet[columns] = values > WET * level
-        readings = np.minimum(memory.readings[columns] + ~dry, MEMORY)
-        memory.readings[columns] = readings
-        # A wild reading must not make the usual ones look dry. So the level starts as the least
-        # of the first readings, and a later one counts for no more than twice the level.
-        first = np.where(level > 0, np.minimum(level, values), values)
-        later = level + (np.minimum(values, 2 * level) - level) / readings * ~dry
-        memory.level[columns] = np.where((readings < FEWEST_READINGS) | (level <= 0), first, later)
+        memory.in_air[columns] = dry & (values < IN_AIR * level)
+        memory.wet[columns] = wet
+        sampled = ~dry & ((readings < FEWEST_READINGS) | (window.slot % EVERY == 0))
+        self._learn(columns[sampled], values[sampled])
         return dry
+
+    def _learn(self, columns: Ints, values: Floats) -> None:
+        """A wild reading must not make the usual ones look dry.
+
+        So the level starts as the least of the first readings, and a later one counts for no more
+        than twice the level.
+        """
+        memory = self.memory
+        level = memory.level[columns]
+        readings = np.minimum(memory.readings[columns] + 1, MEMORY)
+        first = np.where(level > 0, np.minimum(level, values), values)
+        later = level + (np.clip(values, 0, 2 * level) - level) / readings
+        memory.level[columns] = np.where((readings < FEWEST_READINGS) | (level <= 0), first, later)
+        memory.steadiness[columns] += (memory.wet[columns] - memory.steadiness[columns]) / readings
+        memory.readings[columns] = readings
 
     def _beside_dry(self, window: Window, probes: Probes) -> Bools:
         nodes = window.columns.node_id
-        dry = self.memory.dry[: len(nodes)]
-        out = np.isin(nodes, nodes[probes.in_water & dry])
-        beside: Bools = probes.silent & out & ~np.isin(nodes, nodes[probes.in_water & ~dry])
+        dry = self.memory.in_air[: len(nodes)]
+        out = np.zeros(nodes.max() + 1, bool)
+        out[nodes[probes.in_water & dry]] = True
+        out[nodes[probes.in_water & ~dry]] = False
+        beside: Bools = probes.silent & out[nodes]
         return beside
+
+
+def _iced(window: Window, levels: Cells, thermometers: Ints) -> Iterator[Verdict]:
+    freezing = np.abs(window.values[levels.rows[:, None], thermometers]) <= FREEZING
+    if some(freezing):
+        nodes = window.columns.node_id
+        freezing &= nodes[levels.columns, None] == nodes[thermometers]
+        yield Caution(levels[freezing.any(axis=1)], Status.SUSPECT, "ice")

@@ -16,9 +16,9 @@ FEWEST_READINGS = 3
 class Hampel(Outlier):
     """Flags a gauge's reading that lies far from the median of those just before it.
 
-    The scale is their median absolute deviation, and at least the series' resolution. Readings that it replaced still
-    count towards the median, so a lasting step is accepted after half a window. It cannot tell a fault from the start
-    of a real event, which is why it is no default.
+    The scale is their median absolute deviation, and at least the series' resolution. Readings that
+    it replaced still count towards the median, so a lasting step is accepted after half a window.
+    It cannot tell a fault from the start of a real event, which is why it is no default.
     """
 
     class Options(api.Options, frozen=True):
@@ -33,27 +33,20 @@ class Hampel(Outlier):
     options: Options
 
     def detect(self, window: Window, fresh: Cells) -> Iterator[Verdict]:
+        options = self.options
         cells = fresh[window.columns.kind[fresh.columns] == Kind.GAUGE]
-        rows, columns = np.broadcast_arrays(
-            cells.rows[:, None] - np.arange(1, self.options.slots + 1), cells.columns[:, None]
-        )
+        back = np.arange(1, options.slots + 1)
+        rows, columns = np.broadcast_arrays(cells.rows[:, None] - back, cells.columns[:, None])
         status = window.status[np.maximum(rows, 0), columns]
-        known = (rows >= 0) & (
-            is_reading(status) | (self.options.replace & (status == Status.REPLACED))
-        )
+        known = is_reading(status) | (options.replace & (status == Status.REPLACED))
+        known &= rows >= 0
         past = np.full(rows.shape, np.nan)
         past[known] = window.raw(Cells(rows[known], columns[known]))
         centre = medians(past)
-        scale = np.maximum(
-            MAD_TO_DEVIATION * medians(np.abs(past - centre[:, None])),
-            window.resolution[cells.columns],
-        )
-        far = (
-            np.abs(window.values[cells.rows, cells.columns] - centre)
-            > self.options.threshold * scale
-        )
-        far &= known.sum(axis=1) >= FEWEST_READINGS
+        deviation = MAD_TO_DEVIATION * medians(np.abs(past - centre[:, None]))
+        scale = np.maximum(deviation, window.resolution[cells.columns])
+        distance = np.abs(window.values[cells.rows, cells.columns] - centre)
+        far = (distance > options.threshold * scale) & (known.sum(axis=1) >= FEWEST_READINGS)
         if far.any():
-            yield Verdict(
-                cells[far], Status.REPLACED if self.options.replace else Status.SUSPECT, "hampel"
-            )
+            said = Status.REPLACED if options.replace else Status.SUSPECT
+            yield Verdict(cells[far], said, "hampel")

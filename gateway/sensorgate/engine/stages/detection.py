@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from msgspec.structs import replace
 
-from sensorgate.api import Cells, Status, Verdict, Window
+from sensorgate.api import Bools, Caution, Cells, Status, Verdict, Window
 from sensorgate.api.arrays import read_only
 from sensorgate.config import PluginRef, StreamConfig
 from sensorgate.engine.stages.base import Closing, Stage
@@ -20,21 +20,44 @@ class Detection(Stage):
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self._detectors = [state.host.add(ref, "outlier") for ref in _with_declared(state.config)]
+        self._detectors = [state.host.add(ref, "outlier") for ref in _all_detectors(state.config)]
+        self._names = [each.label.partition("/outlier/")[2] for each in self._detectors]
+        self._edition = -1
+        self._scopes: list[Bools | None] = []
+        """For each detector: the columns that it judges; None for all."""
 
     def run(self, closing: Closing) -> None:
-        view = self.state.view()
+        if self._edition != self.state.roster.edition:
+            self._find_scopes()
+        view = closing.as_read or self.state.view()
         fresh = Cells(closing.slots - view.first_slot, closing.columns)
         if closing.late:
             fresh = fresh[fresh.rows >= 0]
         fresh = _numeric(view, fresh)
-        for detector in self._detectors:
-            verdicts = detector.call(verdicts_of, detector.plugin, view, fresh) or []
+        for detector, name, scope in zip(self._detectors, self._names, self._scopes, strict=True):
+            verdicts = detector.call(verdicts_of, detector.plugin, view, _within(fresh, scope))
+            if not verdicts:
+                continue
             for verdict in verdicts:
-                name = detector.label.partition("/outlier/")[2]
+                verdict = verdict._replace(cells=_within(verdict.cells, scope))
                 apply_verdict(self.state, closing, name, verdict, view.first_slot)
+                if verdict.status != Status.MEASURED and not isinstance(verdict, Caution):
+                    for column in verdict.cells.columns.tolist():
+                        closing.blamed.setdefault(column, verdict.reason or name)
             if any(verdict.status == Status.REPLACED for verdict in verdicts):
-                fresh = _numeric(view, fresh)
+                fresh = fresh[view.status[fresh.rows, fresh.columns] != Status.REPLACED]
+
+    def _find_scopes(self) -> None:
+        state = self.state
+        self._edition = state.roster.edition
+        wanted = [
+            state.config.detectors(series.settings) if series else None
+            for series in state.roster.series
+        ]
+        self._scopes = []
+        for detector in self._detectors:
+            scope = np.array([refs is None or detector.ref in refs for refs in wanted], bool)
+            self._scopes.append(None if scope.all() else scope)
 
 
 def apply_verdict(
@@ -82,21 +105,27 @@ def _weigh(
 
 
 def _numeric(view: Window, cells: Cells) -> Cells:
-    cells = cells[~np.isnan(view.values[cells.rows, cells.columns])]
+    text = np.isnan(view.values[cells.rows, cells.columns])
+    if np.count_nonzero(text):
+        cells = cells[~text]
     return Cells(read_only(cells.rows), read_only(cells.columns))
 
 
-def _with_declared(config: StreamConfig) -> list[PluginRef]:
-    """What the fields declare holds whichever detectors are listed, so theirs go in front."""
-    fields = [
+def _within(cells: Cells, scope: Bools | None) -> Cells:
+    return cells if scope is None else cells[scope[cells.columns]]
+
+
+def _all_detectors(config: StreamConfig) -> list[PluginRef]:
+    """The stream's and those of single fields, each after the one that it follows in its list."""
+    entries = [
         *config.fields.values(),
         *(each for node in config.nodes.values() for each in node.fields.values()),
     ]
-    declared = {
-        "sentinel": any(each.sentinels for each in fields),
-        "range": any(each.range for each in fields),
-        "counter": any(each.kind == "counter" for each in fields),
-    }
-    listed = {ref.use for ref in config.outliers}
-    implied = [name for name, needed in declared.items() if needed and name not in listed]
-    return [*map(PluginRef, implied), *config.outliers]
+    merged = list(config.outliers)
+    for entry in entries:
+        place = 0
+        for ref in config.detectors(entry):
+            if ref not in merged:
+                merged.insert(place, ref)
+            place = merged.index(ref) + 1
+    return merged

@@ -1,4 +1,9 @@
-"""Whether each node is online, offline or faulty, and why."""
+"""Whether each node is online, offline or faulty, and why.
+
+`faulty` sends someone to the site, so it needs lasting evidence. Each series has a running share
+of readings that a detector blamed on the sensor. A flag that blames nobody, such as a jump, counts
+neither way.
+"""
 
 from collections import Counter
 from typing import Any
@@ -6,8 +11,9 @@ from typing import Any
 import msgspec
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
-from sensorgate.api import Bools, Status
+from sensorgate.api import Bools, Memory, Status, per_series
 from sensorgate.contracts.exchange import Outgoing, StreamReport
 from sensorgate.contracts.times import format_time
 from sensorgate.contracts.units import Duration
@@ -17,11 +23,16 @@ from sensorgate.engine.state.heard import NEVER
 from sensorgate.engine.state.roster import Node
 from sensorgate.engine.state.shared import State
 
-# Shares of a series' recent readings that were flagged.
+_RATE = np.float32(0.08)  # the weight of a reading: nine bad ones in a row make a series faulty
 FAULTY = 0.5
 RECOVERED = 0.15
-_REVIEW = 16  # slots between looks at why a series is faulty
-_LOOK_BACK = 500  # slots searched for a reason
+_FORGOTTEN = 0.01
+_REASON_STANDS = 16  # slots for which a reason outlasts its last flag, so that two do not alternate
+
+
+class Doubts(Memory):
+    doubt: NDArray[np.float32] = per_series(np.float32(0))
+    """The share of recent readings that were blamed on the sensor."""
 
 
 class Condition(Struct, array_like=True):
@@ -34,12 +45,17 @@ class Condition(Struct, array_like=True):
 
 class Health(Stage):
     name = "health"
+    memory: Doubts
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self._shelf = Shelf("health")
         self.shelves = (self._shelf,)
-        self._conditions: dict[int, Condition] = {}
+        self.memory = Doubts()
+        self.conditions: dict[int, Condition] = {}
+        """By the node's index."""
+        self._reasons: dict[int, tuple[str, int]] = {}
+        """By series: why it is blamed, and the slot in which that was last said."""
         self._offline: Bools = np.zeros(0, bool)
         """By node."""
         self._faulty: Bools = np.zeros(0, bool)
@@ -55,45 +71,77 @@ class Health(Stage):
             self._recall()
         offline = slot - np.maximum(heard, state.blameless) > layout.node_gap
         offline |= self._offline & (slot - heard > layout.node_gap)
-        faulty = state.traits.doubt > np.where(self._faulty, RECOVERED, FAULTY)
         due = {*(offline != self._offline).nonzero()[0].tolist(), *state.stirred}
-        due.update(layout.columns.node_id[faulty != self._faulty].tolist())
-        if not slot % _REVIEW:
-            due.update(layout.columns.node_id[faulty].tolist())
         self._offline = offline
-        self._faulty = faulty
+        if closing.blamed or self._reasons:
+            due.update(layout.owners[column] for column in self._weigh(closing))
         state.stirred.clear()
         for index in sorted(due):
             if (node := state.roster.by_index[index]) and heard[index] != NEVER:
                 self._assess(node, slot * state.period)
 
+    def _weigh(self, closing: Closing) -> list[int]:
+        """Count the new readings. Returns the series whose state or reason has changed."""
+        window = self.state.window
+        doubt = self.memory.doubt
+        blamed = np.zeros(len(doubt), bool)
+        blamed[list(closing.blamed)] = True
+        columns = closing.columns
+        flagged = window.statuses(closing.slots, columns) != Status.MEASURED
+        columns = columns[blamed[columns] | ~flagged]
+        doubt[columns] += _RATE * (blamed[columns] - doubt[columns])
+        changed = []
+        for column, reason in closing.blamed.items():
+            old, said = self._reasons.get(column, (reason, NEVER))
+            if reason == old or abs(window.newest - said) > _REASON_STANDS:
+                self._reasons[column] = reason, window.newest
+                if reason != old:
+                    changed.append(column)
+        for column in list(self._reasons):
+            faulty = doubt.item(column) > (RECOVERED if self._faulty[column] else FAULTY)
+            if faulty != self._faulty[column]:
+                self._faulty[column] = faulty
+                changed.append(column)
+            if doubt.item(column) < _FORGOTTEN:
+                del self._reasons[column]
+        return changed
+
     def announced(self, node: Node, now: float) -> None:
-        if node.index in self._conditions and node.index < len(self._offline):
+        if node.index in self.conditions and node.index < len(self._offline):
             self._assess(node, now)
 
     def is_busy(self) -> bool:
         """A node that went quiet through no fault of its own is yet to be called offline."""
-        return any(each.state != "offline" for each in self._conditions.values())
+        return any(each.state != "offline" for each in self.conditions.values())
 
     def restored(self) -> None:
-        self._conditions = {
-            index: msgspec.msgpack.decode(self._shelf.get(index) or b"", type=Condition)
-            for index in self._shelf
-        }
+        for index in self._shelf:
+            condition = msgspec.msgpack.decode(self._shelf.get(index) or b"", type=Condition)
+            self.conditions[index] = condition
+            columns = self.state.roster.node(index).columns
+            for name in condition.faults.keys() & columns.keys():
+                self._reasons[columns[name]] = condition.faults[name], self.state.window.newest
+                if not self.memory.doubt[columns[name]]:  # the store is from before it was kept
+                    self.memory.doubt[columns[name]] = FAULTY
 
     def forget(self, evicted: Evicted) -> None:
+        self._faulty = self._faulty[:0]
+        for column in evicted.columns:
+            self._reasons.pop(column, None)
+        still_here = filter(None, map(self.state.roster.nodes.get, evicted.fields))
+        self.state.stirred.update(node.index for node in still_here)
         for node in evicted.nodes:
             self._offline = self._offline[:0]
             self._shelf.discard(node.index)
-            if self._conditions.pop(node.index, None):
+            if self.conditions.pop(node.index, None):
                 self._publish(node, b"")
 
     def report(self, report: StreamReport) -> None:
-        tally = Counter(each.state for each in self._conditions.values())
-        tally["online"] += len(self.state.roster.nodes) - len(self._conditions)
+        tally = Counter(each.state for each in self.conditions.values())
+        tally["online"] += len(self.state.roster.nodes) - len(self.conditions)
         report.health = {each: tally[each] for each in ("online", "offline", "faulty")}
         for node in report.nodes:
-            if condition := self._conditions.get(self.state.roster.nodes[node.name].index):
+            if condition := self.conditions.get(self.state.roster.nodes[node.name].index):
                 node.state = condition.state
                 node.reason = condition.reason
 
@@ -102,7 +150,7 @@ class Health(Stage):
         roster = self.state.roster
         self._offline = np.zeros(len(roster.by_index), bool)
         self._faulty = np.zeros(len(roster.series), bool)
-        for index, condition in self._conditions.items():
+        for index, condition in self.conditions.items():
             node = roster.node(index)
             self._offline[index] = condition.state == "offline" and not node.gone
             for name in condition.faults.keys() & node.columns.keys():
@@ -110,9 +158,9 @@ class Health(Stage):
 
     def _assess(self, node: Node, time: float) -> None:
         condition = self._condition(node)
-        if condition == self._conditions.get(node.index):
+        if condition == self.conditions.get(node.index):
             return
-        self._conditions[node.index] = condition
+        self.conditions[node.index] = condition
         self._shelf.put(node.index, msgspec.msgpack.encode(condition))
         body: dict[str, Any] = {
             "time": format_time(round(time, 3)),
@@ -129,11 +177,10 @@ class Health(Stage):
 
     def _condition(self, node: Node) -> Condition:
         state = self.state
-        before = self._conditions[node.index].faults if node.index in self._conditions else {}
         faults = {
-            name: self._reason(column, before.get(name))
+            name: self._reasons[column][0]
             for name, column in node.columns.items()
-            if column < len(self._faulty) and self._faulty[column]
+            if column < len(self._faulty) and self._faulty[column] and column in self._reasons
         }
         if node.gone:
             return Condition("offline", "it reported itself offline", faults)
@@ -144,16 +191,6 @@ class Health(Stage):
         if fault := node.timing.clock.fault:
             reasons.append(f"{fault}, so arrival time is used")
         return Condition("faulty" if faults else "online", "; ".join(reasons) or None, faults)
-
-    def _reason(self, column: int, before: str | None) -> str:
-        """The latest flag's reason. One that was published stands while a recent flag gives it."""
-        window = self.state.window
-        first = max(window.oldest, window.newest - _LOOK_BACK)
-        status = window.status_span(first, window.newest)[:, column]
-        flagged = ((status == Status.SUSPECT) | (status == Status.REPLACED)).nonzero()[0]
-        recent = (first + flagged[::-1][:_REVIEW]).tolist()
-        reasons = [window.note_at(slot, column).reason for slot in recent]
-        return (before if before in reasons or not reasons else reasons[0]) or "flagged"
 
     def _publish(self, node: Node, payload: bytes) -> None:
         state = self.state

@@ -102,11 +102,10 @@ QUANTITIES = (
         "gas",
         words="gas meter, gas consumption, gas delivered, gas usage, gas volume",
         loose_words="gas",
-        units="m³ ft³ L",
+        units="m³ ft³ L CCF MCF",
         customary={"gas delivered": "m³"},
         kind="amount",
         motion="bursting",
         device_class="gas",
-        class_units="m³ ft³",
     ),
 )

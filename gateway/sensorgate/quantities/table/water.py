@@ -11,7 +11,7 @@ QUANTITIES = (
             "water meter, water consumption, water usage, water used, water volume, water consumed"
         ),
         loose_words="water",
-        units="L m³ gal ft³",
+        units="L m³ gal ft³ CCF MCF",
         kind="amount",
         motion="bursting",
         device_class="water",
@@ -104,7 +104,7 @@ QUANTITIES = (
         words="turbidity, turb, trübung",
         units="NTU FNU",
         own_units="NTU FNU",
-        motion="restless",
+        motion="bursting",
     ),
     Quantity(
         "nitrate",

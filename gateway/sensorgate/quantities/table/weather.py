@@ -1,4 +1,4 @@
-"""Weather, and the climate of rooms."""
+"""Weather, and the climate of rooms. An analogue sensor at rest reads a little below zero."""
 
 from math import inf
 
@@ -21,8 +21,8 @@ QUANTITIES = (
     Quantity(
         "temperature",
         words=(
-            "temperature, temp, tmp, temperatur, température, temperatura, temperatuur, tc, tf, "
-            "air t, wind chill, heat index, feels like, wet bulb"
+            "temperature, temp, tmp, ds18b20, ds18x20, temperatur, température, temperatura, "
+            "temperatuur, tc, tf, air t, wind chill, heat index, feels like, wet bulb"
         ),
         units="°C °F K",
         own_units="°C °F",
@@ -120,7 +120,7 @@ QUANTITIES = (
         ),
         loose_words="wind",
         units="m/s km/h mph kn ft/s",
-        possible=(0, 150),
+        possible=(-2, 150),
         motion="restless",
         device_class="wind_speed",
     ),
@@ -132,7 +132,7 @@ QUANTITIES = (
         ),
         units="mm/h in/h",
         own_units="mm/h in/h",
-        possible=(0, inf),
+        possible=(-10, inf),
         motion="bursting",
         device_class="precipitation_intensity",
     ),
@@ -143,7 +143,7 @@ QUANTITIES = (
             "snowfall"
         ),
         units="mm cm in",
-        possible=(0, inf),
+        possible=(-1, inf),
         kind="amount",
         motion="bursting",
         device_class="precipitation",
@@ -184,7 +184,7 @@ QUANTITIES = (
         loose_words="light",
         units="lx klx",
         own_units="lx klx",
-        possible=(0, inf),
+        possible=(-100, inf),
         motion="bursting",
         device_class="illuminance",
         class_units="lx",

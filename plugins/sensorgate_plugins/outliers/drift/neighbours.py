@@ -1,0 +1,175 @@
+"""What each series should read, going by its field on the nodes that usually move with it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sensorgate.api import Bools, Columns, Floats, Ints, Status, Window, per_series
+from sensorgate_plugins.outliers._habits import HISTORY, Habits, fading
+from sensorgate_plugins.outliers._peers import peers_in
+from sensorgate_plugins.outliers._readings import HUGE, counts, medians, quantiles, some
+
+NEIGHBOURS = 7
+SAMPLES = 200  # rows that a fit reads
+FEWEST_SAMPLES = 30
+LEAST_FIT = 0.36  # the share of a series' variance that a neighbour must explain
+STEADY_SCATTER = 1 / 70  # of its level: the least scatter that a steady series is credited with
+LONGEST_PAUSE = 150  # slots between two fits of a group
+LEAVING = 2  # scatters
+LAG = 60  # the newest slots are left out of a fit, so that a drift does not teach it
+GROUPS_FOR_A_FIT = 50  # one group in so many may be fitted in a slot
+
+
+class Relations(Habits):
+    neighbour: NDArray[np.int32] = per_series(np.zeros(NEIGHBOURS, np.int32))
+    slope: Floats = per_series(np.full(NEIGHBOURS, np.nan))
+    """NaN where there is no such neighbour."""
+    intercept: Floats = per_series(np.zeros(NEIGHBOURS))
+    centre: Floats = per_series(np.nan)
+    """The series' own mean."""
+    scatter: Floats = per_series(np.nan)
+    """How far it usually strays from what its neighbours say."""
+    away: Floats = per_series(0.0)
+    """How far it is from that now."""
+    fitted_at: Ints = per_series(0)
+    put_off: Bools = per_series(False)
+    """The last fit was skipped."""
+    normal_from: Ints = per_series(0)
+    """The slot of its last accepted change."""
+
+    def opinions(self, window: Window, rows: Ints, columns: Ints | int) -> Floats:
+        """[cell, neighbour]: what each unflagged neighbour says that the cell should read."""
+        at = rows[:, None], self.neighbour[columns]
+        sound = window.status[at] == Status.MEASURED
+        values = np.where(sound, window.values[at].clip(-HUGE, HUGE), np.nan)
+        said: Floats = values * self.slope[columns] + self.intercept[columns]
+        return said
+
+    def expected(self, window: Window, rows: Ints, columns: Ints | int) -> Floats:
+        """The median opinion on each cell; NaN if too few neighbours give one."""
+        said = self.opinions(window, rows, columns)
+        enough = counts(said) >= np.minimum(counts(self.slope[columns]), 2)
+        return np.where(enough, medians(said), np.nan)
+
+    def start_afresh(self, window: Window, column: int) -> None:
+        """Forget a series' relations, both ways, and learn them from now on."""
+        self.slope[column] = np.nan
+        self.slope[self.neighbour == column] = np.nan
+        self.scatter[column] = np.nan
+        self.centre[column] = np.nan
+        self.normal_from[column] = window.slot
+
+
+class Fitter:
+    """Fits a straight line from each of a series' best neighbours to it, one group at a time."""
+
+    def __init__(self) -> None:
+        self._columns: Columns | None = None
+        self._groups: list[Ints] = []
+        self._turn = 0
+
+    def keep_up(self, window: Window, memory: Relations) -> None:
+        """Refit the next groups, if they are due."""
+        if window.columns is not self._columns:
+            self._columns = window.columns
+            self._groups = peers_in(window.columns).groups()
+            born = window.columns.born[memory.neighbour.clip(max=len(window.columns) - 1)]
+            memory.slope[born > memory.fitted_at[:, None]] = np.nan  # the column has a new series
+        if len(window) < FEWEST_SAMPLES or not self._groups:
+            return
+        pause = min(len(window) // 2, LONGEST_PAUSE)
+        for _ in range(1 + len(self._groups) // GROUPS_FOR_A_FIT):
+            self._turn = (self._turn + 1) % len(self._groups)
+            group = self._groups[self._turn]
+            if abs(window.slot - memory.fitted_at.item(group[0])) >= pause:
+                _fit(window, memory, group)
+
+
+def _fit(window: Window, memory: Relations, group: Ints) -> None:
+    kept = fading(window, memory.fitted_at[group], group)
+    memory.fitted_at[group] = window.slot
+    values, sound, centre = _sample(window, memory, group)
+    samples = sound.sum(axis=0)
+    slope, intercept, fit = _lines(values, sound.astype(np.float64))
+    fields = window.columns.field_id[group]
+    same_field = fields[:, None] == fields
+    fit[~same_field] = 0  # different quantities move together for a day, and then part
+
+    # Series that only jitter about a level correlate with nothing, but show that nothing happened.
+    steady = _are_steady(memory, group) & (samples >= FEWEST_SAMPLES)
+    if some(steady):
+        alike = steady[:, None] & steady & same_field & (fit <= LEAST_FIT)
+        np.fill_diagonal(alike, False)
+        slope[alike] = 1
+        intercept[alike] = 0
+        fit[alike] = np.nextafter(LEAST_FIT, 1)
+
+    best = np.argsort(-fit, axis=1)[:, :NEIGHBOURS]
+    chosen = np.arange(len(group))[:, None], best
+    slope = np.where(_are_useful(fit[chosen]), slope[chosen], np.nan)
+    intercept = intercept[chosen]
+    scatter = _scatter(np.where(sound, values, np.nan).astype(np.float32), best, slope, intercept)
+    scatter = np.maximum(scatter, steady * STEADY_SCATTER * np.abs(centre))
+
+    # A series that is on its way out skips one fit, or its lines would follow a slow drift.
+    leaving = np.abs(memory.away[group]) > LEAVING * memory.scatter[group]
+    leaving &= ~memory.put_off[group] & (kept > 0)
+    memory.put_off[group] = leaving
+    needed = np.where(np.isnan(memory.centre[group]), 0, len(values) // 5)
+    ready = (samples >= np.maximum(needed, FEWEST_SAMPLES)) & ~leaving
+
+    columns = group[ready]
+    width = best.shape[1]
+    memory.slope[columns] = np.nan
+    memory.neighbour[columns, :width] = group[best][ready]
+    memory.slope[columns, :width] = slope[ready]
+    memory.intercept[columns, :width] = (intercept + centre[:, None] - slope * centre[best])[ready]
+    memory.centre[columns] = centre[ready]
+    memory.scatter[columns] = np.fmax(scatter, kept * memory.scatter[group])[ready]
+
+
+def _sample(window: Window, memory: Relations, group: Ints) -> tuple[Floats, Bools, Floats]:
+    """Evenly spaced rows, centred and with 0 where unsound; which are sound; the centres."""
+    first = max(0, len(window) - HISTORY)
+    end = len(window) - min(LAG, len(window) // 5)
+    rows = slice(first, end, -(-(end - first) // SAMPLES))
+    slots = np.arange(window.first_slot, window.slot + 1)[rows, None]
+    sound = (window.status[rows, group] == Status.MEASURED) & (slots >= memory.normal_from[group])
+    values = np.where(sound, window.values[rows, group].clip(-HUGE, HUGE), 0)
+    centre = values.sum(axis=0) / np.maximum(sound.sum(axis=0), 1)
+    return (values - centre) * sound, sound, centre
+
+
+def _are_steady(memory: Relations, group: Ints) -> Bools:
+    jitter = np.maximum(memory.mean_step[group], memory.grain[group])
+    steady: Bools = (memory.spread[group] < 2 * jitter) & ~memory.bursts[group]
+    return steady
+
+
+def _are_useful(fit: Floats) -> Bools:
+    """Of each series' neighbours, best first: those that fit well, and nearly as the third does."""
+    third_miss = 1 - fit[:, 2:3] if fit.shape[1] > 2 else 1
+    useful: Bools = (fit > LEAST_FIT) & (1 - fit < 4 * third_miss + 0.05)
+    return useful
+
+
+def _scatter(values: NDArray[np.float32], best: Ints, slope: Floats, intercept: Floats) -> Floats:
+    """What one miss in twenty exceeds, against the neighbours or else against the series' mean."""
+    opinions = values[:, best] * slope.astype(np.float32) + intercept.astype(np.float32)
+    said = medians(opinions.reshape(-1, best.shape[1])).reshape(values.shape)
+    misses = np.abs(values - np.where(np.isnan(slope).all(axis=1), 0, said))
+    return quantiles(misses.T, 0.95)[0]
+
+
+def _lines(values: Floats, sound: Floats) -> tuple[Floats, Floats, Floats]:
+    """[target, source]: slope, intercept and share of variance explained, where both are sound."""
+    count = sound.T @ sound
+    pairs = np.maximum(count, 1)
+    mean = values.T @ sound / pairs
+    variance = np.maximum((values * values).T @ sound / pairs - mean * mean, 1e-30)
+    covariance = values.T @ values / pairs - mean * mean.T
+    slope = covariance / variance.T
+    moves = variance > 1e-20
+    usable = (count >= np.maximum(FEWEST_SAMPLES, count.diagonal()[:, None] / 3)) & moves & moves.T
+    fit = np.where(usable, slope * covariance / variance, 0)
+    np.fill_diagonal(fit, 0)
+    return slope, mean - slope * mean.T, fit
