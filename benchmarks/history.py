@@ -78,10 +78,8 @@ def record(folder, names, days):
     began = time.process_time()
     with closing(database.open_to_write(folder)) as db:
         compactor = Compactor(db, {})
-        while compactor.absorb(folder):
-            compactor.merge()
-        db.execute("UPDATE progress SET step = step + 1")  # as the next day's first step would
-        compactor.merge()
+        compactor.run(folder)
+        compactor.run(folder)  # the next merges what the first has left loose
         seconds = time.process_time() - began
         db.executescript("PRAGMA incremental_vacuum")
     return count, seconds

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from history_rig import EPOCH, START, slot
 from sensorgate.contracts.errors import UserError
 from sensorgate.contracts.times import format_time
-from sensorgate.history import columns
+from sensorgate.history import columns, compaction
 from sensorgate.history.files import database_path, size_on_disk
 from sensorgate.history.inputs import Arrivals, Input, Received, pack_input, unpack_input
 from sensorgate.history.spans import ALWAYS, DAY, HOUR, Span
@@ -235,3 +235,20 @@ def test_reading_and_compacting_need_no_numpy():
     modules = "sensorgate.history.views, sensorgate.daemon.history.part"
     code = f"import sys, {modules}; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_block_that_keeps_growing_stays_in_few_pieces_and_ends_as_one(site, monkeypatch):
+    monkeypatch.setattr(compaction, "STEP_BYTES", 1)
+    monkeypatch.setattr(compaction, "_MOST_PIECES", 4)
+    slots = [slot(minute, {"t": minute}) for minute in range(10)]
+
+    def pieces():
+        with closing(sqlite3.connect(database_path(site.folder))) as db:
+            return db.execute("SELECT count(*) FROM blocks").fetchone()[0]
+
+    for half, expected in ((slots[:5], 2), (slots[5:], 3), ([], 1)):
+        for each in half:
+            site.commit([each])
+        site.compact()
+        assert pieces() == expected
+    assert site.slots() == slots

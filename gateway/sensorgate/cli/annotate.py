@@ -27,6 +27,7 @@ from sensorgate.contracts.units import Duration
 from sensorgate.history.annotations import changing_annotations, read_annotations
 from sensorgate.history.reader import History
 from sensorgate.tools.history.selection import Selection, show_time
+from sensorgate.tools.history.vouching import vouched_for
 
 MOST_TEXT = 1000
 """Characters in a note or a name."""
@@ -81,19 +82,24 @@ def add(
         raise UserError("a note needs its text; give --note")
     if not new:
         _check_names(config, stream, node, field)
+    annotation = Annotation(
+        id=0,
+        kind=kind,
+        stream=stream,
+        start=first,
+        end=stop,
+        node=node,
+        field=field,
+        note=_text("--note", note),
+        author=_text("--by", author or _user()),
+        made=time.time(),
+    )
+    if kind == "good":
+        with History(config.state_dir) as history:
+            vouched = tuple(vouched_for(history, annotation, config.streams[stream].period))
+        annotation = replace(annotation, vouched=vouched)
     with changing_annotations(config.state_dir) as annotations:
-        annotation = Annotation(
-            id=max((each.id for each in annotations), default=0) + 1,
-            kind=kind,
-            stream=stream,
-            start=first,
-            end=stop,
-            node=node,
-            field=field,
-            note=_text("--note", note),
-            author=_text("--by", author or _user()),
-            made=time.time(),
-        )
+        annotation = replace(annotation, id=max((each.id for each in annotations), default=0) + 1)
         annotations.append(annotation)
     click.echo(f"Added {_describe(annotation, zone)}")
     if kind != "note" and start != "now" and first < annotation.made and not config.history:

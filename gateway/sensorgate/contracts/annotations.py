@@ -14,6 +14,17 @@ note      A remark that changes no value.
 """
 
 
+class Vouched(Struct, frozen=True):
+    """Readings of one series that were wrongly flagged for one reason."""
+
+    node: str
+    field: str
+    reason: str
+    low: float
+    high: float
+    """Their extremes as they came, together with the reading before each."""
+
+
 class Annotation(Struct, frozen=True, omit_defaults=True):
     """Once made it never changes, except that it may be withdrawn. Times are epoch seconds."""
 
@@ -37,6 +48,8 @@ class Annotation(Struct, frozen=True, omit_defaults=True):
     withdrawn: float | None = None
     """When it was taken back. From then on it counts as never made, also for the past."""
     withdrawn_by: str = ""
+    vouched: tuple[Vouched, ...] = ()
+    """For `good`: what the history had flagged in its span when it was made."""
 
     def concerns(self, node: str, field: str) -> bool:
         return self.node in (None, node) and self.field in (None, field)

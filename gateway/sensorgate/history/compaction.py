@@ -1,8 +1,8 @@
 """Moves the journal into the database, in large and rare steps.
 
 A step files each node's slots as a loose piece, which needs no more than their headings. Once a
-block has gone a step without a new piece, its pieces are merged into columns. So in the usual run
-of things each slot is decoded once and written twice.
+block has gone a whole compaction without a new piece, its pieces are merged into columns. So in the
+usual run of things each slot is decoded once and written twice.
 """
 
 import math
@@ -16,14 +16,14 @@ from sensorgate.history.blocks import Block, read_piece
 from sensorgate.history.database import progress, transaction
 from sensorgate.history.inputs import Input, Spans, pack_input, widen
 from sensorgate.history.journal import Entry, Mark, decode_heading
-from sensorgate.history.loose import Gathering
+from sensorgate.history.loose import BlockKey, Gathering
 from sensorgate.history.packing import Damaged, expand, squeeze
 from sensorgate.history.spans import DAY
 
-STEP_BYTES = 600_000
-"""Of the journal. That is about 10,000 messages, and 10 MB of memory."""
+STEP_BYTES = 300_000
+"""Of the journal. That is about 5,000 messages, and 5 MB of memory."""
 _MOST_PIECES = 64
-"""A block is merged when it has this many, though more may come, so that it stays quick to read."""
+"""So many loose pieces are merged with each other, though more may come, to stay quick to read."""
 _MOST_SLOTS = 4096
 _SHORTEST_BLOCK = DAY / 1024
 _BLOCKS_A_COMMIT = 100
@@ -44,7 +44,19 @@ class Compactor:
         self.damaged = 0
         """Rows that were given up."""
 
-    def absorb(self, state_dir: Path) -> bool:
+    def run(self, state_dir: Path) -> None:
+        before, _ = progress(self._db)
+        while self._absorb(state_dir):
+            pass
+        query = """SELECT stream, node, start, max(step) <= :before FROM blocks WHERE tally IS NULL
+            GROUP BY stream, node, start HAVING max(step) <= :before OR count(*) >= :most"""
+        due = self._db.execute(query, {"before": before, "most": _MOST_PIECES}).fetchall()
+        for first in range(0, len(due), _BLOCKS_A_COMMIT):
+            with transaction(self._db):
+                for stream, node, start, finished in due[first : first + _BLOCKS_A_COMMIT]:
+                    self._merge((stream, node, start), finished)
+
+    def _absorb(self, state_dir: Path) -> bool:
         """Take one step. Returns whether the journal may hold more."""
         with transaction(self._db):
             last_step, mark = progress(self._db)
@@ -59,16 +71,6 @@ class Compactor:
             self._db.execute("REPLACE INTO progress VALUES (1, ?, ?, ?)", values)
         return sum(len(data) for _, data in rows) >= STEP_BYTES
 
-    def merge(self) -> None:
-        step, _ = progress(self._db)
-        query = """SELECT stream, node, start FROM blocks WHERE tally IS NULL
-            GROUP BY stream, node, start HAVING max(step) < ? OR count(*) >= ?"""
-        due = self._db.execute(query, [step, _MOST_PIECES]).fetchall()
-        for first in range(0, len(due), _BLOCKS_A_COMMIT):
-            with transaction(self._db):
-                for key in due[first : first + _BLOCKS_A_COMMIT]:
-                    self._merge(key)
-
     def _entry(self, data: bytes) -> Entry:
         try:
             return expand(data, Entry)
@@ -76,10 +78,13 @@ class Compactor:
             self.damaged += 1
             return Entry(interrupted=True)
 
-    def _merge(self, key: tuple[str, str, float]) -> None:
-        where = "FROM blocks WHERE stream = ? AND node = ? AND start = ?"
-        rows = self._db.execute(f"SELECT first, last, step, tally, data {where}", key).fetchall()
-        self._db.execute(f"DELETE {where}", key)
+    def _merge(self, key: BlockKey, finished: bool) -> None:
+        query = """SELECT first, last, step, id, tally, data FROM blocks
+            WHERE stream = ? AND node = ? AND start = ? AND (? OR tally IS NULL) ORDER BY id"""
+        rows = self._db.execute(query, [*key, finished]).fetchall()
+        if not finished:
+            rows.pop()  # a loose piece is what shows that a block has yet to be finished
+        self._db.executemany("DELETE FROM blocks WHERE id = ?", [[row[3]] for row in rows])
         pieces = []
         for *_, tally, data in rows:
             try:

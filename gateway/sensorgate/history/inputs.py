@@ -13,7 +13,7 @@ from sensorgate.history.packing import expand, squeeze
 Spans = dict[str, tuple[float, float]]
 """For each stream, the earliest and the latest time of a reading."""
 
-_LEVEL = 6  # higher levels take megabytes more memory, and gain a few percent
+_LEVEL = 5  # higher levels take megabytes more memory, and gain a few percent
 _MILLIS = 1000
 
 

@@ -45,10 +45,7 @@ def keep_up(order: Upkeep) -> Kept:
         # First too, since on a full disk only that makes room for the step.
         pruned = pruning.prune_by_size(db, order.size, time.time())
         compactor = Compactor(db, lengths)
-        more = True
-        while more:
-            more = compactor.absorb(state_dir)
-            compactor.merge()
+        compactor.run(state_dir)
         pruning.prune_by_age(db, order.keep, order.periods, time.time(), order.spare_input)
         pruned |= pruning.prune_by_size(db, order.size, time.time())
         return Kept(database.progress(db)[1], compactor.damaged, pruned)

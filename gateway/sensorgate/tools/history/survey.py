@@ -18,7 +18,7 @@ from sensorgate.history.views import Columns, Row, is_number
 
 _OUTAGE_SLOTS = 10
 _KEPT = ("measured", "suspect", "held")
-_UNTRUE = ("sentinel", "impossible", "annotation")
+UNTRUE = ("sentinel", "impossible", "annotation")
 """Alarms judge a reading that was replaced, unless it was for one of these reasons."""
 
 
@@ -154,7 +154,7 @@ def _limits(alarm: AlarmConfig, name: str) -> bool:
 def _judged(rows: list[Row], calibrated: bool) -> Iterator[Value]:
     """`raw` is on the sensor's own scale, so in a calibrated series its replacement must do."""
     for row in rows:
-        if row.status in _KEPT or (row.status == "replaced" and row.reason not in _UNTRUE):
+        if row.status in _KEPT or (row.status == "replaced" and row.reason not in UNTRUE):
             reading = row.value if calibrated or row.status in _KEPT else row.raw
             if reading is not None:
                 yield reading
