@@ -17,6 +17,7 @@ from sensorgate.config import Dashboard
 from sensorgate.contracts.errors import UserError
 from sensorgate.contracts.reports import Probe
 from sensorgate.dashboard.access import SAFETY_HEADERS
+from sensorgate.dashboard.installation import Installation
 from sensorgate.dashboard.site import Response, Site
 
 MAX_THREADS = 16
@@ -24,12 +25,15 @@ MAX_REQUEST_BYTES = 32 * 1024
 REQUEST_SECONDS = 5.0
 RESPONSE_SECONDS = 20.0
 RETRY_SECONDS = 5.0
+_TOO_MANY = b"HTTP/1.0 503 Too many connections\r\nRetry-After: 5\r\nContent-Length: 0\r\n\r\n"
 
 log = structlog.get_logger()
 
 
-def serve(settings: Dashboard, probe: Probe) -> "Listener":
-    """Start serving in the background. A port that cannot be had is logged and tried again, never raised."""
+def serve(
+    settings: Dashboard, probe: Probe, installation: Installation | None = None
+) -> "Listener":
+    """Start serving in the background. A port that cannot be had is logged and tried again."""
     return Listener(settings, probe)
 
 
@@ -39,7 +43,8 @@ class Listener:
 
     def __init__(self, settings: Dashboard, probe: Probe) -> None:
         self.url = None
-        self._settings, self._probe = settings, probe
+        self._settings = settings
+        self._probe = probe
         self._closed = threading.Event()
         self._lock = threading.Lock()
         self._server: _Server | None = None
@@ -49,9 +54,10 @@ class Listener:
         """The port is free when this returns."""
         with self._lock:
             self._closed.set()
-            server, self._server = self._server, None
+            server = self._server
+            self._server = None
         if server:
-            # On Linux this wakes the accepting thread, so that the caller need not wait for its next poll.
+            # On Linux this wakes the accepting thread, which would otherwise finish its poll.
             with suppress(OSError):
                 server.socket.shutdown(socket.SHUT_RDWR)
             server.shutdown()
@@ -99,9 +105,7 @@ class _Server(socketserver.ThreadingTCPServer):
     def process_request(self, request: Any, client_address: Any) -> None:
         if not self._threads_left.acquire(timeout=0.1):
             with suppress(OSError):
-                request.sendall(
-                    b"HTTP/1.0 503 Too many connections\r\nRetry-After: 5\r\nContent-Length: 0\r\n\r\n"
-                )
+                request.sendall(_TOO_MANY)
             self.shutdown_request(request)
             return
         try:
@@ -132,7 +136,9 @@ class _Handler(BaseHTTPRequestHandler):
         head = self._read_head()
         self.connection.settimeout(RESPONSE_SECONDS)
         if len(head) > MAX_REQUEST_BYTES:
-            self.requestline, self.command, self.request_version = "", "GET", "HTTP/1.0"
+            self.requestline = ""
+            self.command = "GET"
+            self.request_version = "HTTP/1.0"
             self.send_error(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE)
             return
         self.rfile.close()
@@ -140,8 +146,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.handle_one_request()
 
     def _read_head(self) -> bytes:
-        """http.server alone would take 6 MB of headers, and wait for ever on a client that trickles them."""
-        head, deadline = b"", time.monotonic() + REQUEST_SECONDS
+        """http.server alone would take 6 MB of headers, and wait for ever for a slow client."""
+        head = b""
+        deadline = time.monotonic() + REQUEST_SECONDS
         while b"\n\r\n" not in head and b"\n\n" not in head and len(head) <= MAX_REQUEST_BYTES:
             if (left := deadline - time.monotonic()) <= 0:
                 raise TimeoutError
