@@ -115,3 +115,21 @@ def test_the_tutorial(environment):
         each["payload"]["fields"]["temperature"] for each in messages if "/clean/" in each["topic"]
     ]
     assert live == [20.5, 20, 15, 12.5, 12]
+
+
+def test_the_hooks_on_the_page(environment):
+    page = PAGE[PAGE.index("## Hooks") :]
+    entry_point, module = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    folder = new(environment, "orchard", edit=("OrchardImputer", "Frost"))
+    source = folder / "src/sensorgate_orchard/__init__.py"
+    source.rename(source.with_name("frost.py"))
+    source.write_text(module)
+    project = folder / "pyproject.toml"
+    project.write_text(re.sub(r"\[project.entry-points.*\n.*\n", entry_point, project.read_text()))
+    assert "Installed frost" in environment.succeed("sensorgate", "plugins", "install", folder)
+    assert environment.succeed("sensorgate", "harvest") == "Not yet.\n"
+    (folder / "in.csv").write_text(
+        "time,node,sap_flux\n" + "".join(f"2026-01-05T08:0{at}:00Z,a,{at}\n" for at in range(10))
+    )
+    environment.succeed("sensorgate", "clean", "in.csv", "-o", "out.jsonl", cwd=folder)
+    assert '"quantity":"sap_flux"' in (folder / "out.jsonl").read_text().replace(": ", ":")
