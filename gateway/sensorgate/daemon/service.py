@@ -7,7 +7,6 @@ import os
 import signal
 import sqlite3
 from collections import Counter
-from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
@@ -38,13 +37,12 @@ def serve(path: Path, centre: bool = False) -> None:
     os.umask(0o077)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     notifier = Notifier()
-    load = partial(_load_checked, path, centre)
-    config = load()
+    config = _load_checked(path, centre)
     folder = StateFolder(config.state_dir)
     log.info("starting", config=path, state=folder.path, streams=list(config.streams))
 
     async def main() -> None:
-        await Service(load, config, folder, notifier).run()
+        await Service(path, config, folder, notifier).run()
 
     asyncio.run(main())
     log.info("stopped")
@@ -65,10 +63,8 @@ def _load_checked(path: Path, centre: bool) -> Config:
 
 
 class Service:
-    def __init__(
-        self, load: Callable[[], Config], config: Config, folder: StateFolder, notifier: Notifier
-    ) -> None:
-        self._load = load
+    def __init__(self, path: Path, config: Config, folder: StateFolder, notifier: Notifier) -> None:
+        self._path = path
         self._config = config
         self._folder = folder
         self._notifier = notifier
@@ -199,7 +195,8 @@ class Service:
         self._reloads_asked += 1
         if self._reloads_asked == 1 and not self._stopping:
             self._notifier.reloading()
-            in_thread(self._load, self._reloaded)
+            centre = bool(self._config.gateways)
+            in_thread(partial(_load_checked, self._path, centre), self._reloaded)
 
     def _reloaded(self, outcome: Future[Config]) -> None:
         if self._stopping:
@@ -241,4 +238,5 @@ class Service:
         if self._config.dashboard:
             from sensorgate import dashboard
 
-            self._dashboard = dashboard.serve(self._config.dashboard, self._probe)
+            installation = dashboard.Installation(self._path, lambda: self._config)
+            self._dashboard = dashboard.serve(self._config.dashboard, self._probe, installation)
