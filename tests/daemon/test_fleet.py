@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import yaml
@@ -11,7 +12,7 @@ from brokers import Listener, Mosquitto, publish
 from daemon_rig import Relay, clean, drained, expect, level, send, settings, stamp
 from databases import Postgres, query
 from delivery_rig import slot
-from sensorgate.contracts.packs import pack
+from sensorgate.contracts.packs import pack, unpack
 from sensorgate.loading.configuration import parse_config
 
 PAGE = (Path(__file__).parents[2] / "docs/fleet.md").read_text()
@@ -115,6 +116,18 @@ def test_a_pack_waits_no_longer_than_its_span_and_health_not_at_all(run, use, br
     assert not clean(output)
     gateway.reload(settings(broker, cloud))  # what has gathered then goes as it is
     expect(gateway, output, range(10, 18))
+
+
+def test_a_resend_never_overtakes_what_has_gathered(run, use, broker, cloud):
+    output = use(Listener(cloud, "sensorgate/pack"))
+    gateway = run(settings(broker, {"url": cloud.url, "pack": "1d"})).ready()
+    send(broker, range(10))
+    gateway.until(lambda report: report.backlog.messages >= 24 and not report.backlog.inbox)
+    command = ["history", "resend", "--upstream", "--node", "a", "-c", gateway.path]
+    subprocess.run([sys.executable, "-m", "sensorgate", *command], check=True)
+    gateway.wait_for(lambda: len(output.messages) == 2)
+    nodes = [{topic[-1] for topic, _ in unpack(each.payload, 10**6)} for each in output.messages]
+    assert nodes == [{"a", "b", "c"}, {"a"}]
 
 
 def test_centres_share_the_work_and_a_damaged_pack_stops_neither(run, use, tmp_path, cloud):

@@ -45,7 +45,9 @@ class Predictor:
         self._settle = settle
         self._plans: dict[Shape, list[Step]] = {}
         self._clock = 0
+        self._offsets: dict[Hashable, int] = {}
         self._last: dict[Hashable, int] = {}
+        """For a series, its last reading. For a path, the first reading of its newest series."""
 
     def numbers(self, shape: Shape, name: str) -> list[int]:
         """Settle the numbers and times of the next message."""
@@ -61,8 +63,9 @@ class Predictor:
             if rule is Rule.CLOCK:
                 number = self._clock = self._settle(rule, rule, self._clock)
             elif rule is Rule.OFFSET:
-                number = self._settle(rule, (rule, path), self._clock + self._last.get(series, 0))
-                self._last[series] = number - self._clock
+                offset = self._offsets.get(series, 0)
+                number = self._settle(rule, (rule, path), self._clock + offset)
+                self._offsets[series] = number - self._clock
             elif rule is Rule.LOW:
                 number = lows[path] = self._in_column(rule, path, estimates.get(path, 0))
             elif rule is Rule.HIGH:

@@ -60,8 +60,8 @@ class Host:
         self._scrub_logs()
         plugin = registry.load(reference.use, "sink")
         assert issubclass(plugin, sinks.Sink)
-        if extras := plugin.missing_extras():
-            raise UserError(f"it needs: pip install 'sensorgate[{','.join(extras)}]'")
+        if advice := registry.lacking(plugin):
+            raise UserError(f"it {advice}")
         folder = Path(request.folder)
         folder.mkdir(0o700, parents=True, exist_ok=True)
         options = msgspec.convert(reference.options, plugin.Options, dec_hook=decode_unit)
