@@ -1,19 +1,25 @@
-"""How accurate the default plugins are on five public recordings. docs/evaluation.md says what the folder holds.
+"""How accurate the default plugins are on public recordings, which docs/evaluation.md names.
 
-gaps    hidden readings: error against the last value (live) and a straight line (final), and interval coverage
+gaps    hidden readings: error against the last value (live) and a straight line (final)
 aqi     the published AQI-36 test mask
 faults  injected faults: what is flagged, rightly and wrongly
 real    faults that really happened
+quiet   lone sensors with no known fault: false alarms and false flags
 """
 
 import argparse
 import csv
 import gzip
+import json
 import math
 import os
+import subprocess
 import sys
+import tempfile
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import groupby
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -35,7 +41,7 @@ ANYTHING = -math.inf, math.inf
 
 @dataclass(frozen=True)
 class Case:
-    """A stretch of a recording. A reading outside its field's physical bounds is no answer to score against."""
+    """A stretch of a recording. A reading outside its field's bounds is no answer to score."""
 
     folder: str
     period: int
@@ -46,10 +52,10 @@ class Case:
     def load(self, data):
         folder = data / self.folder
         positions = folder / "nodes.csv" if (folder / "nodes.csv").exists() else None
-        path, fields = folder / "readings.csv.gz", list(self.bounds)
-        return evaluation.load_grid(
-            path, self.period, self.start, self.end, fields, (), positions
-        ).within(self.bounds)
+        path = folder / "readings.csv.gz"
+        fields = list(self.bounds)
+        grid = evaluation.load_grid(path, self.period, self.start, self.end, fields, (), positions)
+        return grid.within(self.bounds)
 
 
 PERCENT = 0, 100
@@ -121,13 +127,14 @@ def faults(options):
 
 
 def aqi(options):
-    """The mask is hidden all year and scored in March, June, September and December, as its authors did."""
+    """The mask is hidden all year and scored in every third month, as its authors did."""
     grid = Case("aqi36", 3600).load(options.data)
     hidden = named_cells(grid, options.data / "aqi36/eval_mask.csv.gz")
     in_test_month = np.array(
         [datetime.fromtimestamp(time, UTC).month % 3 == 0 for time in grid.times]
     )
-    scored, damaged = hidden & in_test_month[:, None, None], grid.without(hidden)
+    scored = hidden & in_test_month[:, None, None]
+    damaged = grid.without(hidden)
     outcome = engine(damaged, options, options.imputer)
     baselines = evaluation.last_value(damaged.values), evaluation.straight_line(damaged.values)
     columns = {}
@@ -155,24 +162,62 @@ def real(options):
     qualified = named_cells(river, options.data / "logan_river/labels.csv.gz")
     reviewed = river.known & ~named_cells(river, options.data / "logan_river/unreviewed.csv.gz")
     codes = np.isin(river.values, (-9999, 7999))
-    dying, sondes = (engine(grid, options, "last") for grid in (motes, river))
+    dying = engine(motes, options, "last")
+    sondes = engine(river, options, "last")
+    ordinary = (indoors >= 15) & (indoors <= 30)
     columns = {}
     for name in VIEWS:
-        flagged, view = getattr(dying, name).flagged[..., 0], getattr(sondes, name)
+        flagged = getattr(dying, name).flagged[..., 0]
+        view = getattr(sondes, name)
+        replaced = view.status == Status.REPLACED
         agreement = evaluation.detection(view, reviewed & qualified, reviewed & ~qualified)
         columns[name] = {
             "lab: dying motes above 50 °C, flagged": flagged[indoors > 50].mean(),
-            "lab: readings of 15 to 30 °C, flagged": flagged[
-                (indoors >= 15) & (indoors <= 30)
-            ].mean(),
-            "river: the loggers' error codes, replaced": (
-                view.status[codes] == Status.REPLACED
-            ).mean(),
+            "lab: readings of 15 to 30 °C, flagged": flagged[ordinary].mean(),
+            "river: the loggers' error codes, replaced": replaced[codes].mean(),
             "river: cells that technicians qualified, flagged": agreement.detected,
             "river: cells that they passed, flagged": agreement.false_alarms,
             "river: F1 against the technicians": agreement.f1,
         }
     show("Real faults", columns)
+
+
+def quiet(options):
+    """Through `sensorgate clean` with its defaults, since health is no part of a grid."""
+    columns = {}
+    for path in sorted((options.data / "healthy").glob("*.csv*")):
+        final = {}
+        health = []
+        for kind, body in cleaned(path):
+            if kind in ("clean", "revised"):
+                final[body["node"], body["time"]] = body
+            elif kind == "health":
+                health.append(body["state"])
+        statuses = Counter(
+            body["quality"].get(name, {}).get("status")
+            for body in final.values()
+            for name in body["fields"]
+        )
+        flagged = statuses["suspect"] + statuses["replaced"]
+        columns[path.name.partition(".")[0]] = {
+            "times called faulty": sum(state == "faulty" for state, _ in groupby(health)),
+            "flagged, %": 100 * flagged / statuses.total(),
+            "readings replaced": statuses["replaced"],
+        }
+    show("Healthy sensors", columns)
+
+
+def cleaned(path):
+    """The kind and payload of each message that a recording gives."""
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "out.jsonl")
+        command = [sys.executable, "-m", "sensorgate", "clean", path, "-o", output]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise UserError(done.stderr.strip())
+        with output.open() as lines:
+            for message in map(json.loads, lines):
+                yield message["topic"].split("/")[1], message["payload"]
 
 
 def chosen_cases(options):
@@ -226,7 +271,7 @@ def show(title, columns, summary=None, summarise=None):
     print(flush=True)
 
 
-PARTS = {part.__name__: part for part in (gaps, aqi, faults, real)}
+PARTS = {part.__name__: part for part in (gaps, aqi, faults, real, quiet)}
 
 
 def main():

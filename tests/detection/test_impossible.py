@@ -27,6 +27,12 @@ def test_an_impossible_first_reading_is_found_once_the_quantity_is_known():
     assert Site("humidity").feed([150, *about(50, 5)]).flags() == {0: IMPOSSIBLE}
 
 
+@pytest.mark.parametrize(("settings", "start"), [(None, [50] * 5), ({"unit": "%"}, [])])
+def test_a_sensor_that_fails_early_keeps_its_quantity(settings, start):
+    site = Site("humidity", settings).feed(start + about(150, 30))
+    assert len(site.replaced(live=True)) == 30
+
+
 def test_a_sensor_that_fails_for_good_keeps_its_quantity():
     site = Site("humidity", window=100).feed(about(50, 220) + about(150, 400))
     assert site.replaced(live=True) == list(range(220, 620))

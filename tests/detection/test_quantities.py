@@ -3,13 +3,15 @@
 import random
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from sensorgate.api import Declared, Quantity
+from sensorgate.api import Declared
 from sensorgate.config import FieldConfig
+from sensorgate.plugin_host import registry
 from sensorgate.plugin_host.quantities import identify
-from sensorgate.quantities import BUNDLED, Evidence, Table, convert, decide, unit_symbol
+from sensorgate.quantities import BUNDLED, Evidence, convert, unit_symbol
 
 
 def taken_for(field, values, step=600, **stated):
@@ -116,11 +118,34 @@ def test_home_assistant_gets_only_classes_that_it_allows(field, value, device_cl
     assert (found.device_class, found.state_class) == (device_class, state_class)
 
 
-def test_a_plugin_adds_a_quantity_and_cannot_redefine_one():
-    added = Quantity("brix", words="brix, sugar", units="°Bx", possible=(0, 100), motion="smooth")
-    table = Table([*BUNDLED, added, Quantity("humidity", words="damp")])
-    assert decide(table, "must_sugar", None, None, Evidence.of([22])).high == 100
-    assert decide(table, "damp", None, None, Evidence.of([22])).quantity is None
+HOOKS = """
+from sensorgate.api import Quantity, hookimpl
+
+@hookimpl
+def sensorgate_quantities():
+    return [Quantity("brix", words="sugar", possible=(0, 100)), Quantity("humidity", words="damp")]
+"""
+
+
+def test_an_installed_package_adds_a_quantity_and_cannot_redefine_one(tmp_path, monkeypatch):
+    (tmp_path / "winery.py").write_text(HOOKS)
+    metadata = tmp_path / "winery-1.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text("Name: winery\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text("[sensorgate.hooks]\nwinery = winery\n")
+    try:
+        with monkeypatch.context() as patch:
+            patch.syspath_prepend(tmp_path)
+            registry.refresh()
+            assert taken_for("must_sugar", [22]).high == 100
+            assert taken_for("damp", [22]).quantity is None
+    finally:
+        registry.refresh()
+
+
+def test_the_manual_lists_every_quantity():
+    page = (Path(__file__).parents[2] / "docs/quantities.md").read_text()
+    assert not [each.name for each in BUNDLED if f"`{each.name}`" not in page]
 
 
 def test_units():

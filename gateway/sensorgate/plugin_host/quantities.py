@@ -30,5 +30,10 @@ def quantities() -> Table:
 
 @lru_cache(maxsize=1)
 def _table(installed: Hooks) -> Table:
-    added = [each for _, given in installed.gather("sensorgate_quantities") for each in given]
-    return Table([*BUNDLED, *(each for each in added if isinstance(each, Quantity))])
+    found = list(BUNDLED)
+    for package, given in installed.gather("sensorgate_quantities"):
+        if all(isinstance(each, Quantity) for each in given):
+            found += given
+        else:
+            installed.problems.append(f"the quantities of {package} are not all Quantity objects")
+    return Table(found)

@@ -121,6 +121,10 @@ def _fits(quantity: Quantity, unit: str | None, seen: Evidence) -> bool:
     if quantity.kind == "angle" and unit is None:
         return seen.lowest >= 0 and _RADIANS < seen.highest <= _FULL_TURN
     low, high = _limits(quantity, unit)
+    if unit or low <= seen.opening <= high:
+        # A humidity that has gone to 150 has failed. One of 600 was a raw count all along.
+        margin = high - low
+        return low - margin <= seen.typical <= high + margin
     return low <= seen.typical <= high
 
 

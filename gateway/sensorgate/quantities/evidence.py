@@ -12,6 +12,7 @@ DAY = 86400
 _LONGEST_GLITCH = 8  # readings that a total may stay away before it comes back
 _RESTART = 0.5  # a fall to less than this share of the level
 _RESTARTS_KEPT = 4
+_OPENING = 5  # readings
 _CODES = frozenset(ERROR_CODES) - {85}  # 85 is an everyday reading too
 _SAME_HOUR = 4500  # seconds: summer time moves midnight by an hour
 
@@ -37,6 +38,8 @@ class Evidence(NamedTuple):
     """Seconds from the first reading to the last."""
     counted: bool = False
     """It has been taken for a total before, so one glitch must not make it a gauge."""
+    opening: float = nan
+    """The median of the first few."""
 
     @property
     def daily(self) -> bool:
@@ -59,6 +62,7 @@ class Evidence(NamedTuple):
             restarts=self.restarts + later.restarts,
             restarted_at=(self.restarted_at + later.restarted_at)[-_RESTARTS_KEPT:],
             span=self.span + later.span,
+            opening=self.opening,
             counted=self.counted,
         )
 
@@ -100,6 +104,7 @@ class Evidence(NamedTuple):
             restarts=len(restarts),
             restarted_at=tuple(restarts[-_RESTARTS_KEPT:]),
             span=moments[-1] - moments[0],
+            opening=median_low(numbers[:_OPENING]),
         )
 
 

@@ -39,7 +39,7 @@ def by_field(window: Window) -> Iterator[Ints]:
 
 
 def tolerance(window: Window, columns: Ints, block: Floats) -> float:
-    """How much these nodes may move and still count as flat: their precision, noise, or a share of their swing."""
+    """How much these nodes may move and count as flat: by their precision, noise or swing."""
     noise = median(median(np.abs(np.diff(block, axis=0, prepend=np.nan))))
     swing = median(
         deviation(window.trusted(slice(None, None, len(window) // SWING_SAMPLES + 1), columns))
@@ -52,10 +52,10 @@ def tolerance(window: Window, columns: Ints, block: Floats) -> float:
 
 
 def support_matrix(block: Floats, flat: float) -> Floats:
-    """Eq. 13 and 14, for readings [slot, node]: how far each pair agrees. NaN for a pair with no slot in common.
+    """Eq. 13 and 14, for readings [slot, node]: how far each pair agrees; NaN if never both read.
 
-    Adding `flat` squared to the covariance and both variances defines the correlation of flat series: two support
-    each other fully, and one gets none from a node that moves.
+    Adding `flat` squared to the covariance and both variances defines the correlation of flat
+    series: two support each other fully, and one gets none from a node that moves.
     """
     levels = mean(block)
     known = (~np.isnan(block)).astype(np.float64)
@@ -69,13 +69,13 @@ def support_matrix(block: Floats, flat: float) -> Floats:
 
 
 def support_degree(matrix: Floats, among: Bools | bool = True) -> Floats:
-    """Eq. 15: each node's mean support from the nodes `among[:, node]`, itself included. NaN if they are too few."""
+    """Eq. 15: a node's mean support from `among[:, node]`, itself included; NaN if too few."""
     given = np.where(among, matrix, np.nan)
     return np.where((~np.isnan(given)).sum(axis=0) >= MAJORITY, mean(given), np.nan)
 
 
 def _closeness(levels: Floats, flat: float) -> Floats:
-    """What correlation is blind to: 1 for levels that differ as these nodes usually do, falling to 0 far beyond."""
+    """What correlation is blind to: 1 for levels that differ as usual, and 0 far beyond."""
     own = np.diagonal(levels)
     usual = np.fmax(MAD_TO_DEVIATION * median(np.abs(own - median(own))), flat)
     return ratio(1, 1 + ((levels - levels.T) / (FAR * usual)) ** 4)

@@ -17,10 +17,10 @@ from sensorgate_plugins.outliers._support import (
 
 
 class Support(Outlier):
-    """Marks a reading suspect when its series stops moving with the same field on nearby nodes, or is far from them.
+    """Doubts a series that stops moving with the same field on nearby nodes, or is far from them.
 
-    It suits nodes that measure the same thing, and needs three of them in a slot. Without positions, a node is
-    compared with those that agree with it best.
+    It suits nodes that measure the same thing, and needs three of them in a slot. Without
+    positions, a node is compared with those that agree with it best.
     """
 
     class Options(SupportOptions, frozen=True):
@@ -44,7 +44,7 @@ class Support(Outlier):
         columns = np.extract(~np.isnan(window.values[-1, columns]), columns)
         if len(columns) < MAJORITY:
             return columns[:0]
-        # Without the earlier suspects, or one outlier would condemn the sound readings that follow it.
+        # Without the earlier suspects, or one outlier would condemn the readings after it.
         block = window.trusted(slice(-self.options.slots, None), columns)
         block[-1] = window.values[-1, columns]
         matrix = support_matrix(block, tolerance(window, columns, block))
