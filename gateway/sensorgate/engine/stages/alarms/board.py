@@ -32,6 +32,8 @@ class Watch(Struct):
     """Of its record."""
     latest: float = -inf
     """The time of the latest reading that it has judged. The stored one may be older."""
+    calm: float = -inf
+    """The same, of the latest that did not meet the condition."""
     current: Excursion | None = None
     ended: list[Excursion] = msgspec.field(default_factory=list)
     forgotten: float = -inf
@@ -45,8 +47,16 @@ class Watch(Struct):
 
     def knows(self, time: float) -> bool:
         """Whether this time lies in an excursion that has been raised."""
-        raised = [*self.ended, self.current] if self.is_raised else self.ended
-        return time <= self.forgotten or any(each and each.covers(time) for each in raised)
+        return time <= self.forgotten or any(each.covers(time) for each in self._told)
+
+    def knows_of(self, excursion: Excursion) -> bool:
+        """Whether any part of this excursion does."""
+        overlaps = any(excursion.covers(each.since) for each in self._told)
+        return overlaps or self.knows(excursion.since)
+
+    @property
+    def _told(self) -> list[Excursion]:
+        return [*self.ended, self.current] if self.current and self.is_raised else self.ended
 
 
 class AlarmBoard:
@@ -139,6 +149,8 @@ class AlarmBoard:
         self.store(watch)
 
     def _remember(self, watch: Watch, excursion: Excursion) -> None:
+        oldest = (self._state.window.oldest - 1) * self._state.period
+        watch.ended = [each for each in watch.ended if (each.cleared or inf) >= oldest]
         watch.ended.append(excursion)
         if len(watch.ended) > _REMEMBERED:
             watch.forgotten = max(watch.forgotten, watch.ended.pop(0).cleared or -inf)

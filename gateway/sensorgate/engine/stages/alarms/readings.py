@@ -1,12 +1,12 @@
 """Which readings say something of the world, whatever cleaning made of them."""
 
 from collections.abc import Iterator
-from math import isnan
 
 from sensorgate.api import Identity, Status, Value
 from sensorgate.engine.stages.annotations.book import Book
 from sensorgate.engine.stages.annotations.verdicts import NO_READING
 from sensorgate.engine.stages.calibration.curves import Curves, is_number
+from sensorgate.engine.stages.derived.plan import Plan
 from sensorgate.engine.state import samples
 from sensorgate.engine.state.heard import NEVER
 from sensorgate.engine.state.roster import Series
@@ -57,9 +57,15 @@ def real_samples(state: State, slot: int, column: int) -> Iterator[tuple[float, 
         for time, reading in listed:
             if (value := real_sample(state, slot, column, time, reading)) is not None:
                 yield time, value
+    elif derived := state.shared(Plan).derived.get(column):
+        value = real_reading(state, slot, column)
+        statuses = {window.status_at(slot, each) for each in derived.inputs}
+        if statuses == {Status.HELD, Status.MEASURED}:  # news of one input is news
+            value = window.known(slot, column)
+        if value is not None:
+            yield slot * state.period, value
     elif (value := real_reading(state, slot, column)) is not None:
-        time = window.observed(slot, state.layout.owners[column])
-        yield slot * state.period if isnan(time) else time, value
+        yield window.observed(slot, state.layout.owners[column]), value
 
 
 def is_beyond_doubt(state: State, column: int, value: Value) -> bool:

@@ -5,24 +5,21 @@ A reading is judged as soon as it is heard. Four kinds have to wait until their 
 - one that may be an error code, for the detectors' verdict;
 - one in a backlog with no timestamps, for its time;
 - a derived value, which is not worked out before;
-- one that comes after a newer one. The slots around it are then gone through again, and an
-  excursion that nobody was told of is logged as `late`.
+- one that comes after a newer one, for `hindsight`.
 """
 
-from collections.abc import Iterator
-
-from sensorgate.api import Status, Value
+from sensorgate.api import Value
 from sensorgate.config.alarms import AlarmConfig
 from sensorgate.engine.ingest.backlog import AT_ONCE
 from sensorgate.engine.stages.alarms.board import AlarmBoard, Watch
+from sensorgate.engine.stages.alarms.hindsight import look_back
 from sensorgate.engine.stages.alarms.readings import (
     is_beyond_doubt,
-    real_reading,
     real_sample,
     real_samples,
 )
 from sensorgate.engine.stages.alarms.timers import Timers
-from sensorgate.engine.stages.alarms.tracking import Excursion, follow
+from sensorgate.engine.stages.alarms.tracking import follow
 from sensorgate.engine.stages.base import Closing, Stage
 from sensorgate.engine.stages.derived.plan import Plan
 from sensorgate.engine.state.heard import NEVER
@@ -39,6 +36,8 @@ class Alarming(Stage):
         self._board = state.shared(AlarmBoard)
         self._plan = state.shared(Plan)
         self._timers = Timers(state)
+        self._judged: set[tuple[int, float]] = set()
+        """The watch's number and the time, for readings that were judged as they were heard."""
 
     @classmethod
     def is_needed(cls, state: State) -> bool:
@@ -52,6 +51,7 @@ class Alarming(Stage):
                 value = sample.fields[name]
                 if is_beyond_doubt(self.state, node.columns[name], value):
                     self._judge(alarm, watch, sample.time, value)
+                    self._judged.add((watch.number, sample.time))
                     break
 
     def run(self, closing: Closing) -> None:
@@ -60,6 +60,8 @@ class Alarming(Stage):
         for slot, nodes in closing.readings.items():
             for index, samples in nodes.items():
                 self._judge_waiting(slot, self.state.roster.node(index), samples, doubted)
+        closed = self.state.window.newest * self.state.period
+        self._judged = {each for each in self._judged if each[1] > closed}
         if closing.slot is not None:
             self._judge_derived(closing.slot)
         for slot, column in closing.revised:
@@ -69,7 +71,8 @@ class Alarming(Stage):
             assert series is not None
             for alarm, watch in self._board.of(series.node.name):
                 if alarm.field == series.field and not watch.silence:
-                    self._look_back(alarm, watch, column, slots)
+                    look_back(self.state, alarm, watch, column, slots)
+                    self._timers.schedule(alarm, watch)
 
     def wake(self, now: float) -> None:
         self._timers.wake(now)
@@ -98,7 +101,10 @@ class Alarming(Stage):
             return
         self._timers.raise_if_held(alarm, watch, time)
         watch.latest = time
+        if not alarm.is_beyond(value):
+            watch.calm = time
         before = watch.current
+        peak = before and before.peak
         was_raised = watch.is_raised
         after = follow(alarm, before, time, value)
         if after is None or after.cleared is not None:
@@ -108,7 +114,7 @@ class Alarming(Stage):
         watch.current = after
         if watch.is_raised and not was_raised:
             self._board.tell_raised(watch)
-        elif before is None or after.peak == value:
+        elif before is None or after.peak != peak:
             self._board.store(watch)
         self._timers.schedule(alarm, watch)
 
@@ -117,11 +123,11 @@ class Alarming(Stage):
     ) -> None:
         for alarm, watch in self._board.of(node.name):
             for sample in sorted(samples, key=lambda each: each.time):
-                if sample.time == watch.latest:
+                if (watch.number, sample.time) in self._judged:
                     continue
                 for name in _watched(alarm, sample):
                     column = node.columns[name]
-                    if sample.time < watch.latest:
+                    if sample.time <= watch.latest:
                         doubted.setdefault(column, set()).add(slot)
                         continue
                     value = real_sample(self.state, slot, column, sample.time, sample.fields[name])
@@ -134,71 +140,8 @@ class Alarming(Stage):
             never_reports = state.heard.nodes.latest[derived.node.index] == NEVER
             for alarm, watch in self._board.of(derived.node.name):
                 if alarm.field == derived.field or (alarm.field is None and never_reports):
-                    for time, value in self._readings(slot, column):
+                    for time, value in real_samples(state, slot, column):
                         self._judge(alarm, watch, time, value)
-
-    def _readings(self, slot: int, column: int) -> Iterator[tuple[float, Value]]:
-        state = self.state
-        derived = self._plan.derived.get(column)
-        if derived is None:
-            yield from real_samples(state, slot, column)
-            return
-        value = real_reading(state, slot, column)
-        if state.window.status_at(slot, column) == Status.HELD:
-            # It is news if one input has a reading, though the others are only held.
-            statuses = [state.window.status_at(slot, each) for each in derived.inputs]
-            if any(status != Status.HELD for status in statuses):
-                value = state.window.known(slot, column)
-        if value is not None:
-            yield slot * state.period, value
-
-    def _look_back(self, alarm: AlarmConfig, watch: Watch, column: int, slots: set[int]) -> None:
-        window = self.state.window
-        news = {
-            time: slot
-            for slot in slots
-            for time, value in self._readings(slot, column)
-            if alarm.is_beyond(value) and not watch.knows(time)
-        }
-        if not news:
-            return
-        first = min(news.values()) - 1
-        while first > window.oldest and not any(
-            alarm.is_clear(value) for _, value in self._readings(first, column)
-        ):
-            first -= 1
-        excursion = None
-        for slot in range(first, window.newest + 1):
-            for time, value in self._readings(slot, column):
-                excursion = follow(alarm, excursion, time, value)
-                if excursion is not None and excursion.cleared is not None:
-                    self._add_if_unknown(watch, excursion, list(news))
-                    excursion = None
-        if excursion is not None and any(map(excursion.covers, news)):
-            self._adopt(alarm, watch, excursion)
-
-    def _add_if_unknown(self, watch: Watch, excursion: Excursion, news: list[float]) -> None:
-        known = [*watch.ended, watch.current] if watch.is_raised else watch.ended
-        overlaps = any(each and excursion.covers(each.since) for each in known)
-        if any(map(excursion.covers, news)) and not overlaps and not watch.knows(excursion.since):
-            self._board.add_late(watch, excursion)
-
-    def _adopt(self, alarm: AlarmConfig, watch: Watch, excursion: Excursion) -> None:
-        """An excursion that lasts to the window's end began earlier than was known."""
-        if watch.is_raised:
-            return
-        if watch.current is None and excursion.since < watch.latest:
-            # A reading that is still waiting for its slot has ended it.
-            if excursion.raised is not None:
-                excursion.cleared = max(watch.latest, excursion.raised)
-                self._add_if_unknown(watch, excursion, [excursion.since])
-            return
-        watch.current = excursion
-        if watch.is_raised:
-            self._board.tell_raised(watch)
-        else:
-            self._board.store(watch)
-            self._timers.schedule(alarm, watch)
 
 
 def _watched(alarm: AlarmConfig, sample: Sample) -> list[str]:

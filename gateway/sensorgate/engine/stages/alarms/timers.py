@@ -48,6 +48,7 @@ class Timers:
     def rewind(self, seconds: float) -> None:
         for _, watch in self._board:
             watch.latest = -inf
+            watch.calm = -inf
             watch.ended = []
             watch.forgotten = -inf
             if excursion := watch.current:

@@ -13,7 +13,10 @@ class Book:
     def __init__(self, state: State) -> None:
         self._state = state
         self.standing: list[Annotation] = []
-        """Those that are not withdrawn, until the window has left them behind. No notes."""
+        """Those that are not withdrawn, until the window has left them behind.
+
+        They are in the order of their starts. Notes are left out.
+        """
         self.added: list[Annotation] = []
         self.withdrawn: list[Annotation] = []
         """These two have yet to be applied to the slots that are in the window."""
@@ -21,6 +24,8 @@ class Book:
     def covering(self, kind: str, node: str, field: str | None, time: float) -> Annotation | None:
         """With no field, only one about the whole node counts."""
         for each in self.standing:
+            if each.start > time:
+                break
             if each.kind == kind and each.overlaps(time, time) and each.concerns(node, field or ""):
                 return each
         return None
@@ -30,6 +35,15 @@ class Book:
         if series is None or not self.standing:
             return None
         return self.covering(kind, series.node.name, series.field, self.taken(slot, series.node))
+
+    def is_first_of_new_sensor(self, slot: int, column: int) -> bool:
+        series = self._state.roster.series[column]
+        return series is not None and any(
+            each.kind == "replaced"
+            and each.concerns(series.node.name, series.field)
+            and self.first_slot(each, series.node) == slot
+            for each in self.standing
+        )
 
     def excused_until(self, node: str, field: str | None, start: float, end: float) -> float:
         """The end of the last span of bad readings that touches these times; -inf if none does."""

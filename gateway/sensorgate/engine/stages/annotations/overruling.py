@@ -8,9 +8,8 @@ from math import isfinite
 
 from msgspec import Struct
 
-from sensorgate.api import Kind, Status
+from sensorgate.api import Kind, Status, Value
 from sensorgate.contracts.annotations import Annotation
-from sensorgate.engine.part import Evicted
 from sensorgate.engine.stages.annotations.book import Book
 from sensorgate.engine.stages.annotations.stages import key_of
 from sensorgate.engine.stages.annotations.verdicts import (
@@ -31,10 +30,13 @@ _CONFIGURED = "range"  # the operator's own rule, which a change of the configur
 
 class Pardon(Struct, array_like=True):
     annotation: str
-    column: int
-    detector: str
+    node: str
+    field: str
+    flag: str
+    """A detector's name, or a reason that it gives."""
     low: float
     high: float
+    """Readings as they came."""
 
     def covers(self, value: float) -> bool:
         margin = _MARGIN * (self.high - self.low)
@@ -44,6 +46,7 @@ class Pardon(Struct, array_like=True):
 class Overruling(Stage):
     name = "overruling"
     saved_type = list[Pardon]
+    lasting = True
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
@@ -82,9 +85,6 @@ class Overruling(Stage):
     def restore(self, saved: list[Pardon]) -> None:
         self._pardons = saved
 
-    def forget(self, evicted: Evicted) -> None:
-        self._pardons = [each for each in self._pardons if each.column not in evicted.columns]
-
     def _acquit_new_sensor(self, closing: Closing, annotation: Annotation) -> None:
         """Its readings so far were judged by the old sensor's."""
         for cell in self._book.cells(annotation):
@@ -107,9 +107,9 @@ class Overruling(Stage):
             return False
         good = self._book.covering_cell("good", *cell)
         for detector, _, reason in verdicts:
-            if good and is_number(value) and reason != _CONFIGURED:
-                self._pardon(good, cell, detector, value)
-            if good or (is_number(value) and self._is_pardoned(column, detector, value)):
+            if good and reason != _CONFIGURED:
+                self._pardon(good, cell, detector, reading)
+            if good or self._is_pardoned(column, (detector, reason), reading):
                 self._withdraw(closing, cell, detector)
         return good is not None
 
@@ -124,25 +124,35 @@ class Overruling(Stage):
         give_verdict(self.state, closing, detector, cell, Status.MEASURED)
         self._curves.settle(*cell, self.state.window.raw(*cell))
 
-    def _pardon(self, annotation: Annotation, cell: Cell, detector: str, value: float) -> None:
+    def _pardon(self, annotation: Annotation, cell: Cell, detector: str, reading: Value) -> None:
+        if not is_number(reading):
+            return
         slot, column = cell
-        if self.state.layout.columns.kind[column] == Kind.COUNTER:
-            return  # a total that comes back to an old value is a glitch
-        key = key_of(annotation), column, detector
-        same = (
-            each for each in self._pardons if (each.annotation, each.column, each.detector) == key
-        )
-        pardon = next(same, None)
-        if pardon is None:
-            pardon = Pardon(*key, value, value)
-            self._pardons.append(pardon)
-        before = self.state.window.published(slot - 1, column)
-        values = [value, before] if is_number(before) else [value]
-        pardon.low = min(pardon.low, *values)
-        pardon.high = max(pardon.high, *values)
+        window = self.state.window
+        readings = [reading]
+        before = window.raw(slot - 1, column)
+        if is_number(before) and window.status_at(slot - 1, column) == Status.MEASURED:
+            readings.append(before)
+        self._widen(key_of(annotation), *self._names(column), detector, readings)
 
-    def _is_pardoned(self, column: int, detector: str, value: float) -> bool:
+    def _widen(self, key: str, node: str, field: str, flag: str, readings: list[float]) -> None:
+        for each in self._pardons:
+            if (each.annotation, each.node, each.field, each.flag) == (key, node, field, flag):
+                each.low = min(each.low, *readings)
+                each.high = max(each.high, *readings)
+                return
+        self._pardons.append(Pardon(key, node, field, flag, min(readings), max(readings)))
+
+    def _is_pardoned(self, column: int, flags: tuple[str, str], reading: Value) -> bool:
+        # A total that comes back to an old value is a glitch.
+        if not is_number(reading) or self.state.layout.columns.kind[column] == Kind.COUNTER:
+            return False
+        names = self._names(column)
         return any(
-            (each.column, each.detector) == (column, detector) and each.covers(value)
+            (each.node, each.field) == names and each.flag in flags and each.covers(reading)
             for each in self._pardons
         )
+
+    def _names(self, column: int) -> tuple[str, str]:
+        columns = self.state.layout.columns
+        return columns.node[column], columns.field[column]

@@ -72,7 +72,7 @@ class Annotating(Stage):
             if each in book.added or not book.is_past(each):
                 standing.append(each)
         self._seen = {key_of(each): each.withdrawn is not None for each in annotations}
-        book.standing = standing
+        book.standing = sorted(standing, key=lambda each: each.start)
         book.added = [each for each in book.added if each in standing]
         book.withdrawn += [each for each in before if each not in standing]
 
@@ -187,7 +187,12 @@ class StartingAfresh(Stage):
         book = self._book
         if not book.standing:
             return
-        replaced = {key_of(each): each for each in book.standing if each.kind == "replaced"}
+        now = (self.state.window.newest + 1) * self.state.period
+        replaced = {
+            key_of(each): each
+            for each in book.standing
+            if each.kind == "replaced" and each.start < now
+        }
         self._done = {key: self._done.get(key, []) for key in replaced}
         starts: dict[int, int] = {}
         for key, annotation in replaced.items():

@@ -9,7 +9,7 @@ from sensorgate.api import Status, Value
 from sensorgate.engine.stages.alarms.readings import real_reading
 from sensorgate.engine.stages.annotations.book import Book
 from sensorgate.engine.stages.annotations.verdicts import ANNOTATED
-from sensorgate.engine.stages.calibration.curves import is_number
+from sensorgate.engine.stages.calibration.curves import Curves, is_number
 from sensorgate.engine.stages.derived.plan import Derived
 from sensorgate.engine.state.notes import NO_NOTE, Note
 from sensorgate.engine.state.shared import State
@@ -62,8 +62,8 @@ class Working:
         statuses = [window.status_at(*cell) for cell in self._cells]
         if Status.ABSENT in statuses[: len(self._derived.inputs)]:
             return _NOTHING
-        if Status.ABSENT in statuses:
-            return Status.MISSING, None, Note(reason="no value in the slot before")
+        if Status.ABSENT in statuses or self._spans_a_change():
+            return Status.MISSING, None, Note(reason="no value before it to compare with")
         status = max(statuses, key=_GRAVITY.index)
         reason = self._reason(statuses, status)
         annotated = self._state.shared(Book).covering_cell("bad", self._slot, self._derived.column)
@@ -81,6 +81,17 @@ class Working:
         low, high = self._interval(values, statuses, value)
         raw = self._from_readings(statuses) if status == Status.REPLACED and not annotated else None
         return status, None, Note(value, METHOD, low, high, reason, raw)
+
+    def _spans_a_change(self) -> bool:
+        """Whether it looks back past a new sensor or calibration, whose step is not the world's."""
+        state = self._state
+        for slot, column in self._cells[len(self._derived.inputs) :]:
+            curve = state.shared(Curves).by_column.get(column)
+            if curve and curve.start(self._slot * state.period) > slot * state.period:
+                return True
+            if state.shared(Book).is_first_of_new_sensor(self._slot, column):
+                return True
+        return False
 
     def _reason(self, statuses: list[int], gravest: int) -> str | None:
         if gravest == Status.MEASURED:
@@ -165,6 +176,8 @@ class Working:
     def _from_readings(self, statuses: list[int]) -> Value | None:
         """What the formula gives for the readings that were replaced, for alarms to judge."""
         state = self._state
+        if self._derived.evaluator.looks_back or self._derived.evaluator.accumulates:
+            return None  # a counter's glitch is no surge of power
         readings = [
             state.window.known(*cell) if status in KNOWN else real_reading(state, *cell)
             for cell, status in zip(self._cells, statuses, strict=True)

@@ -67,7 +67,8 @@ class HidingDerived(Stage):
         )
         self._shared_nodes = {each.node for each in inputs}
         """The nodes that formulas name."""
-        self._edition = -1
+        self._editions: dict[int, int] = {}
+        """By node: the roster's edition when its derived fields were last looked at."""
 
     @classmethod
     def is_needed(cls, state: State) -> bool:
@@ -75,12 +76,12 @@ class HidingDerived(Stage):
 
     def hear(self, node: Node, sample: Sample, live: bool) -> None:
         state = self.state
-        if self._edition != state.roster.edition:
+        if self._editions.get(node.index) != state.roster.edition:
             names = [node.name]
             if node.name in self._shared_nodes:
                 names += [*state.roster.nodes, *state.config.named_nodes()]
             self._plan.admit(names)
-            self._edition = state.roster.edition
+            self._editions[node.index] = state.roster.edition
 
     def run(self, closing: Closing) -> None:
         for nodes in closing.readings.values():
