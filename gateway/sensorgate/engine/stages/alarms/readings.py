@@ -83,8 +83,13 @@ def is_beyond_doubt(state: State, column: int, value: Value) -> bool:
 
 
 def is_possible(state: State, column: int, value: Value) -> bool:
+    """A configured range allows whatever is inside it."""
+    if not is_number(value):
+        return True
     identity = identity_of(state, column)
-    return not is_number(value) or identity.low <= value <= identity.high
+    allowed = _series(state, column).settings.range
+    inside = allowed is not None and allowed[0] <= value <= allowed[1]
+    return inside or identity.low <= value <= identity.high
 
 
 def identity_of(state: State, column: int) -> Identity:

@@ -1,10 +1,9 @@
 """Takes back the flags that the operator says are wrong, and later ones like them.
 
 "Like them" means: by the same detector, on the same series, and about a value within the span of
-those that were restored and the readings that led up to them.
+those that were restored and the readings that led up to them. The spans come from the
+window, and for older readings from the annotation's `vouched`.
 """
-
-from math import isfinite
 
 from msgspec import Struct
 
@@ -25,22 +24,24 @@ from sensorgate.engine.state.shared import State
 from sensorgate.engine.state.sliding import Cell
 
 _MARGIN = 0.25  # of a pardon's width, on each side: the next such event will not be the very same
+_REACH = 0.5  # of an error code's size: a series that was further from it did not get there
 _CONFIGURED = "range"  # the operator's own rule, which a change of the configuration mends
 
 
 class Pardon(Struct, array_like=True):
     annotation: str
-    node: str
-    field: str
+    start: float
+    series: tuple[str, str]
+    """Node and field."""
     flag: str
     """A detector's name, or a reason that it gives."""
     low: float
     high: float
     """Readings as they came."""
 
-    def covers(self, value: float) -> bool:
+    def covers(self, time: float, value: float) -> bool:
         margin = _MARGIN * (self.high - self.low)
-        return self.low - margin <= value <= self.high + margin
+        return time >= self.start and self.low - margin <= value <= self.high + margin
 
 
 class Overruling(Stage):
@@ -55,8 +56,11 @@ class Overruling(Stage):
         self._pardons: list[Pardon] = []
 
     def annotated(self, annotations: list[Annotation], announce: bool) -> None:
-        standing = {key_of(each) for each in annotations if each.withdrawn is None}
+        standing = {key_of(each): each for each in annotations if each.withdrawn is None}
         self._pardons = [each for each in self._pardons if each.annotation in standing]
+        for annotation in standing.values():
+            for each in annotation.vouched:
+                self._widen(annotation, (each.node, each.field), each.reason, [each.low, each.high])
 
     def run(self, closing: Closing) -> None:
         book = self._book
@@ -103,26 +107,32 @@ class Overruling(Stage):
         reasons = {reason for _, _, reason in verdicts}
         if value is None or reasons & {ANNOTATED, IMPOSSIBLE}:
             return False
-        if ERROR_CODE in reasons and not self._may_be_real(column, reading, value):
+        if ERROR_CODE in reasons and not self._may_be_real(cell, reading):
             return False
         good = self._book.covering_cell("good", *cell)
         for detector, _, reason in verdicts:
             if good and reason != _CONFIGURED:
                 self._pardon(good, cell, detector, reading)
-            if good or self._is_pardoned(column, (detector, reason), reading):
+            if good or self._is_pardoned(cell, (detector, reason), reading):
                 self._withdraw(closing, cell, detector)
         return good is not None
 
-    def _may_be_real(self, column: int, reading: object, value: object) -> bool:
+    def _may_be_real(self, cell: Cell, reading: Value) -> bool:
         """A boiler may be at 85, but an annotation of a whole day does not vouch for a -127."""
-        columns = self.state.layout.columns
-        low, high = columns.identity[column].plausible
-        known = isfinite(high - low) and reading not in columns.sentinels[column]
-        return known and is_number(value) and low <= value <= high
+        slot, column = cell
+        window = self.state.window
+        if not is_number(reading) or reading in self.state.layout.columns.sentinels[column]:
+            return False
+        for earlier in range(slot - 1, slot - 1 - self.state.info.max_gap, -1):
+            before = window.raw(earlier, column)
+            if is_number(before) and window.status_at(earlier, column) != Status.REPLACED:
+                return abs(reading - before) <= _REACH * abs(reading)
+        return False
 
     def _withdraw(self, closing: Closing, cell: Cell, detector: str) -> None:
         give_verdict(self.state, closing, detector, cell, Status.MEASURED)
         self._curves.settle(*cell, self.state.window.raw(*cell))
+        closing.blamed.pop(cell[1], None)
 
     def _pardon(self, annotation: Annotation, cell: Cell, detector: str, reading: Value) -> None:
         if not is_number(reading):
@@ -133,23 +143,31 @@ class Overruling(Stage):
         before = window.raw(slot - 1, column)
         if is_number(before) and window.status_at(slot - 1, column) == Status.MEASURED:
             readings.append(before)
-        self._widen(key_of(annotation), *self._names(column), detector, readings)
+        self._widen(annotation, self._names(column), detector, readings)
 
-    def _widen(self, key: str, node: str, field: str, flag: str, readings: list[float]) -> None:
+    def _widen(
+        self, annotation: Annotation, series: tuple[str, str], flag: str, readings: list[float]
+    ) -> None:
+        key = key_of(annotation)
         for each in self._pardons:
-            if (each.annotation, each.node, each.field, each.flag) == (key, node, field, flag):
+            if (each.annotation, each.series, each.flag) == (key, series, flag):
                 each.low = min(each.low, *readings)
                 each.high = max(each.high, *readings)
                 return
-        self._pardons.append(Pardon(key, node, field, flag, min(readings), max(readings)))
+        self._pardons.append(
+            Pardon(key, annotation.start, series, flag, min(readings), max(readings))
+        )
 
-    def _is_pardoned(self, column: int, flags: tuple[str, str], reading: Value) -> bool:
+    def _is_pardoned(self, cell: Cell, flags: tuple[str, str], reading: Value) -> bool:
+        slot, column = cell
         # A total that comes back to an old value is a glitch.
         if not is_number(reading) or self.state.layout.columns.kind[column] == Kind.COUNTER:
             return False
         names = self._names(column)
         return any(
-            (each.node, each.field) == names and each.flag in flags and each.covers(reading)
+            each.series == names
+            and each.flag in flags
+            and each.covers(slot * self.state.period, reading)
             for each in self._pardons
         )
 

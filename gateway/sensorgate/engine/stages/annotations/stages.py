@@ -8,7 +8,7 @@ from sensorgate.api import Status
 from sensorgate.contracts.annotations import Annotation
 from sensorgate.contracts.times import format_time
 from sensorgate.engine.stages.annotations.book import Book
-from sensorgate.engine.stages.annotations.verdicts import ANNOTATED, give_verdict
+from sensorgate.engine.stages.annotations.verdicts import ANNOTATED, give_verdict, restart_detectors
 from sensorgate.engine.stages.base import Closing, Stage
 from sensorgate.engine.stages.derived.plan import Plan
 from sensorgate.engine.stages.events import log_event
@@ -97,6 +97,8 @@ class Annotating(Stage):
         bad = {cell for cell in candidates if book.covering_cell("bad", *cell)}
         for cell in sorted(bad):
             give_verdict(self.state, closing, OPERATOR, cell, Status.REPLACED, ANNOTATED)
+        if judged := bad.difference(fresh):
+            restart_detectors(self.state, sorted({column for _, column in judged}))
         if bad or again:
             late = {*fresh[: closing.late], *again}
             closing.flipped += sorted(late & bad)
@@ -218,3 +220,4 @@ class StartingAfresh(Stage):
         traits.forget(columns)
         traits.wordy[columns] = wordy
         self.state.host.forget(columns)
+        restart_detectors(self.state, columns)

@@ -24,7 +24,8 @@ def give_verdict(
 
 
 def restart_detectors(state: State, columns: list[int]) -> None:
+    """Drop what they have learned of these series, and what they hold against them."""
     for hosted in state.host.plugins:
         if hosted.report.kind == "outlier":
             hosted.forget(columns)
-    state.traits.doubt[columns] = 0
+    state.memories["health"].forget(columns)

@@ -24,6 +24,10 @@ def is_number(value: object) -> TypeGuard[float]:
     return type(value) in (int, float)
 
 
+def unlimited(identity: Identity) -> Identity:
+    return replace(identity, low=-inf, high=inf, plausible=(-inf, inf))
+
+
 class Curve:
     """A field's conversion, and then the calibration that is in force at each time."""
 
@@ -56,7 +60,7 @@ class Curve:
         """What is known of the values, said of the readings."""
         entry = self._entries[self._at(time)]
         if not _is_linear(entry):
-            return replace(identity, unit=None, low=-inf, high=inf, plausible=(-inf, inf))
+            return replace(unlimited(identity), unit=None)
         unit = identity.unit
         if self._units:
             unit = unit_symbol(self._units[0])

@@ -18,13 +18,14 @@ from numpy.typing import NDArray
 
 from sensorgate.api import Columns, Floats, Ints, Memory, Status, Value, Window, per_series
 from sensorgate.api.arrays import read_only
+from sensorgate.engine.stages.alarms.readings import is_possible
 from sensorgate.engine.stages.annotations.verdicts import (
     IMPOSSIBLE,
     give_verdict,
     restart_detectors,
 )
 from sensorgate.engine.stages.base import Closing, Stage
-from sensorgate.engine.stages.calibration.curves import Curve, Curves, is_number
+from sensorgate.engine.stages.calibration.curves import Curve, Curves, is_number, unlimited
 from sensorgate.engine.stages.veil import Veil
 from sensorgate.engine.state.roster import Node
 from sensorgate.engine.state.samples import Sample
@@ -201,10 +202,12 @@ class AsRead(_Step):
 
 
 def _columns_as_read(columns: Columns, curves: dict[int, Curve], time: float) -> Columns:
-    """`range` is about calibrated values, so it is left to `AsCalibrated`."""
+    """A `range` outranks other limits, and is left to `AsCalibrated`."""
     identities = list(columns.identity)
     for column, curve in curves.items():
         identities[column] = curve.as_read(identities[column], time)
+        if isfinite(columns.low[column]):
+            identities[column] = unlimited(identities[column])
     calibrated = np.isin(np.arange(len(columns)), list(curves))
     return dataclasses.replace(
         columns,
@@ -244,13 +247,14 @@ class AsCalibrated(_Step):
             self._curves.settle(slot, column, reading)
         value = self._curves.value(column, reading, slot * state.period)
         fault = ""
-        identity = columns.identity[column]
-        if not is_number(value) or not identity.low <= value <= identity.high:
+        if value is None or not is_possible(state, column, value):
             fault = IMPOSSIBLE
-        elif not columns.low[column] <= value <= columns.high[column]:
+        elif is_number(value) and not columns.low[column] <= value <= columns.high[column]:
             fault = "range"
         if fault:
             give_verdict(state, closing, _JUDGE, (slot, column), Status.REPLACED, fault)
+            if slot == closing.slot and state.window.note_at(slot, column).reason == fault:
+                closing.blamed.setdefault(column, fault)
         elif state.window.note_at(slot, column).verdicts:
             give_verdict(state, closing, _JUDGE, (slot, column), Status.MEASURED)
             self._curves.settle(slot, column, reading)

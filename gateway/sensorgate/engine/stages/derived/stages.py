@@ -204,4 +204,6 @@ class Deriving(Stage):
         if (status, known, note) == before:
             return False
         window.put(slot, derived.column, status, known, note)
+        if known is not None:
+            self.state.traits.wordy[derived.column] = not is_number(known)
         return True
