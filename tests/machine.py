@@ -50,6 +50,7 @@ class Machine:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
+            timeout=600,
         )
         said = result.stdout + result.stderr
         assert status is None or result.returncode == status, said

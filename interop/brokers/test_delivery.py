@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from brokers import Gateway, Listener, Mosquitto, publish
-from daemon_rig import LAB, LIVE, Relay, clean, drained, expect, readings, send, settings, stamp
+from daemon_rig import LAB, LIVE, NODES, Relay, clean, drained, expect, level, readings, send, settings, stamp
 
 sys.path.append(str(Path(__file__).parent))
 import servers
@@ -48,6 +48,11 @@ def received(gateway, count):
     return report.counters
 
 
+def measured(output):
+    bodies = output.bodies("sensorgate/clean/") + output.bodies("sensorgate/revised/")
+    return {(b["node"], b["time"], b["fields"]["level"]) for b in bodies if not b["quality"]}
+
+
 def test_kills_lose_nothing_and_count_nothing_twice(run, use, broker, other):
     output = use(Listener(other))
     gateway = run(settings(broker, other))
@@ -56,7 +61,9 @@ def test_kills_lose_nothing_and_count_nothing_twice(run, use, broker, other):
         gateway.kill()
         send(broker, range(first + 20, first + 40))
         gateway.start().ready()
-    expect(gateway, output, range(118))
+    # NATS sends again only after 30 s, so those readings come as revisions.
+    wanted = {(node, stamp(slot), level(node, slot)) for node in NODES for slot in range(118)}
+    gateway.wait_for(lambda: wanted <= measured(output), lambda: sorted(wanted - measured(output)))
     report = gateway.report()
     assert "repeats" not in report.streams[0].counts
     assert report.counters["dropped_by_source"] == 0

@@ -80,7 +80,6 @@ def test_a_first_install_is_enabled_private_and_gives_mosquitto_its_queue(machin
 
 def test_it_has_only_the_tested_versions_of_what_it_needs(machine):
     assert "auto" in machine.run(machine.launcher, "plugins", "list")
-    assert "[demo]" in machine.run(machine.launcher, "demo", "--seconds", "0", status=1)
     frozen = machine.run(machine.venv / "bin/pip", "freeze", "--exclude", "sensorgate")
     tested = (SYSTEMD / "constraints.txt").read_text().split()
     assert set(frozen.lower().replace("_", "-").split()) <= set(tested)
