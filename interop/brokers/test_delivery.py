@@ -9,7 +9,20 @@ from pathlib import Path
 import pytest
 
 from brokers import Gateway, Listener, Mosquitto, publish
-from daemon_rig import LAB, LIVE, NODES, Relay, clean, drained, expect, level, readings, send, settings, stamp
+from daemon_rig import (
+    LAB,
+    LIVE,
+    NODES,
+    Relay,
+    clean,
+    drained,
+    expect,
+    level,
+    readings,
+    send,
+    settings,
+    stamp,
+)
 
 sys.path.append(str(Path(__file__).parent))
 import servers
@@ -61,9 +74,14 @@ def test_kills_lose_nothing_and_count_nothing_twice(run, use, broker, other):
         gateway.kill()
         send(broker, range(first + 20, first + 40))
         gateway.start().ready()
-    # NATS sends again only after 30 s, so those readings come as revisions.
+    # NATS sends again only after 30 s. Those readings come as revisions, with a later slot.
     wanted = {(node, stamp(slot), level(node, slot)) for node in NODES for slot in range(118)}
-    gateway.wait_for(lambda: wanted <= measured(output), lambda: sorted(wanted - measured(output)))
+    for slot in range(120, 180):
+        if wanted <= measured(output):
+            break
+        send(broker, [slot])
+        time.sleep(1)
+    assert wanted <= measured(output)
     report = gateway.report()
     assert "repeats" not in report.streams[0].counts
     assert report.counters["dropped_by_source"] == 0
@@ -122,7 +140,8 @@ def test_as_the_upstream_it_gets_a_backlog_whole_whatever_the_names(run, use, br
     relay.reset("open")
     expect(gateway, output, range(98), nodes=["a", "b"], prefix=prefix)
     report = gateway.until(lambda report: not report.backlog.messages)
-    print(broker.name, report.connections, report.problems)
+    restrictions = ["a session of 1d"] if broker.name == "rabbitmq" else []
+    assert report.connections[1].restrictions == restrictions
     came = clean(output, prefix)
     missing = [node for node in ("cold room", "v1.2") if (node, stamp(97)) not in came]
     assert report.backlog.set_aside >= 98 * len(missing)

@@ -135,7 +135,7 @@ def dropped(*connections):
     drops = Drops()
     total = 0
     for ids in connections:
-        drops.reconnected()
+        drops.lose_track()
         total += sum(map(drops.before, ids))
     return total
 

@@ -16,8 +16,8 @@ class Drops:
         self._counts_up: bool | None = None
         """Decided at the first gap."""
 
-    def reconnected(self) -> None:
-        """A new connection may go back, or start from 1."""
+    def lose_track(self) -> None:
+        """After a reconnection or a redelivery, the next id may be any."""
         self._last = 0
 
     def before(self, mid: int) -> int:

@@ -17,7 +17,7 @@ import msgspec
 from msgspec import Struct
 
 from sensorgate.daemon.store.database import Store
-from sensorgate.daemon.store.receipts import NOTE
+from sensorgate.daemon.store.notes import RECEIPTS
 
 _CHECKSUM = 0xFFFF_FFFF
 _STORED = -1
@@ -40,7 +40,7 @@ class Receipts:
     """Messages that need an acknowledgement are numbered as they come, from 0."""
 
     def __init__(self, store: Store) -> None:
-        note = store.note(NOTE)
+        note = store.note(RECEIPTS)
         saved = msgspec.msgpack.decode(note, type=_Saved) if note else _Saved()
         self._store = store
         self._first = saved.first
@@ -105,7 +105,7 @@ class Receipts:
             open=self._open[: count - first].tobytes(),
             awaited=[each.receipt for each in awaited if each.number < count],
         )
-        self._store.set_note(NOTE, msgspec.msgpack.encode(saved))
+        self._store.set_note(RECEIPTS, msgspec.msgpack.encode(saved))
         self._store.after_commit(lambda: setattr(self, "saved", count))
 
     def _await(self, receipt: int, number: int) -> None:

@@ -104,7 +104,7 @@ class Source(Link):
         connection.on_subscribed = self._granted
         connection.on_published = self._marker_answered
         self._window = Window(self._config.storage.commit)
-        self._drops.reconnected()
+        self._drops.lose_track()
         self._receipts.reconnected(connection.session_present)
         if connection.session_present:
             self._backlog.begin(time.monotonic())
@@ -210,14 +210,16 @@ class Source(Link):
     def _take_receipt(self, message: Delivery) -> bool:
         """Whether the message is new."""
         self._owed.append(message.mid)
-        if message.duplicate:
-            self._drops.reconnected()
-        if dropped := self._drops.before(message.mid):
-            if not self.counters["dropped_by_source"] or self._inbox.state == "backlog":
+        checksum = crc32(message.payload, crc32(message.topic))
+        new = self._receipts.take(message.mid, checksum, message.duplicate)
+        if message.duplicate or not new:
+            self._drops.lose_track()
+        elif dropped := self._drops.before(message.mid):
+            # A broker that drops live messages would fill the log.
+            if self._inbox.state == "backlog" or not self.counters["dropped_by_source"]:
                 self.log.error("the source broker has dropped messages for us", at_least=dropped)
             self.counters["dropped_by_source"] += dropped
-        checksum = crc32(message.payload, crc32(message.topic))
-        return self._receipts.take(message.mid, checksum, message.duplicate)
+        return new
 
     def _refuse_oversized(self, message: Incoming, size: int) -> None:
         self.counters["oversized"] += 1

@@ -20,7 +20,6 @@ RENEW = "renew epochs"
 RESERVE = 16_000_000
 """With fewer bytes free the file stops growing, so that its log can still record deliveries."""
 PAGE = 1024  # bytes; a commit rewrites each page that it touches, and most hold little news
-_COMMITS = "commits"
 _LOG_BYTES = 4_000_000
 _MOST_PAGES = 2**31 - 1
 _SETTINGS = f"""
@@ -66,7 +65,7 @@ class Store:
                 yield
                 for key, value in self._unsaved_notes.items():
                     notes.write(self.db, key, value)
-                notes.write(self.db, _COMMITS, (self._commits + 1).to_bytes(8))
+                notes.write(self.db, notes.COMMITS, (self._commits + 1).to_bytes(8))
                 self.db.execute("COMMIT")
             finally:
                 if self.db.in_transaction:
@@ -109,7 +108,7 @@ class Store:
         if found == formats.CURRENT:
             formats.check_tables(self.db)
         if found > 1:
-            self._commits = int.from_bytes(self.note(_COMMITS) or b"")
+            self._commits = int.from_bytes(self.note(notes.COMMITS) or b"")
         # Format 1 had no mark, so one beside it was left by a later version.
         if existed and found != 1:
             self._check_against_mark()

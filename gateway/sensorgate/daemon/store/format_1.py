@@ -20,9 +20,7 @@ def convert(db: sqlite3.Connection, last_output: list[Outgoing]) -> None:
     The records are kept only if no engine has changed them since they were migrated.
     `last_output` is queued for the upstream broker.
     """
-    kept_records = []
-    if still_has_its_records(db):
-        kept_records = db.execute("SELECT stream, part, number, value FROM records").fetchall()
+    kept_records = records.all_of(db) if still_has_its_records(db) else []
     keys = [key for (key,) in db.execute("SELECT key FROM notes WHERE key GLOB ?", [_FILTERS])]
     kept_notes = [(key, value) for key in keys if (value := notes.read(db, key))]
 
@@ -34,7 +32,9 @@ def convert(db: sqlite3.Connection, last_output: list[Outgoing]) -> None:
     for name in ("notes", "receipts", "records"):
         db.execute(f"CREATE TABLE {name} {formats.FORMAT_1[name]}")
     db.executemany("INSERT INTO notes VALUES (?, ?)", kept_notes)
-    db.executemany("INSERT INTO records VALUES (?, ?, ?, ?)", kept_records)
+    db.executemany(
+        "INSERT INTO records VALUES (?, ?, ?, ?)", map(msgspec.structs.astuple, kept_records)
+    )
     db.execute("PRAGMA user_version = 1")
 
 

@@ -6,6 +6,10 @@ import structlog
 
 from sensorgate.daemon.store.checksums import Damaged, seal, unseal
 
+COMMITS = "commits"
+RECORD_SUMS = "record sums"
+RECEIPTS = "receipts"
+_IN_EVERY_COMMIT = (COMMITS, RECORD_SUMS, RECEIPTS)
 log = structlog.get_logger()
 
 
@@ -31,5 +35,7 @@ def to_format_2(db: sqlite3.Connection) -> None:
     rows = db.execute("SELECT key, value FROM notes").fetchall()
     db.execute("DROP TABLE notes")
     db.execute("CREATE TABLE notes (key TEXT NOT NULL UNIQUE, value BLOB NOT NULL)")
+    for key in _IN_EVERY_COMMIT:  # first, so that they share a page
+        write(db, key, b"")
     for key, value in rows:
         write(db, key, value)

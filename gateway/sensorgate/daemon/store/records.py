@@ -3,23 +3,29 @@
 Each has a checksum over its name and value, and a note holds the sum of each stream's checksums.
 The first finds a record that has changed. The second finds one that is missing, stale or filed
 under the wrong stream. So damage is always traced to a stream, and costs no other.
+
+A stored value begins with a byte that says whether the rest is compressed.
 """
 
 import contextlib
 import sqlite3
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 import msgspec
+from msgspec.structs import replace
 
 from sensorgate.contracts.exchange import Checkpoint, Drop, Record
 from sensorgate.daemon.store import notes
 
-_SUMS = "record sums"
 _SUMS_AS_MIGRATED = "record sums as migrated"
+_PLAIN = b"\0"
+_COMPRESSED = b"\1"
+# Bytes. Each commit rewrites records of this size, and one that fits a page costs least wear.
+_WORTH_COMPRESSING = range(200, 40_000)
 _COLUMNS = "stream, part, number, value"
 
 
@@ -36,13 +42,13 @@ def apply(db: sqlite3.Connection, checkpoint: Checkpoint) -> None:
             sums[drop.stream] -= _delete(db, drop)
     for record in checkpoint.records:
         sums[record.stream] += _put(db, record)
-    notes.write(db, _SUMS, msgspec.msgpack.encode(dict(sums)))
+    notes.write(db, notes.RECORD_SUMS, msgspec.msgpack.encode(dict(sums)))
 
 
 def forget(db: sqlite3.Connection) -> None:
     """Within a transaction."""
     db.execute("DELETE FROM records")
-    notes.write(db, _SUMS, msgspec.msgpack.encode({}))
+    notes.write(db, notes.RECORD_SUMS, msgspec.msgpack.encode({}))
 
 
 class Reader:
@@ -72,7 +78,7 @@ class Reader:
         """Grouped by stream."""
         for *fields, checksum in self._rows():
             if _is_intact(fields, checksum):
-                yield Record(*fields)
+                yield _expanded(Record(*fields))
 
     def close(self) -> None:
         self._db.close()
@@ -96,12 +102,33 @@ def to_format_2(db: sqlite3.Connection) -> None:
     for row in db.execute(f"SELECT {_COLUMNS} FROM old_records"):
         apply(db, Checkpoint(records=[Record(*row)]))
     db.execute("DROP TABLE old_records")
-    notes.write(db, _SUMS_AS_MIGRATED, notes.read(db, _SUMS) or b"")
+    notes.write(db, _SUMS_AS_MIGRATED, notes.read(db, notes.RECORD_SUMS) or b"")
 
 
 def are_as_migrated(db: sqlite3.Connection) -> bool:
     """Whether they are still those of format 1."""
-    return notes.read(db, _SUMS_AS_MIGRATED) == (notes.read(db, _SUMS) or b"")
+    return notes.read(db, _SUMS_AS_MIGRATED) == (notes.read(db, notes.RECORD_SUMS) or b"")
+
+
+def exist(db: sqlite3.Connection) -> bool:
+    return db.execute("SELECT 1 FROM records").fetchone() is not None
+
+
+def all_of(db: sqlite3.Connection) -> list[Record]:
+    """Unchecked."""
+    return [_expanded(Record(*row)) for row in db.execute(f"SELECT {_COLUMNS} FROM records")]
+
+
+def _compressed(record: Record) -> Record:
+    value = _PLAIN + record.value
+    if len(value) in _WORTH_COMPRESSING:
+        value = min(value, _COMPRESSED + zlib.compress(record.value, 1), key=len)
+    return replace(record, value=value)
+
+
+def _expanded(record: Record) -> Record:
+    value = record.value[1:]
+    return replace(record, value=value if record.value[:1] == _PLAIN else zlib.decompress(value))
 
 
 def _put(db: sqlite3.Connection, record: Record) -> int:
@@ -109,6 +136,7 @@ def _put(db: sqlite3.Connection, record: Record) -> int:
     key = [record.stream, record.part, record.number]
     query = "SELECT total(checksum) FROM records WHERE stream = ? AND part = ? AND number = ?"
     (former,) = db.execute(query, key).fetchone()
+    record = _compressed(record)
     checksum = _checksum(record)
     db.execute(
         "INSERT INTO records VALUES (?, ?, ?, ?, ?) ON CONFLICT (stream, part, number)"
@@ -128,13 +156,13 @@ def _delete(db: sqlite3.Connection, drop: Drop) -> int:
 
 
 def _read_sums(db: sqlite3.Connection) -> Counter[str]:
-    stored = notes.read(db, _SUMS)
+    stored = notes.read(db, notes.RECORD_SUMS)
     return Counter(msgspec.msgpack.decode(stored) if stored else {})
 
 
 def _checksum(record: Record) -> int:
     name = f"{record.stream}\0{record.part}\0{record.number}"
-    return crc32(record.value, crc32(name.encode()))
+    return zlib.crc32(record.value, zlib.crc32(name.encode()))
 
 
 def _is_intact(fields: list[Any], checksum: object) -> bool:

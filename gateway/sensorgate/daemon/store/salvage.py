@@ -98,6 +98,7 @@ def _copy(pages: Pages, db: sqlite3.Connection) -> int:
     if number == 1:  # its records have no checksums, and its notes no rowids
         tables = [table for table in tables if table.name not in ("records", "notes")]
     else:
+        db.execute("DELETE FROM notes")  # or they would keep out the rescued ones
         notes.write(db, RENEW, b"yes")
     db.execute("COMMIT")
     rows = pages.rows()
