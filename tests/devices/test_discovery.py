@@ -78,6 +78,13 @@ def test_a_device_with_its_components_and_their_removal():
     assert described(restored, "home/hall/tag", fields).declared is None
 
 
+def test_an_entity_whose_value_is_absent_takes_no_other_field():
+    known = knowing({"stat_t": "a", "val_tpl": "{{ value_json.cell.u }}", "unit_of_meas": "mV"})
+    mains = {"stat_t": "a", "val_tpl": "{{ value_json.u }}", "unit_of_meas": "V"}
+    known.learn("homeassistant/sensor/b/config", as_bytes(mains))
+    assert described(known, "a", {"u": 230}).declared == {"u": Declared(unit="V")}
+
+
 def test_what_the_decoder_declared_stands():
     known = knowing({"stat_t": "a", "unit_of_meas": "W", "name": "Load"})
     reading = described(known, "a", {"p": 1}, {"p": Declared(unit="kW")})

@@ -1,6 +1,6 @@
 """The entities that are announced at present, and which field of a reading each one describes."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -104,11 +104,14 @@ class Catalogue:
 
 
 def _matches(
-    entities: Iterable[Entity], message: Message, reading: Reading
+    entities: list[Entity], message: Message, reading: Reading
 ) -> Iterator[tuple[Entity, str]]:
     """Each entity with its field. One that gives a unit goes before others of the same value."""
+    paths = {entity.path for entity in entities}
     for entity in sorted(entities, key=lambda entity: not entity.declared.unit):
-        if field := _field_of(entity.path, message, reading):
+        field = _field_of(entity.path, message, reading)
+        # A near match must not take the field of another entity.
+        if field and (field == entity.path or field not in paths):
             yield entity, field
 
 
