@@ -166,11 +166,24 @@ class TestExpectedRestarts:
 
     @pytest.mark.parametrize(
         ("stream", "midnight"),
-        [({}, 0), ({"timezone": "Europe/Berlin"}, 138), ({}, 138)],
-        ids=["UTC", "zone", "no zone"],
+        [({}, 0), ({"timezone": "Europe/Berlin"}, 138)],
+        ids=["UTC", "zone"],
     )
     def test_a_daily_one_is_accepted_at_once(self, stream, midnight):
         assert meter("daily", **stream).feed(self.days(midnight)).untouched()
+
+    def test_with_no_zone_the_first_midnight_is_shown_and_soon_confirmed(self):
+        site = meter("daily").feed(self.days(138))
+        assert site.published(live=True) == self.days(138)
+        assert sorted(site.flags(live=True)) == [138, 139]
+        assert not site.flags()
+
+    def test_a_glitch_on_the_hour_is_not_taken_for_that_midnight(self):
+        readings = list(range(60))
+        readings[48] = 0
+        site = meter("daily").feed(readings)
+        assert site.flags() == {48: DROP}
+        assert consumed(site) == 59
 
     @pytest.mark.parametrize("stream", [{}, {"timezone": "UTC"}])
     def test_a_daily_total_that_drops_at_noon_is_held_back(self, stream):

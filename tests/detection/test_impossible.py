@@ -33,6 +33,12 @@ def test_a_sensor_that_fails_early_keeps_its_quantity(settings, start):
     assert len(site.replaced(live=True)) == 30
 
 
+@pytest.mark.parametrize("start", [[0] * 220, [80] * 6])
+def test_a_raw_count_that_began_low_gets_its_readings_back(start):
+    readings = start + about(600, 40)
+    assert Site("moisture").feed(readings).published() == readings
+
+
 def test_a_sensor_that_fails_for_good_keeps_its_quantity():
     site = Site("humidity", window=100).feed(about(50, 220) + about(150, 400))
     assert site.replaced(live=True) == list(range(220, 620))

@@ -57,6 +57,9 @@ def decide(
     identity = Identity(unit=unit, why=choice.why)
     if choice.quantity:
         identity = _describe(choice.quantity, identity, name, seen)
+        if choice.quantity.usual and not (identity.unit or _first(said, "quantity")):
+            # A `moisture` that has only read 0 may yet prove to be a raw count.
+            identity = replace(identity, high=ANY[1])
     if kind := _first(said, "kind") or (_first(said, "resets") and "counter"):
         who = next(who for who, source in said.items() if source.kind or source.resets)
         counts = counting(name, choice.quantity or table.by_name["count"], seen)
@@ -169,9 +172,12 @@ def _describe(quantity: Quantity, identity: Identity, name: Name, seen: Evidence
 
 
 def _usual(quantity: Quantity, unit: str | None, seen: Evidence) -> Usual | None:
-    for usual in quantity.usual:
-        if unit in (None, usual.unit) and usual.low <= seen.typical <= usual.high:
-            return usual
+    """An oven that warmed up to 293 is not in kelvin, and a failed sensor is still itself."""
+    for level in (seen.typical, seen.opening):
+        for usual in quantity.usual:
+            began_there = usual.plausible[0] <= seen.opening
+            if unit in (None, usual.unit) and usual.low <= level <= usual.high and began_there:
+                return usual
     return None
 
 

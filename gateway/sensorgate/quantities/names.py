@@ -11,6 +11,7 @@ _LONGEST_PHRASE = 4  # words
 _LONGEST_NAME = 200  # characters; the end of a name says the most
 _BRACKETS = re.compile(r"(.*?\S)[\s_]*[(\[]([^()\[\]]{1,24})[)\]]\s*", re.DOTALL)
 _CAMEL = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")
+_PHASE = re.compile(r"(?<=[\W_])ph(?=_?[1-3abc]$)")  # `current_ph1` is no pH
 _WORD = re.compile(r"[^\W\d_]+|\d+|[%°]")
 
 
@@ -93,7 +94,7 @@ def _implied_unit(mention: Mention) -> str | None:
 
 
 def _words(text: str) -> list[str]:
-    return _WORD.findall(_CAMEL.sub(" ", text).lower())
+    return _WORD.findall(_PHASE.sub("phase", _CAMEL.sub(" ", text).lower()))
 
 
 def _telling_words(name: str, table: Table) -> list[str]:

@@ -32,17 +32,24 @@ def counting(name: Name, quantity: Quantity | None, seen: Evidence) -> Counting 
     if name.words & _STATISTICS or name.about:
         return None
     if not _could_be_total(seen):
-        return Counting("amount", why="it rises and falls") if quantity else None
+        return _amount(quantity, "it rises and falls")
     resets = _resets(name, quantity, seen)
     if quantity and quantity.kind == "counter":
         return Counting("counter", resets)
     said = sorted(name.words & (TOTAL_WORDS | DAILY_WORDS | PERIODIC_WORDS))
     if quantity and said:
         return Counting("counter", resets, f"'{said[0]}' makes it a total")
-    if _has_counted(seen, bool(quantity or name.words & TOTAL_WORDS)):
+    energy = quantity and quantity.name == "energy"
+    meter = bool(energy or name.unit or name.words & {*TOTAL_WORDS, "meter"})
+    if _has_counted(seen, named=bool(quantity or name.words & TOTAL_WORDS), meter=meter):
         why = "it rises, and restarts each day" if seen.daily else "it only rises"
         return Counting("counter", resets, why)
-    return Counting("amount", why="it is not yet seen to be a total") if quantity else None
+    return _amount(quantity, "it is not yet seen to be a total")
+
+
+def _amount(quantity: Quantity | None, why: str) -> Counting | None:
+    """What comes in bursts adds up. A tank's volume does not."""
+    return Counting("amount", why=why) if quantity and quantity.motion == "bursting" else None
 
 
 def _could_be_total(seen: Evidence) -> bool:
@@ -52,13 +59,13 @@ def _could_be_total(seen: Evidence) -> bool:
     return seen.daily or seen.restarts <= 1 + forgiven + seen.rises // _RISES_FOR_A_RESTART
 
 
-def _has_counted(seen: Evidence, named: bool) -> bool:
+def _has_counted(seen: Evidence, named: bool, meter: bool) -> bool:
     if seen.counted:
         return True
     if not named:
         return seen.rises >= _RISES_OF_A_STRANGER and seen.span >= _SPAN_OF_A_STRANGER
     swing = seen.highest - seen.lowest
-    if seen.rises >= 2 and not seen.restarts and swing < _NARROW * seen.typical:
+    if meter and seen.rises >= 2 and not seen.restarts and swing < _NARROW * seen.typical:
         return True
     if seen.rises < _RISES_OF_AN_AMOUNT * (1 if seen.daily else 1 + seen.restarts):
         return False

@@ -44,22 +44,26 @@ class Range(Outlier):
         if limits is None or limits.columns is not window.columns:
             self._limits = Limits(window.columns)
             if limits:
-                yield from _judge(
-                    window, self._limits, _newly_limited(window, limits, self._limits)
-                )
+                yield from _judge_again(window, limits, self._limits)
             limits = self._limits
         if limits.exist:
             yield from _judge(window, limits, fresh)
 
 
-def _newly_limited(window: Window, old: Limits, new: Limits) -> Cells:
-    """The recent readings of series that had no limits: a bad first reading hides its quantity."""
+def _judge_again(window: Window, old: Limits, new: Limits) -> Iterator[Verdict]:
+    """Some series are now taken for something else. A bad first reading hides the quantity."""
     width = min(len(old.low), len(new.low))
-    unlimited = np.isinf(old.low[:width]) & np.isinf(old.high[:width])
-    columns = (unlimited & np.isfinite(new.low[:width])).nonzero()[0]
+    low = new.low[:width]
+    high = new.high[:width]
+    wider = (low < old.low[:width]) | (high > old.high[:width])
+    for column in wider.nonzero()[0].tolist():
+        series = Series.of(window, column, len(window), raw=True)
+        inside = (series.values >= low[column]) & (series.values <= high[column])
+        yield series.clear(inside & (series.status != Status.MEASURED))
+    narrower = ((low > old.low[:width]) | (high < old.high[:width])).nonzero()[0]
     first = max(len(window) - LOOK_BACK, 0)
-    rows, places = is_reading(window.status[first:-1, columns]).nonzero()
-    return Cells(rows + first, columns[places])
+    rows, places = is_reading(window.status[first:-1, narrower]).nonzero()
+    yield from _judge(window, new, Cells(rows + first, narrower[places]))
 
 
 def _judge(window: Window, limits: Limits, cells: Cells) -> Iterator[Verdict]:

@@ -137,11 +137,13 @@ class Ledger:
             return False
         since = self._time(max(trip.first - 1, 0))
         deep = bool(value < trip.total / 2)
-        now = self._time(trip.at)
-        # After a glitch, only the real midnight will do: some half hour always passes.
-        return self._memory.is_midnight(
-            self._column, self._zone, since, now, deep and trip.first == trip.at
-        )
+        return self._memory.is_midnight(self._column, self._zone, since, self._time(trip.at), deep)
+
+    def _may_be_daily_restart(self, trip: Excursion) -> bool:
+        if self._resets != "daily" or not 0 <= self._values[trip.start] < trip.total / 2:
+            return False
+        since = self._time(max(trip.start - 1, 0))
+        return self._memory.may_be_midnight(self._column, self._zone, since, self._time(trip.start))
 
     def _is_burst(self, trip: Excursion) -> bool:
         """Whether it keeps rising at the new pace, which a glitch does not."""
@@ -176,9 +178,11 @@ class Ledger:
         huge = size > self._in_a_day()
         if huge and trip.first == 1 and not self._memory.rises[self._column] and len(run) >= STEADY:
             return 0  # one first reading does not outweigh several
+        if self._may_be_daily_restart(trip):
+            return BRIEFLY
         if self._is_restart(trip):
             rises = some(np.diff(run))
-            if self._resets != "never":
+            if self._resets == "any":
                 return 0 if rises else OVERNIGHT
             return BRIEFLY if rises >= 2 else OVERNIGHT
         if run[0] < trip.total:
@@ -229,6 +233,8 @@ class Ledger:
         self._memory.away_since[self._column] = self._time(trip.at) - elapsed
         if value > trip.total:
             return self._flag(trip.at, Status.SUSPECT, JUMP)
+        if self._may_be_daily_restart(trip):
+            return self._flag(trip.at, Status.SUSPECT, DROP)
         if self._is_restart(trip):
             rain = self._window.columns.identity[self._column].quantity == "precipitation"
             small = rain or self._resets == "daily" or trip.total <= self._in_a_day()

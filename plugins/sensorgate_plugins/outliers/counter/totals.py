@@ -58,10 +58,12 @@ class Totals(Lasting):
         if datetime.fromtimestamp(start, zone).date() != datetime.fromtimestamp(end, zone).date():
             return True
         last = self.reset_at[column]
-        if last < start and (last - start) % DAY <= end - start:
-            return True
-        # With no zone configured, any half hour may be midnight until a restart shows which.
+        return bool(last < start and (last - start) % DAY <= end - start)
+
+    def may_be_midnight(self, column: int, zone: tzinfo, since: float, now: float) -> bool:
+        """With no zone configured, any half hour may be midnight until a restart shows which."""
+        last = self.reset_at[column]
         on_half_hour = (now + ON_THE_HOUR) % HALF_HOUR <= now - since + 2 * ON_THE_HOUR
         other_hour = abs((now - last + DAY / 2) % DAY - DAY / 2) > SUMMER_TIME
         ruled_out = other_hour or now - last < DAY / 2
-        return bool(deep and zone is UTC and on_half_hour and not ruled_out)
+        return bool(zone is UTC and on_half_hour and not ruled_out)

@@ -15,6 +15,7 @@ from sensorgate.api import Bools, Identity, Ints, Memory, per_series
 from sensorgate.contracts.exchange import StreamReport
 from sensorgate.engine.part import Evicted
 from sensorgate.engine.stages.base import Closing, Stage
+from sensorgate.engine.stages.derived.plan import Plan
 from sensorgate.engine.stages.describing import Describing, describing
 from sensorgate.engine.stages.identifying.announcing import Announcer
 from sensorgate.engine.stages.identifying.dossiers import Dossiers
@@ -61,7 +62,10 @@ class Identifying(Stage):
         state = self.state
         if self._edition != state.roster.edition or self._descriptions.changed:
             self._follow_roster()
-        for column in self._due(closing.columns):
+        heard = closing.columns
+        if derived := state.shared(Plan).derived:
+            heard = np.concatenate([heard, list(derived)])
+        for column in self._due(heard):
             self._review(column)
         self._publish_changes()
         self._announcer.announce(closing)

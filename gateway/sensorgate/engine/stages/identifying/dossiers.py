@@ -1,5 +1,7 @@
 """The evidence of each series' readings, gathered from the window and kept beyond it."""
 
+from itertools import compress
+
 import msgspec
 import numpy as np
 from msgspec import Struct
@@ -39,7 +41,7 @@ class Dossiers:
         assert series
         born = series.node.born[series.field]
         first = max(window.first, window.oldest, dossier.since)
-        whole = dossier.past.then(self._read(column, first))
+        whole = dossier.past.then(self._read(column, first, series.settings.is_calibrated))
         dossier.whole = whole._replace(counted=dossier.whole.counted)
         if window.newest - max(dossier.since, born) >= min(_STRETCH, window.length // 2):
             dossier.past = dossier.whole
@@ -62,7 +64,7 @@ class Dossiers:
             dossier.since = min(dossier.since, slot)
             self._put(column, dossier)
 
-    def _read(self, column: int, first: int) -> Evidence:
+    def _read(self, column: int, first: int, calibrated: bool) -> Evidence:
         """The readings as they came, so that what was replaced can still overturn a guess."""
         window = self._state.window
         if first > window.newest:
@@ -74,10 +76,17 @@ class Dossiers:
         slots = read.nonzero()[0] + first
         columns = np.full(len(slots), column)
         values: list[object] = window.numbers(slots, columns).tolist()
-        special = (status[read] == Status.REPLACED) | (window.forms(slots, columns) > INT)
-        for at in special.nonzero()[0].tolist():
-            values[at] = window.raw(int(slots[at]), column)
-        return Evidence.of(values, (slots * self._state.period).tolist())
+        replaced = status[read] == Status.REPLACED
+        kept = np.ones(len(slots), bool)
+        for at in (replaced | (window.forms(slots, columns) > INT)).nonzero()[0].tolist():
+            slot = int(slots[at])
+            values[at] = window.raw(slot, column)
+            if replaced[at]:
+                # A calibrated series keeps such a reading on another scale.
+                annotated = window.note_at(slot, column).reason == "annotation"
+                kept[at] = not (values[at] is None or annotated or calibrated)
+        times = slots[kept] * self._state.period
+        return Evidence.of(list(compress(values, kept.tolist())), times.tolist())
 
     def _get(self, column: int) -> Dossier:
         record = self.shelf.get(column)
