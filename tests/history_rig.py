@@ -86,10 +86,10 @@ class Site:
         self._tap = HistoryTap(Job.of(self.config), self.config)
         self._tap.engine = Engine(self.config, now=START, history=True)
 
-    def take(self, messages, until=None):
+    def take(self, messages, until=None, orders=b""):
         """One commit. Returns its share."""
         engine = self._tap.engine
-        self._tap.obey(b"")
+        self._tap.obey(orders)
         for message in messages:
             engine.receive(message.topic, message.payload, message.arrival)
         closed = messages[-1].arrival if until is None else START + 60 * until
@@ -100,7 +100,8 @@ class Site:
         self.published += output
         self._tap.add(output)
         share = msgspec.msgpack.decode(self._tap.take(False), type=Share)
-        self.add(share.entry)
+        if share.entry:
+            self.add(share.entry)
         return share
 
     def reclean(self, first=-math.inf, last=math.inf, cause="command", **more):

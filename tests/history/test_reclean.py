@@ -1,14 +1,19 @@
 """Cleaning again, from the tap's entries to the messages that supersede."""
 
 import json
+import math
 import random
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
 from history_rig import START, reading, slot
+from sensorgate.config import PluginRef
 from sensorgate.contracts.epochs import order
+from sensorgate.contracts.errors import UserError
 from sensorgate.contracts.times import format_time
+from sensorgate.daemon.history.protocol import Seal
 from sensorgate.daemon.worker.protocol import Incoming
 from sensorgate.history import reclean
 
@@ -129,3 +134,26 @@ def test_a_task_that_was_interrupted_does_only_the_rest(site):
     revised = site.reclean(last=99, reached=START + 60 * 80)["revised"]
     assert 50 < minutes_of(revised)[0] <= 80
     assert minutes_of(revised)[-1] == 99
+
+
+def test_late_readings_seal_no_more_than_is_sealed_already(site):
+    """Or a node that is always a little late would be too late from then on."""
+    run(site, range(50))
+
+    def seal(late, now=50):
+        request = Seal("task", "lab", START, math.inf, late)
+        share = site.take([], until=now, orders=msgspec.msgpack.encode(request))
+        return (share.sealed.through - START) / 60
+
+    assert seal(late=START) < 35
+    assert seal(late=None) == 49
+    site.take([reading(minute) for minute in range(51, 56)])
+    assert seal(late=START + 49 * 60 + 20, now=56) == 49
+
+
+def test_a_decoder_that_does_not_work_stops_a_reclean_before_it_withdraws_anything(site):
+    run(site, range(5))
+    stream = replace(site.config.streams["lab"], decoder=PluginRef("uninstalled"))
+    site.config = replace(site.config, streams={"lab": stream})
+    with pytest.raises(UserError, match="uninstalled does not work"):
+        site.reclean(last=4)

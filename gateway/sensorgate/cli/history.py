@@ -33,7 +33,7 @@ from sensorgate.contracts.files import extension, replacing
 from sensorgate.contracts.history_report import HistoryReport
 from sensorgate.daemon.admin import control
 from sensorgate.daemon.delivery.routes import resend_routes
-from sensorgate.daemon.history.protocol import ASK_SETTINGS
+from sensorgate.daemon.history.protocol import ASK_SETTINGS, CHECK_DESTINATION
 from sensorgate.history.files import size_on_disk
 from sensorgate.history.reader import History, extent
 from sensorgate.history.settings import Settings
@@ -115,9 +115,16 @@ def resend(sink: str | None, upstream: bool, path: Path, **chosen: Any) -> None:
     """Queue stored values and events again. By default they go wherever live ones do."""
     if sink and upstream:
         raise UserError("give either --sink or --upstream")
-    config = _open_to_change(path)
+    config = _open_with_history(path)
     destination = "upstream" if upstream else sink
-    resend_routes(config, destination)
+    if destination:
+        resend_routes(config, destination)
+        try:
+            control.ask(config.state_dir, CHECK_DESTINATION, destination.encode())
+        except control.NotRunning:
+            pass
+        except UserError as error:
+            raise UserError(f"the running gateway may need a reload: {error}") from None
     selection = select(config, **chosen)
     with _reading(config) as history:
         streams = dict.fromkeys(each.stream for each in selection.series(history))
@@ -131,7 +138,7 @@ def resend(sink: str | None, upstream: bool, path: Path, **chosen: Any) -> None:
 @selection_options
 def reclean(path: Path, **chosen: Any) -> None:
     """Clean the stored input again under today's settings. What changes supersedes, everywhere."""
-    config = _open_to_change(path)
+    config = _open_to_clean(path)
     selection = select(config, **chosen)
     streams = configured_streams(config, selection.stream)
     if selection.nodes or selection.fields:
@@ -153,7 +160,7 @@ def import_(
 ) -> None:
     """Add a logger's table or a capture to the history, and have it cleaned and published."""
     unwind_on_sigterm()
-    config = _open_to_change(path)
+    config = _open_to_clean(path)
     stream = one_stream(config, stream)
     options = gather(TableOptions, given)
     with progress_bar() as progress:
@@ -228,10 +235,16 @@ def _writing(output: Path, configuration: Path) -> Iterator[IO[bytes]]:
         yield file
 
 
-def _open_to_change(path: Path) -> Config:
+def _open_with_history(path: Path) -> Config:
     config = open_site(path, writing=True)
     if not config.history:
         raise UserError(f"the history is turned off in {path}")
+    return config
+
+
+def _open_to_clean(path: Path) -> Config:
+    """It is the gateway that cleans, so it must have the settings that the user sees."""
+    config = _open_with_history(path)
     with contextlib.suppress(control.NotRunning):
         if control.ask(config.state_dir, ASK_SETTINGS) != Settings.of(config).to_bytes():
             raise UserError(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from sensorgate.config import Config
+from sensorgate.contracts.errors import UserError
 from sensorgate.contracts.exchange import Record
 from sensorgate.engine import Placed, Placer
 from sensorgate.history.inputs import Arrivals, Input
@@ -30,10 +31,17 @@ class Placing:
         for arrivals in source.arrivals:
             self.in_backlog = arrivals.state != "live"
             yield from _receive(self._live, arrivals)
+        self._require_decoder()
 
     def finish(self) -> list[Placed]:
         self._live.finish()
         return self._live.take_placed()
+
+    def _require_decoder(self) -> None:
+        """Without it the input would seem to hold no readings."""
+        for label, cause in self._live.benched().items():
+            if label.startswith(f"{self._stream}/decoder/"):
+                raise UserError(f"the plugin {label} does not work: {cause}")
 
     def _place_imported(self, source: Input) -> Iterator[Placed]:
         """It has a clock of its own, which the live input around it must not see."""

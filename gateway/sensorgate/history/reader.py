@@ -32,7 +32,7 @@ from sensorgate.history.journal import Entry, decode_heading
 from sensorgate.history.loose import Gathering
 from sensorgate.history.packing import Damaged, expand
 from sensorgate.history.settings import Settings
-from sensorgate.history.spans import ALWAYS, DAY, Span
+from sensorgate.history.spans import ALWAYS, DAY, INSTANT, Span
 
 T = TypeVar("T")
 _SLOTS_IN_MEMORY = 10_000
@@ -118,6 +118,16 @@ class History:
                 first = min(each.first, known.first)
                 found[each[:3]] = each._replace(first=first, last=max(each.last, known.last))
         return sorted(found.values(), key=lambda each: (each.stream, each.node))
+
+    def days(self, span: Span = ALWAYS) -> list[Span]:
+        """The span in pieces, each of which has slots from no more than one day of UTC."""
+        rows = self._db.execute("SELECT DISTINCT start FROM blocks")
+        starts = [start for (start,) in rows]
+        starts += [piece.first for pieces in self._recent.pieces.values() for piece in pieces]
+        midnights = sorted({start // DAY * DAY for start in starts})
+        cuts = [span.start, *(each for each in midnights if span.start < each <= span.end)]
+        ends = [*(cut - INSTANT for cut in cuts[1:]), span.end]
+        return list(map(Span, cuts, ends))
 
     def blocks(self, stream: str, node: str, span: Span = ALWAYS) -> Iterator[Block]:
         """The best versions of a node's slots, in time order, at most a day at a time."""

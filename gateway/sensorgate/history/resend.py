@@ -1,5 +1,6 @@
 """Makes stored slots and events into messages again."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,8 +11,8 @@ from sensorgate.config import Config
 from sensorgate.contracts.exchange import Outgoing
 from sensorgate.contracts.topics import level
 from sensorgate.history.blocks import Slot
-from sensorgate.history.reader import History, extent
-from sensorgate.history.spans import DAY, INSTANT, Span
+from sensorgate.history.reader import History
+from sensorgate.history.spans import INSTANT, Span
 from sensorgate.history.tasks import Task
 
 
@@ -49,9 +50,10 @@ def resend(config: Config, task: Task) -> Iterator[Progress]:
             for each in history.series(task.stream)
             if task.concerns(each.node) and (task.fields is None or each.field in task.fields)
         ]
+        start = task.start if task.reached is None else task.reached + INSTANT
+        days = history.days(Span(start, task.end))
     nodes = list(dict.fromkeys(each.node for each in series))
-    start = task.start if task.reached is None else task.reached + INSTANT
-    for day in extent(series).wider(DAY).within(Span(start, task.end)).pieces(DAY):
+    for day in days:
         yield from _day(config.state_dir, config.prefix, task, nodes, day)
 
 
@@ -70,4 +72,4 @@ def _day(
             for event in history.events(day, task.stream)
             if task.concerns(event.get("node", "")) and task.fields is None
         ]
-    yield Progress(events, day.end)
+    yield Progress(events, day.end if math.isfinite(day.end) else None)

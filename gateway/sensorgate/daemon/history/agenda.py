@@ -102,6 +102,21 @@ class Agenda:
         )
         self.save()
 
+    def add_follow_up(self, stream: str, through: float, wait: float) -> None:
+        """Clean around a seal again, once what was open there has closed."""
+        step = wait / 4  # so that a run of recleans shares a few of these
+        when = math.ceil((time.time() + wait) / step) * step
+        key = stream, "open gaps", when
+        task = next(
+            (each for each in self.tasks if (each.stream, each.cause, each.not_before) == key), None
+        )
+        if task is None:
+            task = Task("reclean", stream, "open gaps", through, through, not_before=when)
+            self.tasks.append(task)
+        task.start = min(task.start, through)
+        task.end = task.through = max(task.end, through)
+        self.save()
+
     def follow_annotations(self, annotations: list[Annotation]) -> None:
         seen = self._state.annotations
         for each in annotations:

@@ -10,6 +10,8 @@ from sensorgate.config.history import HistoryConfig
 from sensorgate.daemon.history.children import ChildFailed, started
 from sensorgate.daemon.history.upkeep_main import Kept, Upkeep
 from sensorgate.daemon.parts import Context
+from sensorgate.daemon.store import history as journal
+from sensorgate.daemon.store import records
 from sensorgate.daemon.store.errors import Unwritable
 from sensorgate.daemon.waiting import Backoff
 from sensorgate.history.files import database_path, size_on_disk
@@ -27,6 +29,8 @@ _MOST_BYTES = 64_000_000
 """While compaction fails, the journal takes no more than this."""
 _RESERVE = 32_000_000
 """With less than this free on the disk, it then takes nothing, and leaves the store to delivery."""
+_CRAMPED_BYTES = 100_000
+"""On such a disk the store cannot grow, so the journal is compacted at this size."""
 _LEAST_SIZE = 1_000_000
 _PATIENCE = 3600.0
 """Seconds. The salvage of a large file on a slow card takes many minutes."""
@@ -39,8 +43,7 @@ class Keeper:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._store = context.store
-        totals = "SELECT total(length(data)) FROM journal"
-        self.bytes = int(self._store.db.execute(totals).fetchone()[0])
+        self.bytes = journal.size(self._store.db)
         self.error: str | None = None
         self.cramped = False
         """The disk has too little room for the size that is configured."""
@@ -53,7 +56,7 @@ class Keeper:
         """Each stream's own time at the last compaction."""
         self._wanted = False
         if self._store.note(_NOTE) is None:
-            cleaned_before = self._store.db.execute("SELECT 1 FROM records").fetchone()
+            cleaned_before = records.exist(self._store.db)
             fresh = not cleaned_before and not database_path(context.config.state_dir).exists()
             self._store.set_note(_NOTE, b"yes" if fresh else b"no")
         self.configure()
@@ -74,14 +77,14 @@ class Keeper:
     def add(self, entry: bytes, count: int) -> None:
         """Within a transaction."""
         store = self._store
-        if self.error and (self.bytes > _MOST_BYTES or self._disk().free < _RESERVE):
+        if self.bytes > _MOST_BYTES or (self.error and self._disk().free < _RESERVE):
             store.set_note(_NOTE, b"no")
             store.after_commit(lambda: self._context.counters.update(history_dropped=count))
             return
         rows = [(count, entry)]
         if store.note(_NOTE) == b"no":
             rows.insert(0, (0, _INTERRUPTED))
-        store.db.executemany("INSERT INTO journal (count, data) VALUES (?, ?)", rows)
+        journal.add(store.db, rows)
         store.after_commit(lambda: self._added(sum(len(data) for _, data in rows)))
 
     def follow(self, stream: str, now: float) -> None:
@@ -95,7 +98,7 @@ class Keeper:
         while True:
             await asyncio.sleep(1)
             limits = self._context.config.history
-            if limits and self._due(limits):
+            if limits and self._context.config.streams and self._due(limits):
                 await self.compact()
 
     async def compact(self) -> bool:
@@ -130,6 +133,7 @@ class Keeper:
             self._wanted
             or self.error is not None
             or self.bytes >= min(_RIPE_BYTES, _SHARE * limits.size)
+            or (self.bytes >= _CRAMPED_BYTES and self._disk().free < _RESERVE)
             or rested >= min(_RIPE_AGE, _SHARE * limits.keep)
         )
 
@@ -165,13 +169,11 @@ class Keeper:
 
     def _delete_through(self, mark: Mark) -> None:
         db = self._store.db
-        query = "SELECT id, CAST(data AS BLOB) FROM journal WHERE id = ?"
-        row = db.execute(query, [mark.id]).fetchone()
-        if row and Mark.of(*row) == mark:
-            totals = "SELECT total(length(data)) FROM journal WHERE id <= ?"
-            (size,) = db.execute(totals, [mark.id]).fetchone()
-            db.execute("DELETE FROM journal WHERE id <= ?", [mark.id])
-            self._store.after_commit(lambda: self._removed(int(size)))
+        data = journal.read(db, mark.id)
+        if data is not None and Mark.of(mark.id, data) == mark:
+            size = journal.size(db, through=mark.id)
+            journal.remove(db, mark.id)
+            self._store.after_commit(lambda: self._removed(size))
 
     def _removed(self, size: int) -> None:
         self.bytes -= size

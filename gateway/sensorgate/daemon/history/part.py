@@ -10,9 +10,10 @@ from sensorgate.config import Config
 from sensorgate.contracts.history_report import HistoryReport, TaskReport
 from sensorgate.contracts.reports import GatewayReport
 from sensorgate.daemon.delivery.part import Delivery
+from sensorgate.daemon.delivery.routes import resend_routes
 from sensorgate.daemon.history.agenda import Agenda
 from sensorgate.daemon.history.keeper import Keeper
-from sensorgate.daemon.history.protocol import ASK_SETTINGS, Share
+from sensorgate.daemon.history.protocol import ASK_SETTINGS, CHECK_DESTINATION, Share
 from sensorgate.daemon.history.runner import Runner
 from sensorgate.daemon.parts import Context, Part
 from sensorgate.history.annotations import AnnotationWatch
@@ -101,7 +102,12 @@ class History(Part):
         )
 
     async def answer(self, name: str, body: bytes) -> bytes | None:
-        return Settings.of(self.context.config).to_bytes() if name == ASK_SETTINGS else None
+        if name == ASK_SETTINGS:
+            return Settings.of(self.context.config).to_bytes()
+        if name == CHECK_DESTINATION:
+            resend_routes(self.context.config, body.decode(errors="replace"))
+            return b""
+        return None
 
     async def finish(self) -> None:
         self.close()

@@ -1,12 +1,15 @@
 """What the history's part in the gateway exchanges with its tap and with the process of a task."""
 
+import math
+
 from msgspec import Struct, field
 
 from sensorgate.contracts.exchange import Spans
 from sensorgate.history.tasks import Task
 
+# Requests on the control socket, by which a command finds that the gateway needs a reload.
 ASK_SETTINGS = "history.settings"
-"""A request on the control socket, for the `Settings` that the gateway runs with."""
+CHECK_DESTINATION = "history.destination"
 
 
 class Seal(Struct, array_like=True):
@@ -16,13 +19,16 @@ class Seal(Struct, array_like=True):
     stream: str
     start: float
     end: float
+    late: float | None
+    """The last of some late readings. For those it gives up no more than it must."""
 
 
 class Sealed(Struct, array_like=True):
     task: str
-    newest: float | None
-    """The time of the stream's newest closed slot."""
-    epoch: str
+    epoch: str = ""
+    newest: float | None = None
+    """The time of the stream's newest closed slot, if it has one."""
+    through: float = -math.inf
 
 
 class Share(Struct, omit_defaults=True):

@@ -29,10 +29,10 @@ from sensorgate.history.tasks import Task, longest_aggregate, reach
 _LOOK_EVERY = 0.5
 _TURN = 60.0
 """Seconds after which a task that has made progress gives way to another."""
-_REST = 4.0
+_LATE_SHARE = 0.2
+"""Of the time, for late readings, so that a node which is always late cannot keep a core busy."""
 _LONGEST_REST = 180.0
-"""After cleaning late readings it waits `_REST` times as long as that took, up to so many seconds,
-so that a node which is always late cannot keep a core busy."""
+"""Seconds. As much rest may be saved up, so that a few runs in a row need none."""
 _ROOM_PATIENCE = 300.0
 _SILENCE = 10
 """A child is given up after this many of the worker's time-outs."""
@@ -53,7 +53,7 @@ class Runner:
         self.errors: dict[str, str] = {}
         """Why each task last failed."""
         self._backoff = Backoff(5, 3600)
-        self._rested_at = 0.0
+        self._rested_at = -math.inf
 
     @property
     def has_room(self) -> bool:
@@ -82,7 +82,7 @@ class Runner:
 
     def _longest_wait(self, task: Task) -> float:
         stream = self._context.config.streams.get(task.stream)
-        return 2 * max(3600, reach(stream), longest_aggregate(stream)) if stream else 0
+        return 2 * (3600 + reach(stream) + longest_aggregate(stream)) if stream else 0
 
     async def _give_turn(self, task: Task) -> None:
         began = time.monotonic()
@@ -109,7 +109,8 @@ class Runner:
             self.errors.pop(task.id, None)
         if task.cause == "late readings":
             now = time.monotonic()
-            self._rested_at = now + min(_REST * (now - began), _LONGEST_REST)
+            rested_at = max(self._rested_at, began - _LONGEST_REST) + (now - began) / _LATE_SHARE
+            self._rested_at = min(rested_at, now + _LONGEST_REST)
 
     async def _attempt(self, task: Task) -> bool:
         """Returns whether the task is done. Raises UserError if it never can be."""
@@ -136,7 +137,8 @@ class Runner:
     async def _seal(self, task: Task, stream: StreamConfig) -> bool:
         """Settle where a reclean ends. Returns whether any of its span has been published."""
         end = task.end if task.cause == "command" else task.end + reach(stream)
-        self.seal = Seal(task.id, task.stream, task.start, end)
+        late = task.end if task.cause == "late readings" else None
+        self.seal = Seal(task.id, task.stream, task.start, end, late)
         self._context.wake()
         await until(lambda: self.seal is None, math.inf)
         assert self._sealed
@@ -151,16 +153,13 @@ class Runner:
             rest = Task("reclean", task.stream, "import", start, task.end, task.nodes)
             rest.not_before = time.time() + reach(stream)
             self._agenda.add(rest)
-        if newest < task.start:
+        if late is None and newest < task.start:
             return False
-        task.through = min(end, newest)
-        # The seal cuts across open gaps and aggregates, which only a reclean can now finish.
-        for wait in {reach(stream), max(reach(stream), longest_aggregate(stream))}:
+        task.through = self._sealed.through
+        # The seal may cut across open gaps and aggregates, which only a reclean can now finish.
+        for wait in {longest_aggregate(stream), reach(stream) if late is None else 0}:
             if task.through > newest - wait:
-                rest = Task("reclean", task.stream, "open gaps", task.through, task.through)
-                rest.through = task.through
-                rest.not_before = time.time() + wait + stream.closing_delay
-                self._agenda.add(rest)
+                self._agenda.add_follow_up(task.stream, task.through, wait + stream.closing_delay)
         self._agenda.save()
         return True
 

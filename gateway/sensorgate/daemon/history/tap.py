@@ -84,8 +84,14 @@ class HistoryTap(Tap):
 
 def _seal(engine: Engine, seal: Seal) -> Sealed:
     report = next((each for each in engine.report() if each.name == seal.stream), None)
-    if report is None:
-        return Sealed(seal.task, None, "")
-    if report.time is not None and report.time >= seal.start:
-        engine.seal(seal.stream, min(seal.end, report.time))
-    return Sealed(seal.task, report.time, report.epoch)
+    if report is None or report.time is None:
+        return Sealed(seal.task)
+    through = min(seal.end, report.time)
+    if seal.late is not None:
+        # Any more would make a slow node's next readings too old in their turn, for ever.
+        final = report.final_through or -math.inf
+        needed = final if seal.late <= final + report.period else seal.late + report.period
+        through = min(through, needed)
+    if report.time >= seal.start:
+        engine.seal(seal.stream, through)
+    return Sealed(seal.task, report.epoch, report.time, through)

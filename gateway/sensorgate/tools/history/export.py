@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from sensorgate.contracts.files import scratch_database
 from sensorgate.contracts.topics import level
 from sensorgate.history.blocks import Slot, seconds
-from sensorgate.history.reader import History, extent
+from sensorgate.history.reader import History
 from sensorgate.history.resend import event_topic
-from sensorgate.history.spans import DAY, Span
+from sensorgate.history.spans import Span
 from sensorgate.tables.readings import Progress
 from sensorgate.tools.history.selection import Selection
 from sensorgate.tools.recordings import forms
@@ -66,11 +66,7 @@ class Export:
         self._write(file, lines)
 
     def _write(self, file: IO[bytes], lines: Callable[[Span], Iterator[Line]]) -> None:
-        span = self._selection.span
-        days = list(extent(self._series).within(span).pieces(DAY))
-        # Events and rejections may lie before the first slot, or after the last.
-        days[0] = Span(span.start, days[0].end)
-        days[-1] = Span(days[-1].start, span.end)
+        days = self._history.days(self._selection.span)
         with scratch_database() as scratch:
             scratch.execute("CREATE TABLE lines (time REAL, text BLOB)")
             for done, day in enumerate(days):
