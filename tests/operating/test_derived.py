@@ -68,6 +68,16 @@ def test_dew_point_and_deficit_agree_with_steam_tables_in_any_unit():
     assert fahrenheit["value"] == pytest.approx(16.7, abs=0.05)
 
 
+@pytest.mark.parametrize(
+    ("formula", "unit", "field"),
+    [("dew_point(temperature, humidity)", "°C", "temperature"), ("total(load)", "kWh", "load")],
+)
+def test_a_unit_in_doubt_gives_no_value(formula, unit, field):
+    cell = result(formula, {"unit": unit}, temperature=68, humidity=50, load=1500)
+    assert cell["status"] == "missing"
+    assert f"the unit of {field} is not known" in cell["reason"]
+
+
 def test_it_follows_its_inputs_status_interval_and_revisions():
     rows = trade(100)
     for row in rows[60:65]:

@@ -41,6 +41,8 @@ class Transform(Plugin):
 
     A field that is known to be in another unit is converted.
     """
+    follows_units: ClassVar[bool] = False
+    """The unit of its result depends on those of its arguments, as with a rate."""
     looks_back: ClassVar[bool] = False
     """It needs the values of the slot before."""
     accumulates: ClassVar[bool] = False

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from simpleeval import DEFAULT_OPERATORS, SimpleEval
 
-from sensorgate.api import Identity, Value, convert
+from sensorgate.api import Identity, Value, convert, unit_symbol
 from sensorgate.api.transforms import Step, Transform
 from sensorgate.config import PluginRef
 from sensorgate.config.formulas import FUNCTIONS, Call, input_number, read_formula
@@ -130,6 +130,7 @@ class Evaluator:
     def _step(self, plugin: Transform, call: Call, values: Sequence[Value]) -> Step:
         operands = self._operands
         identities = [self._identity(argument) for argument in call.arguments]
+        self._check_units(plugin, call, identities)
         before: list[float] = []
         if plugin.looks_back:
             earlier = [self._part(argument, operands.before) for argument in call.arguments]
@@ -143,6 +144,19 @@ class Evaluator:
             operands.last,
             operands.last_time,
         )
+
+    def _check_units(self, plugin: Transform, call: Call, identities: list[Identity]) -> None:
+        """No value is better than one that is wrong by a factor, such as Wh labelled as kWh."""
+        converting = plugin.follows_units and call is self._formula.outermost
+        converting = converting and unit_symbol(self._unit or "") is not None
+        wanted = plugin.inputs.values()
+        for argument, identity, unit in zip(call.arguments, identities, wanted, strict=True):
+            number = input_number(argument)
+            # A temperature that reads 68 has no unit yet, and may well be in °F.
+            needed = converting or (unit and identity.quantity)
+            if number is not None and identity.unit is None and needed:
+                field = self._formula.inputs[number].field
+                raise Undefined(f"the unit of {field} is not known; give that field a unit")
 
     def _identity(self, argument: ast.expr) -> Identity:
         number = input_number(argument)

@@ -21,6 +21,7 @@ class Rate(Transform):
     """
 
     inputs: ClassVar[Mapping[str, str | None]] = {"total": None}
+    follows_units = True
     looks_back = True
 
     class Options(api.Options, frozen=True):
@@ -50,6 +51,7 @@ class Total(Transform):
     """
 
     inputs: ClassVar[Mapping[str, str | None]] = {"rate": None}
+    follows_units = True
     accumulates = True
 
     class Options(api.Options, frozen=True):
