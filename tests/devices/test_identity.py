@@ -9,6 +9,8 @@ from device_rig import Stream
 from household import START, iso
 from sensorgate.api import Reading, flatten
 
+LATE_AND_REPEATED = [number - back for number in range(2, 90) for back in (0, 1, 0, 2)]
+
 
 def series(stream, payloads, step=10):
     found = defaultdict(list)
@@ -107,20 +109,25 @@ def test_a_nameless_list_that_changes_its_length_starts_new_series():
     [
         [{"id": number % 256, "t": number} for number in range(600)],
         [{"id": f"msg-{number}", "t": number} for number in (1, 2, 3, 2, 3, 4)],
+        [{"id": 2**62 + number, "t": turn} for turn, number in enumerate(LATE_AND_REPEATED)],
+        [{"id": f"6f1c-{number}", "t": turn} for turn, number in enumerate(LATE_AND_REPEATED)],
+        [{"sn": number, "name": f"{number}.jpg", "t": number} for number in range(9)],
+        [{"channel": 1 + number // 20, "t": number} for number in range(60)],
         [{"sensor": 512 + number % 2, "t": number} for number in range(9)],
         [{"wifi": {"mac": "ab"[number % 2]}, "t": number} for number in range(9)],
         [{"device_id": "one", "t": number} for number in range(9)],
     ],
 )
-def test_one_device_keeps_its_node(payloads):
-    assert {node for node, _ in series(Stream(), payloads, step=0.1)} == {"a"}
+@pytest.mark.parametrize("step", [0.1, 30])
+def test_one_device_keeps_its_node(payloads, step):
+    assert {node for node, _ in series(Stream(), payloads, step)} == {"a"}
 
 
 def test_a_replaced_device_keeps_the_node_and_numbered_ones_that_take_turns_do_not():
     swapped = series(Stream(), [{"mac": mac, "t": 1} for mac in "ppqq"], step=600)
     assert swapped["a", "t"] == [1] * 4
-    turns = series(Stream(), [{"id": number % 2, "t": number} for number in range(6)])
-    assert (turns["a/0", "t"], turns["a/1", "t"]) == ([2, 4], [3, 5])
+    turns = series(Stream(), [{"id": number % 2, "t": number} for number in range(12)], 30)
+    assert (turns["a/0", "t"], turns["a/1", "t"]) == ([8, 10], [7, 9, 11])
 
 
 def test_a_list_of_timed_readings_is_history():

@@ -410,7 +410,7 @@ def test_odd_names_stay_names(tmp_path):
         for number in range(len(names) + 1):
             capture.send(time, "in", {"node": f"usual{number}", "t": 1})
         for name in names * (time % 60 == 0):
-            capture.send(time, "in", {"node": name, f"{name} total": time})
+            capture.send(time, "in", {"node": name, f"{name}x rain": time})
     steady(
         "{node}/a",
         60,
@@ -422,7 +422,7 @@ def test_odd_names_stay_names(tmp_path):
     for name in names:
         assert config.streams["in"].ignores(name)
         assert not config.streams["in_1m"].ignores(name)
-        assert config.streams["in_1m"].field(name, f"{name} total").kind == "counter"
+        assert config.streams["in_1m"].field(name, f"{name}x rain").kind == "counter"
     assert config.streams["in_1m"].ignores("usual0")
     assert not config.streams["in"].ignores("usual0")
     assert "\x1b" not in said + (tmp_path / "made.yaml").read_text()

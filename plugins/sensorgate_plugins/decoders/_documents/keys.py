@@ -33,10 +33,10 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d")
 _THING = "(?:node|device|dev|sensor|station|mote|meter|probe|inverter|slave)"
 _ROLES = {
     Role.SERIAL: rf"{_THING}(?:id|eui|addr|address|serial|nr|no|number)|node|mac(?:address)?"
-    r"|serial(?:number)?|sn|eui",
+    r"|serialnumber|eui",
     Role.NAME: rf"{_THING}(?:name)?|name|label|room|phase|circuit|tariff|obis|register|depth"
     r"|string|line|port|nr|no|index|idx",
-    Role.MAYBE: r"id|channel|ch|address|addr|location|place|zone",
+    Role.MAYBE: r"id|channel|ch|address|addr|location|place|zone|serial|sn",
     Role.TYPE: r"(?:sensor|measurement|data|value|reading)?(?:type|kind)|key|quantity|measurand"
     r"|(?:metric|measurement|param|parameter|variable|property|attribute|tag|field)(?:name)?",
     Role.VALUE: r"value|val|v|reading",
@@ -46,12 +46,23 @@ _ROLES = {
 }
 
 
+def _plain(key: str) -> str:
+    return re.sub(r"[_ -]", "", key.lower())
+
+
 @lru_cache(maxsize=4096)
 def role_of(key: str) -> Role | None:
     if key in ("V", "U", "T"):  # a voltage or a temperature
         return None
-    word = re.sub(r"[_ -]", "", key.lower())
+    word = _plain(key)
     return next((role for role, words in _ROLES.items() if re.fullmatch(words, word)), None)
+
+
+@lru_cache(maxsize=4096)
+def names_a_device(key: str) -> bool:
+    """Whether it could hardly do anything else, unlike `id` or `name`."""
+    word = _plain(key)
+    return role_of(key) is Role.SERIAL or bool(re.fullmatch(rf"{_THING}(?:name)?|room", word))
 
 
 def is_word(value: Any) -> bool:

@@ -5,20 +5,29 @@ number the messages. So a key tells senders apart only once two of its values ha
 same numeric field, and one of these holds:
 
 - its name says that it names a device, and both were heard at about the same time;
-- they take turns.
+- a few values keep taking turns, with new readings, for several periods, and no new one comes.
 
 From then on the node is `<node>/<value>`, for the first device too: which one came first is chance.
 """
 
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import pairwise
 
 from sensorgate.api import Reading, Value
-from sensorgate_plugins.decoders._documents.keys import Role, is_label, is_word, role_of
+from sensorgate_plugins.decoders._documents.keys import (
+    Role,
+    is_label,
+    is_word,
+    names_a_device,
+    role_of,
+)
 from sensorgate_plugins.decoders._nodes import NodeKeeper, remember
 
 TOGETHER = 3
 """Periods. Devices that were heard further apart may be one that replaced the other."""
+TURNS = 3
+"""Messages that come late or twice make a number return too, but not again and again."""
 MAX_WATCHED = 64
 """Values of one key. A message counter of 8 bits must not be seen to come round."""
 MAX_KEYS = 1000
@@ -29,9 +38,29 @@ _ABOUT_THE_SENDER = frozenset({"meta", "metadata", "header", "tags", "info", "de
 Fields = dict[str, Value]
 
 
-class _Heard(NamedTuple):
-    time: float
-    fields: Fields
+@dataclass
+class _Heard:
+    """One value of a key."""
+
+    first: float
+    last: float
+    counted: float
+    """When its latest turn was."""
+    turns: int = 0
+    fields: Fields = field(default_factory=dict)
+
+    def again(self, readings: list[Reading], now: float, came_back: bool, period: float) -> None:
+        # A device may send one field at a time, so the earlier ones are kept.
+        fields = dict(self.fields) if len(self.fields) < MAX_WATCHED else {}
+        for reading in readings:
+            fields.update(reading.fields)
+        if now - self.last > TOGETHER * period:
+            self.turns = 0
+        elif came_back and fields != self.fields and now - self.counted >= period / 2:
+            self.turns += 1
+            self.counted = now
+        self.fields = fields
+        self.last = now
 
 
 class Senders:
@@ -42,8 +71,11 @@ class Senders:
     def compare(self, node: str, batch: list[Fields], simultaneous: bool) -> None:
         """Learn from readings that came in one message, before any is given its node."""
         for key in naming_fields(tuple(batch[0])):
-            names = [fields[key] for fields in batch if _may_name(key, fields.get(key))]
-            if len(set(names)) > 1 and (simultaneous or _surely_names(key)):
+            named = [fields for fields in batch if _may_name(key, fields.get(key))]
+            if (simultaneous or _surely_names(key)) and any(
+                first[key] != second[key] and _numbers(first, key) & second.keys()
+                for first, second in pairwise(named)
+            ):
                 self._decoder.note(_about(node, key), True)
                 return
 
@@ -64,28 +96,29 @@ class Senders:
             remember(self._heard, about, {}, MAX_KEYS)
         heard = self._heard[about]
         name = readings[-1].fields[key]
-        before = heard.get(name)
-        # It may send one field at a time.
-        fields = dict(before.fields) if before and len(before.fields) < MAX_WATCHED else {}
-        for reading in readings:
-            fields.update(reading.fields)
-        remember(heard, name, _Heard(now, fields), MAX_WATCHED)
+        period = self._decoder.stream.period
+        came_back = name in heard and next(reversed(heard)) != name
+        own = heard.get(name) or _Heard(now, now, now)
+        since = min(own.last, now - TOGETHER * period)
+        own.again(readings, now, came_back, period)
+        remember(heard, name, own, MAX_WATCHED)
         surely = _surely_names(key)
-        if len(heard) == 1 or not (surely or before):
+        if len(heard) == 1 or not (surely or own.turns >= TURNS):
             return False
-        numbers = {field for field, value in fields.items() if type(value) in (int, float)} - {key}
+        numbers = _numbers(own.fields, key)
         rivals = [
-            other.time
-            for other_name, other in heard.items()
-            if other_name != name and not numbers.isdisjoint(other.fields)
+            other
+            for other in heard.values()
+            if other is not own and other.last >= since and not numbers.isdisjoint(other.fields)
         ]
-        if not rivals:
-            return False
-        recent = now - TOGETHER * self._decoder.stream.period
         if surely:
-            return max(rivals) >= (min(recent, before.time) if before else recent)
-        # The same number with the same readings is a message that was delivered twice.
-        return bool(before and recent <= before.time <= max(rivals) and before.fields != fields)
+            return bool(rivals)
+        no_newcomer = now - max(each.first for each in heard.values()) > (TURNS - 1) * period
+        return no_newcomer and any(other.turns >= TURNS for other in rivals)
+
+
+def _numbers(fields: Fields, but: str) -> set[str]:
+    return {name for name, value in fields.items() if type(value) in (int, float)} - {but}
 
 
 @lru_cache(maxsize=1024)
@@ -114,4 +147,4 @@ def _may_name(key: str, value: Value | None) -> bool:
 
 
 def _surely_names(key: str) -> bool:
-    return _role(key) is not Role.MAYBE
+    return names_a_device(key.rpartition(".")[2])
