@@ -147,6 +147,14 @@ def test_latest_values_that_old_rules_forbid_cost_few_reconnections(outbox):
     assert len(set(broker.run(3601).of("x"))) == 200
 
 
+def test_a_node_whose_name_the_broker_hangs_up_on_soon_lets_the_others_through(outbox):
+    outbox.put(MAIN, *numbered("xa", 50))
+    broker = Broker(outbox, denying("x", "hang up"))
+    for kind in ("health", "series"):
+        broker.dispatch.retained.add(f"{kind}/lab/x", b"x")
+    assert broker.run(12 * RECONNECTION).of("a") == numbered("a", 50)
+
+
 def test_an_older_latest_value_never_replaces_a_newer(outbox):
     broker = Broker(outbox)
     sent = []

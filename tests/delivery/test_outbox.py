@@ -46,9 +46,11 @@ def test_each_destination_finds_its_own_messages_after_a_restart(outbox, tmp_pat
 def test_a_lane_first_used_in_a_failed_transaction_is_named_by_the_next(outbox, tmp_path):
     outbox.put(MAIN, "a0", to="db")
     outbox.set_aside(outbox.next(outbox.lane("db", MAIN)))
+    assert (outbox.waiting(), outbox.aside()) == (0, 1)
     with pytest.raises(Unwritable):
         outbox.commit(lambda: outbox.store.db.execute("DELETE FROM nowhere"))
     outbox.commit()
+    assert outbox.aside() == 1
     again = Queues(tmp_path)
     assert (again.drain(MAIN, "db"), again.drain(ASIDE, "db")) == ([], ["a0"])
 

@@ -94,6 +94,11 @@ class Dispatch:
         queued = any(lane.messages for lane in (self._event_lane, *self._queue))
         return not (queued or self.inflight or self.retained.waiting)
 
+    @property
+    def on_trial(self) -> bool:
+        """The status was taken and one suspect is in flight, so a hang-up would be its doing."""
+        return self._status_accepted and self._alone and bool(self.inflight)
+
     def set_status(self, payload: bytes) -> bool:
         """Whether it is new."""
         if payload == self._status:
@@ -255,8 +260,8 @@ class Dispatch:
 
     def _is_hopeless(self, entry: Entry, vouched: bool) -> bool:
         if entry.row is None:
-            # Nothing waits on a latest value's order. A hang-up is less sure than a refusal.
-            return self._connected or entry.failures > STRIKES * SUSPECT
+            # Nothing waits on a latest value's order. A hang-up alone may be the link's fault.
+            return self._connected or vouched or entry.failures > STRIKES * SUSPECT
         return entry.lane == ASIDE or self._retries.is_hopeless(entry, vouched)
 
     def _put_back(self, entry: Entry) -> None:

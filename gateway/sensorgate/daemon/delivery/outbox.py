@@ -160,16 +160,7 @@ class Outbox:
 
     def add(self, parcel: Parcel) -> None:
         """Within a transaction."""
-        lane = self.lane(parcel.destination, parcel.lane)
-        if lane in self._unnamed:
-            self.tables.name_lane(lane.number, lane.destination, lane.name)
-            self.store.after_commit(lambda: self._unnamed.discard(lane))
-        lane.last += 1
-        stored = StoredParcel(lane.last, time.time(), parcel.messages, parcel.data)
-        self.tables.insert(stored, parcel.estimates)
-        self.store.after_commit(
-            lambda: lane.count(parcel.messages, len(parcel.data) + ROW_OVERHEAD)
-        )
+        self._insert(self.lane(parcel.destination, parcel.lane), parcel, parcel.messages)
 
     def set_latest(self, latest: Latest) -> None:
         """Within a transaction."""
@@ -204,9 +195,10 @@ class Outbox:
         """The destination has the empty message that clears this topic."""
         self._cleared.add((destination, topic))
 
-    def replace(self, entries: Iterable[Entry], letters: Iterable[Letter], lane: Lane) -> None:
+    def replace(self, entries: Iterable[Entry], letters: list[Letter], lane: Lane) -> None:
         """The next transaction both removes the entries and adds the letters."""
         self._moved.setdefault(lane, []).extend(letters)
+        lane.messages += sum([letter.messages for letter in letters])
         for entry in entries:
             self.finish(entry)
 
@@ -222,7 +214,8 @@ class Outbox:
         for destination, topic in self._cleared:
             self.tables.forget_if_empty(destination, topic)
         for lane, letters in self._moved.items():
-            self.add(Parcel.of(lane.destination, lane.name, letters))
+            # `replace` has counted its messages.
+            self._insert(lane, Parcel.of(lane.destination, lane.name, letters), new_messages=0)
         for collection in (self._delivered, self._moved, self._cleared):
             self.store.after_commit(collection.clear)
 
@@ -244,6 +237,15 @@ class Outbox:
             self._counters["damaged"] += 1
             log.error("a damaged part of the outbox is skipped", row=stored.id)
             return []
+
+    def _insert(self, lane: Lane, parcel: Parcel, new_messages: int) -> None:
+        if lane in self._unnamed:
+            self.tables.name_lane(lane.number, lane.destination, lane.name)
+            self.store.after_commit(lambda: self._unnamed.discard(lane))
+        lane.last += 1
+        stored = StoredParcel(lane.last, time.time(), parcel.messages, parcel.data)
+        self.tables.insert(stored, parcel.estimates)
+        self.store.after_commit(lambda: lane.count(new_messages, len(parcel.data) + ROW_OVERHEAD))
 
     def _open(self, lane: Lane, stored: StoredParcel) -> None:
         letters = self.letters(stored)

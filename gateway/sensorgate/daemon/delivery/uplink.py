@@ -94,6 +94,11 @@ class Uplink(Link):
         super().stop()
         self.dispatch.stop()
 
+    def drop(self, cause: str, hung_up: bool = True) -> None:
+        # The broker is well, and the other topics should not wait for a back-off.
+        self.useful |= hung_up and self.dispatch.on_trial
+        super().drop(cause, hung_up)
+
     def tick(self) -> None:
         super().tick()
         waited = time.monotonic() - self._answered
