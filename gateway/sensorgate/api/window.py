@@ -39,6 +39,9 @@ class Cells:
         return type(self)(*[array[which] for array in vars(self).values()])
 
 
+_NO_CELLS = Cells(np.empty(0, np.int64), np.empty(0, np.int64))
+
+
 @dataclass(frozen=True, eq=False)
 class Gaps(Cells):
     """Cells to estimate, each with the rows of its series' nearest known values."""
@@ -68,6 +71,8 @@ class Window:
     """[column]: the last decimal place that the series has used, such as 0.01. Estimates are rounded to it."""
     delays: NDArray[np.float32]
     """[row, node_id]: seconds from a reading's own time to its arrival; NaN where unknown."""
+    changed: Cells = field(default_factory=lambda: _NO_CELLS)
+    """For imputers: earlier cells whose value or status has changed since the last slot closed."""
     _replaced: Callable[[int, int], float] = field(default=lambda slot, column: np.nan, repr=False)
 
     def __len__(self) -> int:

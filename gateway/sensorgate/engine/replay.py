@@ -39,6 +39,8 @@ class Collecting(Stage):
 
     def run(self, closing: Closing) -> None:
         self._placed += self._readings(closing)
+        self.state.window.take_changes()
+        self.state.window.take_restated()
 
     def told(self, name: str, reading: Reading, now: float) -> None:
         word = replace(reading, fields={}, doubted=None)

@@ -2,42 +2,52 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from sensorgate.api import Aggregate, Aggregator, Bools, Floats, Kind, Span, Status
+from sensorgate.api import Aggregate, Aggregator, Floats, Kind, Span, Status
 
 MAX_STATES = 32
+_NEW_METER = 0.1  # of the old total; a fall to below this is a start from zero
+_DIGITS = 12  # that survive the adding of floats
+Figures = dict[str, Any]
 
 
 class Summary(Aggregator):
     """Count, mean, minimum, maximum, deviation and share estimated, for each node and field.
 
-    Every slot weighs the same, so the mean of an on-change series is weighted by time. A replaced reading counts as its
-    estimate. `statuses` counts the slots by status, and `without_suspect` repeats the figures where suspect readings
-    change them. An angle gets a circular mean and deviation; a counter its `first`, `last` and `increase`; a state the
-    `share` of time in each value; an event how many slots had each value.
+    Every slot weighs the same, so the mean of an on-change series is weighted by time. `min` and
+    `max` take in every reading, also where several share a slot. A replaced reading counts as its
+    estimate, but if it was replaced as a spike and lies beyond the extremes, it is given as
+    `replaced_min` or `replaced_max`. `statuses` counts the slots by status, and `without_suspect`
+    repeats the figures where suspect readings change them.
+
+    An angle gets a circular mean and deviation. A counter gets `first`, `last` and `increase`, from
+    confirmed totals alone. An amount, such as the rain in each interval, gets its `sum`. A state
+    gets the `share` of time in each value, and an event how many slots had each value.
     """
 
     def aggregate(self, span: Span) -> Iterator[Aggregate]:
         columns = span.window.columns
-        tallies = np.array(
-            [(span.status == status).sum(axis=0) for status in range(len(Status.NAMES))]
-        ).T.tolist()
+        tallies = [(span.status == status).sum(axis=0) for status in range(len(Status.NAMES))]
         suspect = span.status == Status.SUSPECT
         figures = _figures(span, span.values)
-        trusted = (
-            _figures(span, np.where(suspect, np.nan, span.values)) if suspect.any() else figures
-        )
+        trusted = figures
+        if suspect.any():
+            trusted = _figures(span, np.where(suspect, np.nan, span.values))
         guessed = (span.status == Status.IMPUTED) | (span.status == Status.REPLACED)
         estimated = (guessed & ~np.isnan(span.values)).sum(axis=0).tolist()
-        nodes: dict[str, dict[str, Any]] = {}
+        spikes = _spikes(span, figures)
+        nodes: dict[str, Figures] = {}
         for column in np.flatnonzero(span.status.any(axis=0)).tolist():
-            summary = dict(figures[column] or _states(span, column))
+            summary = (figures[column] or _states(span, column)) | spikes.get(column, {})
             summary["estimated"] = round(estimated[column] / max(summary["count"], 1), 4)
             summary["statuses"] = {
-                name: n for name, n in zip(Status.NAMES[1:], tallies[column][1:], strict=True) if n
+                name: int(tally[column])
+                for name, tally in zip(Status.NAMES[1:], tallies[1:], strict=True)
+                if tally[column]
             }
             if trusted[column] != figures[column]:
                 summary["without_suspect"] = trusted[column]
@@ -46,48 +56,63 @@ class Summary(Aggregator):
             yield Aggregate({"fields": fields}, node)
 
 
-def _figures(span: Span, values: Floats) -> list[dict[str, Any] | None]:
+def _figures(span: Span, values: Floats) -> list[Figures | None]:
     """By column; None for states and events."""
-    known: Bools = ~np.isnan(values)
+    columns = span.window.columns
+    known = ~np.isnan(values)
     count = known.sum(axis=0)
     share = known / np.maximum(count, 1)
-    filled = np.where(known, values, 0)
-    mean = (filled * share).sum(axis=0)
+    mean = (np.where(known, values, 0) * share).sum(axis=0)
     deviation = np.sqrt((np.where(known, values - mean, 0) ** 2 * share).sum(axis=0))
-    least, most = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
-    table = zip(
-        *(
-            each.tolist()
-            for each in (span.window.columns.kind, count, mean, least, most, deviation)
-        ),
-        strict=True,
-    )
-    figures: list[dict[str, Any] | None] = []
-    for column, (kind, n, centre, low, high, spread) in enumerate(table):
+    least = np.fmin.reduce(values, axis=0)
+    most = np.fmax.reduce(values, axis=0)
+    deviation[least == most] = 0
+    # A held amount did not fall again.
+    total = np.where(known & (span.status != Status.HELD), values, 0).sum(axis=0)
+    for cell in span.several:
+        if known[cell.row, cell.column] and columns.kind[cell.column] == Kind.GAUGE:
+            least[cell.column] = min(least[cell.column], cell.least)
+            most[cell.column] = max(most[cell.column], cell.most)
+            total[cell.column] += cell.total - values[cell.row, cell.column]
+    figures: list[Figures | None] = []
+    for column, kind in enumerate(columns.kind.tolist()):
+        found: Figures = {"count": int(count[column])}
         if kind in (Kind.STATE, Kind.EVENT):
             figures.append(None)
-        elif not n:
-            figures.append({"count": 0, "mean": None, "min": None, "max": None, "deviation": None})
+            continue
+        if not found["count"]:
+            found |= dict.fromkeys(("mean", "min", "max", "deviation"))
         elif kind == Kind.ANGLE:
-            figures.append({"count": n, **_circular(values[known[:, column], column])})
+            found |= _circular(values[known[:, column], column])
         else:
-            spread = _tidy(spread) if low < high else 0.0
-            plain = {
-                "count": n,
-                "mean": _tidy(centre),
-                "min": low,
-                "max": high,
-                "deviation": spread,
-            }
-            figures.append(
-                plain | _totals(span, values[known[:, column], column], column)
-                if kind == Kind.COUNTER
-                else plain
-            )
+            found["mean"] = _tidy(mean[column])
+            found["min"] = float(least[column])
+            found["max"] = float(most[column])
+            found["deviation"] = _tidy(deviation[column])
+            if kind == Kind.COUNTER:
+                found |= _totals(span, column)
+            elif columns.amount[column]:
+                found["sum"] = _tidy(total[column])
+        figures.append(found)
     return figures
 
 
-def _circular(degrees: Floats) -> dict[str, float]:
+def _spikes(span: Span, figures: list[Figures | None]) -> dict[int, Figures]:
+    """A freezer's one warm reading may have been real."""
+    spikes: dict[int, Figures] = {}
+    for cell in span.replaced:
+        own = figures[cell.column]
+        if cell.reason != "spike" or not own or own.get("min") is None:
+            continue
+        found = spikes.setdefault(cell.column, {})
+        if cell.raw < found.get("replaced_min", own["min"]):
+            found["replaced_min"] = cell.raw
+        if cell.raw > found.get("replaced_max", own["max"]):
+            found["replaced_max"] = cell.raw
+    return spikes
+
+
+def _circular(degrees: Floats) -> Figures:
     resultant = np.exp(1j * np.radians(degrees)).mean()
     deviation = np.degrees(np.sqrt(-2 * np.log(np.clip(abs(resultant), 1e-9, 1))))
     return {
@@ -96,35 +121,47 @@ def _circular(degrees: Floats) -> dict[str, float]:
     }
 
 
-def _totals(span: Span, totals: Floats, column: int) -> dict[str, float]:
-    """The increase is counted from the last total before the span, so that those of adjoining spans add up."""
-    start = len(span.window) - len(span.values)
-    earlier = span.published(-1, column)
-    if not isinstance(earlier, int | float):
-        history = span.window.values[: max(start, 0), column]
-        earlier = next(iter(history[~np.isnan(history)][-1:]), np.nan)
-    series = totals if np.isnan(earlier) else np.append(earlier, totals)
-    steps = np.diff(series)
-    increase = np.where(
-        steps < 0, series[1:], steps
-    ).sum()  # after a reset it has counted up from zero
-    noise = 12 - int(np.log10(max(np.abs(series).max(), 1e-9)))
-    return {
-        "first": float(totals[0]),
-        "last": float(totals[-1]),
-        "increase": round(float(increase), noise),
-    }
+def _totals(span: Span, column: int) -> Figures:
+    """The increase is counted from the last total before the span, so that adjoining ones add up."""
+    status = span.status[:, column]
+    confirmed = span.values[(status == Status.MEASURED) | (status == Status.IMPUTED), column]
+    confirmed = confirmed[~np.isnan(confirmed)].tolist()
+    earlier = _total_before(span, column)
+    totals = confirmed if earlier is None else [earlier, *confirmed]
+    if not totals:
+        return {"first": None, "last": None, "increase": 0.0}
+    restarts = span.window.columns.resets[column] != "never"
+    increase = 0.0
+    for before, after in pairwise(totals):
+        if after >= before:
+            increase += after - before
+        elif restarts or after < _NEW_METER * before:
+            increase += after  # it has counted up from zero; any other fall is another meter
+    places = _DIGITS - int(np.log10(max(*map(abs, totals), 1e-9)))
+    first = confirmed[0] if confirmed else totals[0]
+    return {"first": float(first), "last": float(totals[-1]), "increase": round(increase, places)}
 
 
-def _states(span: Span, column: int) -> dict[str, Any]:
-    values = [
-        value
-        for row in range(len(span.values))
-        if (value := span.published(row, column)) is not None
-    ]
-    names = Counter(
-        str(value).lower() if isinstance(value, bool) else str(value) for value in values
-    )
+def _total_before(span: Span, column: int) -> float | None:
+    window = span.window
+    start = max(len(window) - len(span.values), 0)
+    status = window.status[:start, column]
+    if start and status[-1] == Status.IMPUTED:
+        estimate = span.published(-1, column)
+        if isinstance(estimate, int | float):
+            return estimate
+    measured = window.values[:start, column][status == Status.MEASURED]
+    measured = measured[~np.isnan(measured)]
+    if len(measured):
+        return float(measured[-1])
+    outside = None if start else span.published(-1, column)
+    return outside if isinstance(outside, int | float) else None
+
+
+def _states(span: Span, column: int) -> Figures:
+    published = (span.published(row, column) for row in range(len(span.values)))
+    values = [value for value in published if value is not None]
+    names = Counter(str(each).lower() if isinstance(each, bool) else str(each) for each in values)
     commonest = names.most_common(MAX_STATES)
     if span.window.columns.kind[column] == Kind.EVENT:
         return {"count": len(values), "events": dict(commonest)}
@@ -134,4 +171,4 @@ def _states(span: Span, column: int) -> dict[str, Any]:
 
 def _tidy(number: float) -> float:
     """Without the noise that adding floats leaves in the last digits."""
-    return float(f"{number:.12g}")
+    return float(f"{number:.{_DIGITS}g}")

@@ -2,15 +2,18 @@
 
 import numpy as np
 
-from sensorgate.api import Bools, Reading, Status
+from sensorgate.api import Bools, Ints, Reading, Status
 from sensorgate.engine.part import Evicted
 from sensorgate.engine.stages.base import Closing, Stage
 from sensorgate.engine.stages.filling.holding import hold_newest
 from sensorgate.engine.state.notes import NO_NOTE, Note
+from sensorgate.engine.state.rates import is_due
 from sensorgate.engine.state.shared import State
 
 OFFLINE = "its device is offline"
 _LONGEST_CAUSE = 200
+_TURNS_MISSED = 3
+_STRETCH_EVERY = 16  # slots
 
 
 class Silence(Stage):
@@ -23,6 +26,7 @@ class Silence(Stage):
         super().__init__(state)
         self._failed: dict[int, tuple[float, str]] = {}
         """By column: when its device said that its probe had failed, and why."""
+        self._stretched: object = None
         self._recalled: set[str] = set()
         """Nodes whose bridge has come back, so that their held values may resume."""
 
@@ -97,13 +101,18 @@ class Silence(Stage):
         state = self.state
         layout = state.layout
         heard = state.heard.nodes
+        self._allow_for_strides()
         if closing.late:
             late = layout.columns.node_id[closing.columns[: closing.late]]
             np.maximum.at(heard.latest, late, closing.slots[: closing.late])
             heard.quiet[late] &= slot - heard.latest[late] > layout.node_gap[late]
             state.stirred.update(late.tolist())
+            messages = set(zip(late.tolist(), closing.slots.tolist(), strict=False))
+            np.add.at(heard.count, [index for index, _ in messages], 1)
         reporting = np.array(list(closing.readings.get(slot, ())), np.int64)
         state.stirred.update(reporting[heard.quiet[reporting]].tolist())
+        for index in reporting[heard.count[reporting] == state.config.settle - 1].tolist():
+            self._list_first_gap(index, int(heard.latest[index]))
         heard.latest[reporting] = slot
         heard.quiet[reporting] = False
         heard.count[reporting] += 1
@@ -114,6 +123,17 @@ class Silence(Stage):
             if not layout.estimated[list(state.roster.node(index).columns.values())].any():
                 heard.quiet[index] = True
         return speaking
+
+    def _allow_for_strides(self) -> None:
+        """A slow field may miss a few of its own turns before it is silent for too long."""
+        state = self.state
+        layout = state.layout
+        if layout is not self._stretched or not state.window.newest % _STRETCH_EVERY:
+            self._stretched = layout
+            least = np.minimum(_TURNS_MISSED * state.strides(), state.info.window - 2)
+            slow = (state.strides() > 1) & (layout.gap < least)
+            layout.gap[slow] = least[slow]
+            np.maximum.at(layout.node_gap, layout.columns.node_id[slow], least[slow])
 
     def _mark_silent(self, closing: Closing, speaking: Bools) -> None:
         state = self.state
@@ -126,6 +146,7 @@ class Silence(Stage):
         # A field that its node no longer sends is `missing` for a window's length, then left out.
         remembered = age <= layout.gap + window.length
         silent = absent & speaking[layout.columns.node_id] & layout.lasting & remembered
+        silent &= ~layout.estimated | self._is_expected(age)
         window.put_missing(silent.nonzero()[0])
         held = silent & layout.held & (age <= layout.gap)
         for column, cause in self._ended(silent).items():
@@ -136,6 +157,33 @@ class Silence(Stage):
                 held &= ~np.isin(layout.columns.node_id, gone)
             previous = closing.carried or window.snapshot(window.newest - 1)
             hold_newest(window, previous, held, closing.reason)
+
+    def _is_expected(self, age: Ints) -> Bools:
+        """Which series should have had a reading: not a passer-by's, nor a slow one before its turn."""
+        state = self.state
+        stride = state.strides()
+        expected = is_due(age, stride, state.rates.slack)
+        if new := [index for index in self._newcomers() if not state.is_settled(index)]:
+            expected &= ~np.isin(state.layout.columns.node_id, new)
+        return expected
+
+    def _newcomers(self) -> list[int]:
+        heard = self.state.heard.nodes
+        young = ~heard.quiet & (heard.count < self.state.config.settle)
+        indexes: list[int] = young.nonzero()[0].tolist()
+        return indexes
+
+    def _list_first_gap(self, index: int, since: int) -> None:
+        """A node has just proved to be no passer-by, so its silence until now was a gap."""
+        state = self.state
+        window = state.window
+        for column in state.roster.node(index).columns.values():
+            if state.layout.estimated[column] and window.known(since, column) is not None:
+                last = min(window.newest - 1, since + int(state.layout.gap[column]))
+                stride = int(state.strides()[column])
+                for slot in range(since + stride, last + 1, stride):
+                    if window.status_at(slot, column) == Status.ABSENT:
+                        window.put(slot, column, Status.MISSING, None, NO_NOTE)
 
     def _ended(self, silent: Bools) -> dict[int, str]:
         """The silent series that get no value at all, with the cause.

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from sensorgate.api import Ints, Status, Value
 from sensorgate.engine.stages.base import Closing, Stage
 from sensorgate.engine.state import samples
+from sensorgate.engine.state.heard import NEVER
 from sensorgate.engine.state.notes import Note
 from sensorgate.engine.state.roster import Node
 from sensorgate.engine.state.samples import Clock, Sample, Samples
@@ -41,16 +42,33 @@ class Writing(Stage):
         closing.columns = np.concatenate([np.array(columns, np.int64), plain]) if columns else plain
         closing.slots = np.full(len(closing.columns), state.window.newest)
         closing.slots[: len(slots)] = slots
-        self._note_heard(closing.slots, closing.columns)
+        if len(closing.columns):
+            self._note_heard(closing.slots, closing.columns, closing.late)
 
-    def _note_heard(self, slots: Ints, columns: Ints) -> None:
+    def _note_heard(self, slots: Ints, columns: Ints, late: int) -> None:
         state = self.state
-        newer = slots >= state.heard.series.latest[columns]
-        slots = slots[newer]
-        columns = columns[newer]
+        latest = state.heard.series.latest
+        if late:
+            newer = slots >= latest[columns]
+            latest[columns[:late][newer[:late]]] = slots[:late][newer[:late]]
+            self._learn_rates(columns[late:])
+            slots = slots[newer]
+            columns = columns[newer]
+        else:
+            self._learn_rates(columns)
         forms = state.window.forms(slots, columns)
-        state.heard.series.latest[columns] = slots
+        latest[columns] = slots
         state.traits.wordy[columns] = (forms == TEXT) | (forms == BOOL)
+
+    def _learn_rates(self, columns: Ints) -> None:
+        state = self.state
+        latest = state.heard.series.latest[columns]
+        news = (latest != state.window.newest - 1) | ~state.rates.settled[columns]
+        if news.any():
+            news &= latest != NEVER
+            columns = columns[news]
+            counts = state.heard.nodes.count[state.layout.columns.node_id[columns]]
+            state.rates.learn(columns, state.window.newest - latest[news], counts)
 
     def _write_plain(self, plain: dict[int, Sample]) -> Ints:
         """The usual case, done for the whole row at once."""

@@ -50,6 +50,8 @@ class Samples(Struct, array_like=True):
     most: Value = 0
     words: dict[str, int] = msgspec.field(default_factory=dict)
     """In a summary, how often each word or boolean came. Numbers show in the extremes."""
+    total: float = 0.0
+    """The sum of the numbers."""
 
     @classmethod
     def of(cls, readings: Sequence[tuple[float, Value]], median: bool) -> "Samples":
@@ -65,6 +67,7 @@ class Samples(Struct, array_like=True):
             last=listed[-1][0],
             least=ranked[0][1],
             most=ranked[-1][1],
+            total=sum(float(value) for _, value in listed if not isinstance(value, str)),
             words={} if len(listed) <= MAX_LISTED else _tally({}, [each[1] for each in listed]),
         )
 
@@ -83,6 +86,7 @@ class Samples(Struct, array_like=True):
                 continue  # a summary cannot tell this from a repeat
             merged.words = _tally(merged.words, [value])
             merged.count += 1
+            merged.total += 0 if isinstance(value, str) else value
             merged.least = min(merged.least, value, key=_rank)
             merged.most = max(merged.most, value, key=_rank)
             merged.first = min(merged.first, time)

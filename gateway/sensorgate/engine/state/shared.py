@@ -9,13 +9,14 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from sensorgate.api import Memory, Stream, Window
+from sensorgate.api import Ints, Memory, Stream, Window
 from sensorgate.config import Limits, StreamConfig
 from sensorgate.contracts.exchange import Watch
 from sensorgate.engine.output import Output
 from sensorgate.engine.state.budget import Budget
 from sensorgate.engine.state.heard import NEVER, Heard
 from sensorgate.engine.state.layout import Layout
+from sensorgate.engine.state.rates import Rates
 from sensorgate.engine.state.roster import Roster
 from sensorgate.engine.state.traits import Traits
 from sensorgate.engine.state.window import SlidingWindow
@@ -50,8 +51,13 @@ class State:
         allowance = partial(budget.allowance, name)
         self.roster = Roster(config, limits, self.heard, self.window.length, allowance)
         self.traits = Traits()
+        self.rates = Rates()
         self.host = Host(self.info, output.notice, watch, benched, timed=config.clock == "wall")
-        self.memories: dict[str, Memory] = {"heard": self.heard.series, "traits": self.traits}
+        self.memories: dict[str, Memory] = {
+            "heard": self.heard.series,
+            "traits": self.traits,
+            "rates": self.rates,
+        }
         """All arrays by series, those of the stream's parts included, under their stored names."""
         self.counts: Counter[str] = Counter()
         self.blameless = NEVER
@@ -69,6 +75,7 @@ class State:
         """The nodes whose health may have changed in a way that the arrays do not show."""
         self._layout = Layout(self.roster, config)
         self._fitted = -1
+        self._periods: tuple[int, Ints] | None = None
 
     @property
     def layout(self) -> Layout:
@@ -86,6 +93,15 @@ class State:
         if kind not in self._shared:
             self._shared[kind] = kind(self)
         return cast(Shared, self._shared[kind])
+
+    def strides(self) -> Ints:
+        """By column: the slots from one reading to the next, as configured or as learned."""
+        if self._periods is None or self._periods[0] != self.roster.edition:
+            periods = [each.settings.period or 0 if each else 0 for each in self.roster.series]
+            slots = np.rint(np.array(periods) / self.period).astype(np.int64)
+            self._periods = self.roster.edition, np.where(periods, np.maximum(slots, 1), 0)
+        configured = self._periods[1]
+        return np.where(configured, configured, self.rates.stride)
 
     def is_settled(self, node: int) -> bool:
         """Whether the node has been heard in enough slots to be a sensor, and no passer-by."""

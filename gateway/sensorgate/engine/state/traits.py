@@ -35,6 +35,7 @@ class Traits(Memory):
     flag: Bools = per_series(True)
     """It has only ever been 0 or 1."""
     highest: Floats = per_series(-np.inf)
+    lowest: Floats = per_series(np.inf)
     last: Floats = per_series(np.nan)
     """The latest measured value."""
     step: NDArray[np.float32] = per_series(np.float32(0))
@@ -67,6 +68,7 @@ class Traits(Memory):
         newer = measured & (slots >= heard.known[columns])
         np.maximum.at(heard.known, columns, slots)
         np.maximum.at(self.highest, columns, values)
+        np.minimum.at(self.lowest, columns, values)
         self.negative[columns[measured & (values < 0)]] = True
         self.positive[columns[measured & (values > 0)]] = True
         self._follow_steps(columns[newer], values[newer])
@@ -104,6 +106,12 @@ class Traits(Memory):
         low = np.where(negative, -np.inf, 0.0)
         high = np.where(negative & ~positive, 0.0, self._full_scale(layout, columns))
         high = np.where(self.flag[columns], 1.0, high)
+        # Where a quantity bursts, a trend means nothing, so estimates keep within its readings.
+        bursting = layout.bursting[columns]
+        low = np.where(bursting, np.fmin(self.lowest[columns], np.fmin(before, after)), low)
+        high = np.where(bursting, np.fmax(self.highest[columns], np.fmax(before, after)), high)
+        low = np.clip(low, layout.possible_low[columns], layout.possible_high[columns])
+        high = np.clip(high, low, layout.possible_high[columns])
         allowed = layout.low[columns], layout.high[columns]
         return np.clip(low, *allowed), np.clip(high, *allowed)
 

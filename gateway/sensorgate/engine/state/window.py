@@ -63,6 +63,7 @@ class SlidingWindow(SlidingArrays):
         """The newest slot whose messages have gone out."""
         self._before: dict[Cell, Content | None] = {}
         """What the changed cells held when they were published; None if they surely differ."""
+        self._restated: set[Cell] = set()
 
     # Moving
 
@@ -171,6 +172,8 @@ class SlidingWindow(SlidingArrays):
     def put(self, slot: int, column: int, status: int, known: Value | None, note: Note) -> None:
         """Set a whole cell. `known` is None unless the status is one of `KNOWN`."""
         self.annotate(slot, column, note)
+        if slot <= self._published:
+            self._restated.add((slot, column))
         row = slot - self._base
         form = FLOAT if known is None else _FORMS[type(known)]
         if isinstance(known, int) and abs(known) >= _EXACT:
@@ -280,6 +283,12 @@ class SlidingWindow(SlidingArrays):
     def touched(self) -> Iterable[Cell]:
         """The published cells that have been written to since `take_changes`."""
         return self._before.keys()
+
+    def take_restated(self) -> set[Cell]:
+        """The published cells whose status or known value has been set since the last call."""
+        restated = self._restated
+        self._restated = set()
+        return restated
 
     def take_changes(self) -> set[Cell]:
         """The published cells that a message would now show differently."""

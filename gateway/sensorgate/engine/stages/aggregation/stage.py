@@ -1,17 +1,15 @@
 """Runs each aggregator when a span ends, and again when the span is revised."""
 
-from math import ceil
 from zoneinfo import ZoneInfo
 
 import msgspec
 
-from sensorgate.api import Span, Status
-from sensorgate.api.arrays import read_only
 from sensorgate.config import PluginRef
 from sensorgate.contracts.exchange import Outgoing
 from sensorgate.contracts.times import format_time
 from sensorgate.engine.part import Shelf
 from sensorgate.engine.stages.aggregation.schedule import Schedule
+from sensorgate.engine.stages.aggregation.spans import span_of
 from sensorgate.engine.stages.base import Closing, Stage
 from sensorgate.engine.state.shared import State
 from sensorgate.plugin_host.answers import aggregates_of
@@ -104,7 +102,7 @@ class Spans:
         state = self._state
         name = self._hosted.name
         start = self._schedule.start_of(end)
-        span = self._span(start, end, revised)
+        span = span_of(state, start, end, revised)
         results = span and self._hosted.call(aggregates_of, self._hosted.plugin, span)
         if not results:
             return
@@ -130,30 +128,3 @@ class Spans:
             state.output.emit(Outgoing("aggregate", topic, body, stream=state.name))
         if self._hosted.plugin.revisable:
             self.sent.put(key, msgspec.msgpack.encode(sent))
-
-    def _span(self, start: float, end: float, revised: bool) -> Span | None:
-        state = self._state
-        window = state.window
-        first = ceil(round(start / state.period, 4))
-        last = min(ceil(round(end / state.period, 4)) - 1, window.newest)
-        if first < window.oldest or last < first:
-            return None
-        width = len(state.roster.series)
-        status = window.status_span(first, last)[:, :width]
-        if not status.any():
-            return None
-        values = window.value_span(first, last)[:, :width].copy()
-        estimated = (status == Status.IMPUTED) | (status == Status.REPLACED)
-        for row in estimated.any(axis=1).nonzero()[0].tolist():
-            for column, note in window.notes_in(first + row).items():
-                if isinstance(note.value, int | float):
-                    values[row, column] = note.value
-        return Span(
-            start,
-            end,
-            read_only(values),
-            status,
-            state.view(last),
-            revised,
-            lambda row, column: window.published(first + int(row), int(column)),
-        )

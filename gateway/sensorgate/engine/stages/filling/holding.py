@@ -57,7 +57,9 @@ def rehold(state: State, slot: int, column: int) -> None:
             run.append(each)
             continue
         if run:
-            following = window.published(each, column) if counting and status in _USABLE else None
+            # A slow counter has lost nothing between two of its turns.
+            lost = counting and len(run) >= state.strides()[column] + state.rates.slack[column]
+            following = window.published(each, column) if lost and status in _USABLE else None
             _fill(state, run, column, following)
             run = []
         if status == Status.REPLACED:

@@ -1,13 +1,15 @@
 """Asks the chain of imputers for estimates, and keeps them within what each series allows."""
 
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
-from sensorgate.api import Cells, Floats, Gaps, Imputer, Ints, Kind, Status, Window
+from sensorgate.api import Bools, Cells, Floats, Gaps, Imputer, Ints, Kind, Status, Window
 from sensorgate.api.arrays import read_only
 from sensorgate.config import PluginRef
 from sensorgate.engine.stages.filling.angles import estimate_angles
+from sensorgate.engine.stages.filling.levels import Levels
 from sensorgate.engine.state.notes import Note
 from sensorgate.engine.state.shared import State
 from sensorgate.plugin_host.alignment import Aligned
@@ -25,14 +27,27 @@ _LARGEST_INTEGER = 1e18
 class Imputation:
     def __init__(self, state: State) -> None:
         self._state = state
-        refs = list(state.config.imputer)
+        self._imputers: dict[bytes, Hosted] = {}
+        self._usual = self._chain(state.config.imputer)
+        entries = [state.config.fields, *(node.fields for node in state.config.nodes.values())]
+        chosen = [each.imputer for fields in entries for each in fields.values()]
+        self._chosen = [(refs, self._chain(refs)) for refs in chosen if refs is not None]
+        """The chains that single fields have."""
+        self._declined = dict.fromkeys(self._imputers.values(), 0)
+        self._levels = Levels()
+
+    def _chain(self, refs: Sequence[PluginRef]) -> list[Hosted]:
+        """With the fallbacks behind them. An imputer that two chains name is made once."""
         listed = {ref.use for ref in refs}
-        refs += [PluginRef(name) for name in FALLBACKS if listed and name not in listed]
-        self._chain = [state.host.add(ref, "imputer", partial(_wrapped, ref)) for ref in refs]
-        self._declined = dict.fromkeys(self._chain, 0)
+        chain = []
+        for ref in [*refs, *(PluginRef(name) for name in FALLBACKS if refs and name not in listed)]:
+            if (key := ref.to_bytes()) not in self._imputers:
+                self._imputers[key] = self._state.host.add(ref, "imputer", partial(_wrapped, ref))
+            chain.append(self._imputers[key])
+        return chain
 
     def learn(self, view: Window) -> None:
-        for imputer in self._chain:
+        for imputer in self._imputers.values():
             imputer.call(_learn, imputer.plugin, view)
 
     def around(self, view: Window, seeds: Cells) -> Gaps:
@@ -63,15 +78,21 @@ class Imputation:
         after = np.where(gaps.after >= 0, view.values[gaps.after, gaps.columns], np.nan)
         found = np.full((3, len(gaps)), np.nan)
         methods = np.empty(len(gaps), object)
-        angular = view.columns.kind[gaps.columns] == Kind.ANGLE
-        left = (~angular).nonzero()[0]
-        for imputer in self._chain:
-            if len(left) and (answer := self._ask(imputer, view, gaps[left])) is not None:
-                found[:, left] = answer
-                methods[left] = imputer.name
-                left = left[np.isnan(answer[0])]
+        angular = np.zeros(len(gaps), bool)
+        for chain, cells in self._by_chain(gaps):
+            if chain:
+                angular[cells] = view.columns.kind[gaps.columns[cells]] == Kind.ANGLE
+            left = cells[~angular[cells]]
+            for imputer in chain:
+                if len(left) and (answer := self._ask(imputer, view, gaps[left])) is not None:
+                    found[:, left] = answer
+                    methods[left] = imputer.name
+                    left = left[np.isnan(answer[0])]
+        if (unchanged := self._is_unchanged(view, gaps) & ~np.isnan(found[0] + before)).any():
+            found[0, unchanged] = before[unchanged]
+            methods[unchanged] = "last"
         found = self._restrained(view, gaps, found, before, after)
-        if self._chain and angular.any():
+        if angular.any():
             turning = gaps[angular]
             found[:, angular] = estimate_angles(view, turning, before[angular], after[angular])
             methods[angular] = np.where(turning.after < 0, "last", "linear").tolist()
@@ -81,6 +102,22 @@ class Imputation:
             found = found[:, answered]
             methods = methods[answered]
         self._store(view, gaps, found, methods.tolist(), reason)
+
+    def _by_chain(self, gaps: Gaps) -> Iterator[tuple[list[Hosted], Ints]]:
+        """Each chain, with the places in `gaps` that are its to answer."""
+        left = np.ones(len(gaps), bool)
+        if self._chosen:
+            series = [self._state.roster.series[column] for column in gaps.columns.tolist()]
+            for refs, chain in self._chosen:
+                own = left & [bool(each and each.settings.imputer == refs) for each in series]
+                left &= ~own
+                yield chain, own.nonzero()[0]
+        yield self._usual, left.nonzero()[0]
+
+    def _is_unchanged(self, view: Window, gaps: Gaps) -> Bools:
+        """A load that is silent in most slots reports on change, though nobody said so."""
+        unchanged: Bools = view.columns.bursting[gaps.columns]
+        return unchanged & self._state.rates.is_sparse(gaps.columns)
 
     def _open_to_estimates(self, view: Window, gaps: Gaps) -> Gaps:
         """A cell that is missing for a stated reason, such as a failed probe, stays so."""
@@ -122,6 +159,7 @@ class Imputation:
         scale = traits.scale[gaps.columns]
         found = np.where(np.abs(found) * scale < _ROUNDABLE, np.rint(found * scale) / scale, found)
         found = np.clip(found, *traits.bounds(view.columns, gaps.columns, before, after))
+        self._levels.snap(view, gaps, found, before, after)
         counting = traits.counts_up(gaps.columns) & (gaps.before >= 0) & ~(after < before)
         if counting.any():
             found[:, counting] = _counting_up(

@@ -1,6 +1,7 @@
 """Chooses the cells to hold or to estimate: the newest slot's gaps, and those that have changed."""
 
 from collections import Counter
+from dataclasses import replace
 from math import inf
 from typing import TypeVar
 
@@ -33,7 +34,7 @@ class Filling(Stage):
 
     def run(self, closing: Closing) -> None:
         estimated = self.state.layout.estimated
-        view = self.state.view()
+        view = self._view()
         moved = closing.flipped + closing.late_cells()
         if closing.slot is not None:
             self._imputation.learn(view)
@@ -67,6 +68,16 @@ class Filling(Stage):
     def forget(self, evicted: Evicted) -> None:
         for node in evicted.nodes:
             self._deferred.pop(node.index, None)
+
+    def _view(self) -> Window:
+        view = self.state.view()
+        restated = self.state.window.take_restated()
+        if not restated:
+            return view
+        slots, columns = np.array(sorted(restated), np.int64).T
+        changed = Cells(slots - view.first_slot, columns)
+        present = (changed.rows >= 0) & (changed.rows < len(view)) & (columns < len(view.columns))
+        return replace(view, changed=changed[present])
 
     def _live(self, view: Window) -> Gaps:
         """The newest slot's gaps that are within `max_gap` of a reading."""

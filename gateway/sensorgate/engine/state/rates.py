@@ -1,0 +1,78 @@
+"""How often each field reports, where that is more seldom than its stream's period.
+
+A logger may send its water level every minute and its pH every quarter of an hour. The pH has lost
+nothing in the slots between, so it gets no estimates there. A field's stride is taken from the
+configuration, or from a run of equal intervals that chance losses would hardly give.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sensorgate.api import Bools, Ints, Memory, per_series
+
+_JITTERY_FROM = 5  # slots; from this stride on, a reading may come a slot early or late
+# Equal intervals in a row that settle a stride.
+_RUN_BESIDE_OTHERS = 3  # while the node's other fields report in between
+_RUN = 6
+_RUN_IF_SHORT = 12  # below `_JITTERY_FROM`, where losses often give equal intervals
+_MISFITS = 2  # intervals in a row that are too short for the stride, which end it
+_SPARSE_RATE = np.float32(0.1)
+_SPARSE = 0.6  # the share of readings that come after a silence
+_LONGEST = 2**30
+
+Counts = NDArray[np.int32]
+
+
+class Rates(Memory):
+    stride: Counts = per_series(np.int32(1))
+    """The slots from one reading to the next."""
+    slack: Counts = per_series(np.int32(0))
+    """By how many slots a reading has been late."""
+    candidate: Counts = per_series(np.int32(1))
+    """The interval that it has kept `run` times in a row."""
+    run: Counts = per_series(np.int32(0))
+    misfits: Counts = per_series(np.int32(0))
+    node_count: Counts = per_series(np.int32(0))
+    """In how many slots its node had reported by its last reading after a silence."""
+    after_silence: NDArray[np.float32] = per_series(np.float32(0))
+    """The share of its recent readings that came after a silence."""
+    settled: Bools = per_series(True)
+    """Its latest readings came a slot apart, and nothing above suggests a slower rate."""
+
+    def learn(self, columns: Ints, intervals: Ints, node_counts: Ints) -> None:
+        """From new readings, each `intervals` slots after its series' last one."""
+        self.after_silence[columns] += _SPARSE_RATE * (
+            (intervals > 1) - self.after_silence[columns]
+        )
+        intervals = np.minimum(intervals, _LONGEST)
+        candidate = self.candidate[columns]
+        same = np.abs(intervals - candidate) <= (candidate >= _JITTERY_FROM)
+        run = np.where(same, self.run[columns] + 1, 1)
+        candidate = np.where(same, candidate, intervals)
+        needed = np.where(candidate >= _JITTERY_FROM, _RUN, _RUN_IF_SHORT)
+        beside_others = node_counts - self.node_count[columns] > np.maximum(intervals // 2, 2)
+        needed[beside_others & (candidate >= _JITTERY_FROM)] = _RUN_BESIDE_OTHERS
+        stride = self.stride[columns]
+        too_soon = intervals < stride - (stride >= _JITTERY_FROM)
+        misfits = np.where(too_soon, self.misfits[columns] + 1, 0)
+        stride = np.where(run >= needed, candidate, np.where(misfits >= _MISFITS, 1, stride))
+        late = (stride >= _JITTERY_FROM) & (intervals == stride + 1)
+        self.slack[columns] = (self.slack[columns] | late) & (stride > 1)
+        self.stride[columns] = stride
+        self.candidate[columns] = candidate
+        self.run[columns] = np.minimum(run, _RUN_IF_SHORT)
+        self.misfits[columns] = misfits
+        self.node_count[columns] = node_counts
+        calm = self.after_silence[columns] < _SPARSE_RATE / 2
+        self.settled[columns] = (intervals == 1) & (stride == 1) & calm
+
+    def is_sparse(self, columns: Ints) -> Bools:
+        """Which of these are silent in most slots, at no regular rate."""
+        sparse: Bools = (self.after_silence[columns] > _SPARSE) & (self.stride[columns] == 1)
+        return sparse
+
+
+def is_due(age: Ints, stride: Ints, slack: Counts) -> Bools:
+    """Whether a reading should have come in this slot, `age` slots after the last."""
+    due: Bools = (age > slack) & ((age - slack) % stride == 0)
+    return due
