@@ -3,6 +3,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# The versions that are tested, and that the installer and the bundle use.
+PINS := systemd/constraints.txt
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # Debian keeps mosquitto in sbin, which is not on a user's path.
 export PATH := $(PATH):/usr/local/sbin:/usr/sbin
@@ -71,12 +73,12 @@ $(BIN)/pip:
 	$(call need,$(PYTHON) -c 'import ensurepip',python3-venv)
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.runtime: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[demo]'
+$(VENV)/.runtime: pyproject.toml $(PINS) | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint $(PINS) --editable '.[demo]'
 	@touch $@
 
-$(VENV)/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+$(VENV)/.dev: pyproject.toml $(PINS) | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint $(PINS) --editable '.[dev]'
 	@touch $@ $(VENV)/.runtime
 
 mosquitto:

@@ -23,15 +23,21 @@ def strict_json(payload):
 class Rig:
     """One stream, `lab`, on `sensors/{node}` every 10 s, with the defaults unless `stream` says otherwise.
 
-    Times are seconds after T0. `top` holds settings outside the stream. With `durable`, `restart()` acts as a crash.
+    Times are seconds after T0. `top` holds settings outside the stream. With `durable`, `restart()`
+    acts as a crash.
     """
 
     def __init__(self, top=None, durable=False, watch=None, memory=float("inf"), **stream):
-        self.top, self.watch, self.memory = top or {}, watch, memory
+        self.top = top or {}
+        self.watch = watch
+        self.memory = memory
         self.stream = {"topics": ["sensors/{node}"], "period": "10s", **stream}
         self.store = {} if durable else None
-        self.messages, self.notices, self.versions = [], [], {}
-        self.now, self.starts = 0, 0
+        self.messages = []
+        self.notices = []
+        self.versions = {}
+        self.now = 0
+        self.starts = 0
         self._start()
         if durable:
             self.engine.source("live", T0)

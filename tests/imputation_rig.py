@@ -50,7 +50,10 @@ class Result(NamedTuple):
 
 
 def cleaned(truth, hidden, scored=None, period=60, outliers=(), **settings):
-    """Live and final results from the real engine. `auto` must have answered every scored cell itself."""
+    """Live and final results from the real engine.
+
+    `auto` must have answered every scored cell itself.
+    """
     scored = hidden if scored is None else hidden & scored
     grid = evaluation.Grid.of(np.where(hidden, np.nan, truth), period)
     outcome = evaluation.run(grid, "auto", outliers, **settings)
@@ -70,7 +73,8 @@ class Host:
     """Shows the plugin a table slot by slot, without the engine."""
 
     def __init__(self, values, window=1500, columns=None):
-        self.values, self.length = np.array(values, float), window
+        self.values = np.array(values, float)
+        self.length = window
         self.columns = columns or Columns.of(
             [(f"n{at}", "x") for at in range(self.values.shape[1])]
         )

@@ -128,7 +128,8 @@ def test_a_model_survives_a_restart(install):
 
 class SlowClock:
     def __init__(self):
-        self.now, self.label = 0.0, None
+        self.now = 0.0
+        self.label = None
 
     def enter(self, label):
         self.label = label
@@ -171,7 +172,8 @@ def test_a_large_memory_is_stored_in_turns_and_comes_back_whole(install):
         def impute(self, window, gaps):
             return self.memory.model[gaps.columns, -1]
     """
-    rig, nodes = Rig(durable=True, outliers=[], imputer=install(source)), range(10)
+    rig = Rig(durable=True, outliers=[], imputer=install(source))
+    nodes = range(10)
     for slot in range(12):
         for node in nodes:
             rig.send(slot * 10, f"n{node}", x=node * (slot == 0) + 1)

@@ -20,7 +20,10 @@ class Table(Imputer):
 
     def __init__(self, table, margin=None):
         super().__init__()
-        self.table, self.margin, self.asked, self.lessons = np.array(table, float), margin, [], 0
+        self.table = np.array(table, float)
+        self.margin = margin
+        self.asked = []
+        self.lessons = 0
 
     def learn(self, window):
         self.lessons += 1
@@ -44,10 +47,15 @@ def walks(slots=1200, series=12):
 
 
 def live(imputer, values):
-    """Close one slot after another. Returns the first answers, as [value, low or high, slot, column]."""
-    whole, answers = Window.of(values), np.full((3, *values.shape), NAN)
+    """Close one slot after another.
+
+    Returns the first answers, as [value, low or high, slot, column].
+    """
+    whole = Window.of(values)
+    answers = np.full((3, *values.shape), NAN)
     for row in range(len(values)):
-        window, columns = whole.until(row), np.flatnonzero(np.isnan(values[row]))
+        window = whole.until(row)
+        columns = np.flatnonzero(np.isnan(values[row]))
         imputer.learn(window)
         if len(columns):
             answers[:, row, columns] = imputer.impute(
@@ -110,7 +118,8 @@ def test_an_imputer_with_its_own_intervals_is_never_tried():
 
 
 def test_an_imputer_that_is_not_asked_or_declines_is_never_tried():
-    idle, declining = Table(walks(100)), Table(walks(100) * NAN)
+    idle = Table(walks(100))
+    declining = Table(walks(100) * NAN)
     live(Calibrated(idle), walks(100))
     assert np.isnan(live(Calibrated(declining), holed(walks(100), 0.5))).all()
     assert (idle.asked, len(declining.asked)) == ([], 100)
@@ -128,8 +137,10 @@ def test_trials_are_few_and_small_however_many_series():
 @pytest.mark.parametrize("wrap", [Calibrated, lambda inner: Aligned(inner, automatic=True)])
 def test_a_stored_wrapper_goes_on_as_if_it_had_never_stopped(wrap):
     truth = walks(300)
-    values, noisy = holed(truth), truth + np.random.default_rng(2).normal(size=truth.shape)
-    first, second = wrap(Table(noisy)), wrap(Table(noisy))
+    values = holed(truth)
+    noisy = truth + np.random.default_rng(2).normal(size=truth.shape)
+    first = wrap(Table(noisy))
+    second = wrap(Table(noisy))
     live(first, values[:200])
     second.load(first.save())
     assert second.memory.restore(first.memory.arrays())
@@ -141,7 +152,8 @@ def test_a_stored_wrapper_goes_on_as_if_it_had_never_stopped(wrap):
     "answer", [None, 1.0, np.zeros((1, 1)), np.zeros(2), Estimates(np.zeros(1), 0, 0)]
 )
 def test_an_answer_of_the_wrong_shape_is_refused(wrap, answer):
-    inner, window = Linear(), Window.of([[1], [NAN], [3]])
+    inner = Linear()
+    window = Window.of([[1], [NAN], [3]])
     inner.impute = lambda window, gaps: answer
     with pytest.raises(ValueError, match="one value for each of 1 cells"):
         wrap(inner).impute(window, gaps_of(window))
@@ -159,12 +171,14 @@ def test_a_gap_at_either_edge_is_shifted_to_its_one_margin():
 
 
 def test_the_newest_cell_alone_is_shifted_by_the_start_of_its_gap():
-    values, table = np.array([[10, 1], [NAN, 1], [NAN, 1]]), [[0, 0], [50, 0], [57, 0]]
+    values = np.array([[10, 1], [NAN, 1], [NAN, 1]])
+    table = [[0, 0], [50, 0], [57, 0]]
     assert live(Aligned(Table(table), automatic=False), values)[0, 1:, 0] == pytest.approx([10, 17])
 
 
 def test_slots_in_which_nothing_was_read_are_padded():
-    series, estimates = [10, NAN, NAN, NAN, NAN, NAN, 16], [0, -999, 50, 57, 54, NAN, 0]
+    series = [10, NAN, NAN, NAN, NAN, NAN, 16]
+    estimates = [0, -999, 50, 57, 54, NAN, 0]
     assert aligned(series, estimates, [1, NAN, 1, 1, 1, NAN, 1]) == pytest.approx(
         [11, 12, 18, 14, 15]
     )

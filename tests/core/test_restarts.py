@@ -18,9 +18,12 @@ KINDS = {
 
 def traffic(seed, slots=100):
     """Three nodes with every kind of field, and losses, outages, repeats, bursts, late and wrong readings."""
-    rng, events = random.Random(seed), []
+    rng = random.Random(seed)
+    events = []
     for node in "abc":
-        phase, total, silent = rng.uniform(0, 10), 0, 0
+        phase = rng.uniform(0, 10)
+        total = 0
+        silent = 0
         for slot in range(rng.randrange(10), slots):
             total += rng.randrange(3)
             silent = rng.randrange(20) if rng.random() < 0.03 else max(0, silent - 1)
@@ -46,10 +49,8 @@ def traffic(seed, slots=100):
 
 
 def run(seed, crashes, **stream):
-    rig, rng = (
-        Rig(durable=True, fields=KINDS, max_gap="80s", window=30, **stream),
-        random.Random(seed),
-    )
+    rig = Rig(durable=True, fields=KINDS, max_gap="80s", window=30, **stream)
+    rng = random.Random(seed)
     for arrival, node, payload in traffic(seed):
         rig.publish(arrival, f"sensors/{node}", payload)
         if rng.random() < 0.3:
@@ -76,7 +77,8 @@ def essence(rig):
 @pytest.mark.parametrize("stream", [{}, {"clock": "data"}, {"reporting": "on_change"}], ids=str)
 def test_crashes_change_nothing(seed, stream):
     settings = PLAIN | stream | {"aggregators": [{"use": "summary", "every": "1m", "over": "2m"}]}
-    calm, crashed = run(seed, False, **settings), run(seed, True, **settings)
+    calm = run(seed, False, **settings)
+    crashed = run(seed, True, **settings)
     assert not [
         notice for notice in calm.notices + crashed.notices if notice.event.startswith("plugin")
     ]
@@ -100,7 +102,8 @@ def test_the_defaults_keep_the_contract_through_crashes(seed):
 
 
 def test_the_store_does_not_grow_beyond_the_window():
-    rig, sizes = Rig(durable=True, window=20, max_gap="50s", aggregators=["summary"], **PLAIN), []
+    rig = Rig(durable=True, window=20, max_gap="50s", aggregators=["summary"], **PLAIN)
+    sizes = []
     for count in range(600):
         rig.send(count * 10, x=count % 7)
         sizes.append(len(rig.collect().store))
@@ -157,7 +160,8 @@ ODD_VALUES = {
 
 @pytest.mark.parametrize("kind", ["gauge", "counter", "angle", "state"])
 def test_no_value_or_jump_in_time_breaks_the_defaults_or_the_store(kind):
-    rng, now = random.Random(kind), 0
+    rng = random.Random(kind)
+    now = 0
     rig = Rig(
         durable=True,
         window=80,

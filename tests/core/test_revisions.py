@@ -125,7 +125,9 @@ def test_a_counter_is_held_live_and_never_runs_backwards_or_overshoots():
 
 @pytest.mark.parametrize("imputer", ["auto", "mean", "spline"])
 def test_no_imputer_harms_a_counter_or_a_flag_that_nobody_configured(imputer):
-    rng, rig, total = random.Random(1), Rig(imputer=imputer), 0.0
+    rng = random.Random(1)
+    rig = Rig(imputer=imputer)
+    total = 0.0
     for count in range(200):
         total = round(total + rng.choice([0, 0.1, 2.5]), 1)
         if count < 60 or count == 199 or rng.random() > 0.3:

@@ -13,7 +13,8 @@ PLAIN = {"outliers": [], "imputer": "linear"}
 @pytest.mark.parametrize("clock", ["wall", "data"])
 @pytest.mark.parametrize("seed", range(3))
 def test_any_phase_with_jitter_and_late_readings_leaves_no_false_gap(seed, clock):
-    rng, events = random.Random(seed), []
+    rng = random.Random(seed)
+    events = []
     phases = [step / 4 for step in range(40)]
     for node, phase in enumerate(phases):
         for count in range(120):

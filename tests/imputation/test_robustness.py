@@ -147,7 +147,8 @@ def test_any_mess_gets_finite_estimates_within_reach_of_the_readings(seed):
     random = np.random.default_rng(seed)
     values = climate(90, 5, seed=seed) * 10.0 ** random.integers(-30, 30, 5)
     for _ in range(12):
-        first, column = random.integers(90), random.integers(5)
+        first = random.integers(90)
+        column = random.integers(5)
         block = values[first : first + random.choice([1, 1, 5, 40]), column]
         block[:] = random.choice(
             [0, np.nan, 1e300, -1e150, 1e-300, *(block[0] * np.array([1, -1, 1e8]))]
@@ -159,7 +160,8 @@ def test_any_mess_gets_finite_estimates_within_reach_of_the_readings(seed):
         for slot in range(90):
             value, low, high = host.live(slot)
             seen = values[: slot + 1, np.isnan(values[slot])]
-            least, most = np.nanmin(seen, axis=0), np.nanmax(seen, axis=0)
+            least = np.nanmin(seen, axis=0)
+            most = np.nanmax(seen, axis=0)
             reach = 0.501 * (most - least)
             assert ((least - reach <= value) & (value <= most + reach)).all()
             assert not ((low > value) | (high < value)).any()

@@ -22,7 +22,8 @@ def report(rig, truth, slots, silent=()):
 
 
 def test_the_first_slot_after_a_restart_is_as_good_as_any():
-    truth, rig = climate(130), Rig(durable=True, outliers=[])
+    truth = climate(130)
+    rig = Rig(durable=True, outliers=[])
     report(rig, truth, range(120))
     rig.stop()
     rig.restart()
@@ -49,7 +50,8 @@ def test_a_full_window_and_no_memory_serve_a_long_gap_at_once():
 def test_a_column_that_goes_to_another_series_is_not_taken_for_the_old_one():
     host = Host(climate(120, nodes=2)).learn(range(100))
     last = host.values[99, 0]
-    host.values[:, 1], host.values[100:, 0] = 30 + np.arange(120) % 2, np.nan
+    host.values[:, 1] = 30 + np.arange(120) % 2
+    host.values[100:, 0] = np.nan
     host.columns = replace(host.columns, born=np.array([0, 100]))
     host.plugin.memory.forget([1])
     assert abs(host.live(100).value[0] - last) < 0.15
@@ -69,7 +71,8 @@ def test_a_node_that_is_always_late_is_learnt_all_the_same():
     truth = climate(121, nodes=3)
     host = Host(truth)
     for slot in range(2, 120):
-        host.values[: slot - 1, 0], host.values[slot - 1 :, 0] = truth[: slot - 1, 0], np.nan
+        host.values[: slot - 1, 0] = truth[: slot - 1, 0]
+        host.values[slot - 1 :, 0] = np.nan
         estimates = host.live(slot)
     assert abs(estimates.value[0] - truth[119, 0]) < 0.1
 
@@ -90,11 +93,9 @@ def test_a_revision_uses_what_the_neighbours_have_sent_late():
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.integers(0, 2**32), st.integers(2, 60))
 def test_the_history_agrees_with_the_window_however_that_changes(seed, length):
-    random, history, columns = (
-        np.random.default_rng(seed),
-        History(length),
-        Columns.of([("a", "x"), ("b", "x")]),
-    )
+    random = np.random.default_rng(seed)
+    history = History(length)
+    columns = Columns.of([("a", "x"), ("b", "x")])
     truth = random.normal(50, 10, (161, 2))
     values = np.where(random.random(truth.shape) < 0.4, np.nan, truth)
     for slot in [*np.flatnonzero(random.random(160) < 0.9).tolist(), 160]:
@@ -102,7 +103,8 @@ def test_the_history_agrees_with_the_window_however_that_changes(seed, length):
         values[cell] = truth[cell] if np.isnan(values[cell]) else np.nan
         window = Window.of(values[max(0, slot + 1 - length) : slot + 1], columns, slot=slot)
         history.follow(window)
-    span, known = slice(history.newest + 1 - length, history.newest + 1), ~np.isnan(window.values.T)
+    span = slice(history.newest + 1 - length, history.newest + 1)
+    known = ~np.isnan(window.values.T)
     kept = history.origin[:, None] + history.levels[:, span] * history.unit[:, None]
     assert np.array_equal(history.ages[:, span] == 0, known)
     assert np.allclose(kept[known], window.values.T[known], atol=1e-4)
@@ -114,7 +116,8 @@ def test_among_a_thousand_series_the_nearest_are_found_with_few_fits_and_little_
     places = np.column_stack([np.arange(1000) // 4, np.zeros(1000)])
     host = Host(truth, columns=Columns.of([(f"n{at}", "x") for at in range(1000)], position=places))
     host.values[50:, 500] = np.nan
-    fits, fit = [], Models.fit
+    fits = []
+    fit = Models.fit
     monkeypatch.setattr(Models, "fit", lambda *given: fits.append(fit(*given)))
     tracemalloc.start()
     try:

@@ -53,7 +53,10 @@ class Span:
     published: Callable[[int, int], Value | None] = lambda row, column: None
     """The value at (row, column) in its own type, text included. Row -1 is before the span."""
     several: Sequence[Several] = ()
-    """`values` has one reading for each of these. Impossible numbers and error codes are left out."""
+    """`values` has one reading for each of these.
+
+    Impossible numbers and error codes are left out.
+    """
     replaced: Sequence[Replaced] = ()
 
 

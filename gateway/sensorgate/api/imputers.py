@@ -28,6 +28,7 @@ class Imputer(Plugin):
     def impute(self, window: Window, gaps: Gaps) -> Floats | Estimates:
         """Estimate each cell, or give NaN to leave it to the next imputer.
 
-        A cell is asked for live, while `gaps.after` is -1, and again when its gap has ended. One call may mix both.
-        For bare values the host works out intervals, by hiding readings and asking for them too.
+        A cell is asked for live, while `gaps.after` is -1, and again when its gap has ended. One
+        call may mix both. For bare values the host works out intervals, by hiding readings and
+        asking for them too.
         """

@@ -27,7 +27,10 @@ class Status:
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Places in a window: `window.values[cells.rows, cells.columns]`. Index it with a mask to keep some."""
+    """Places in a window: `window.values[cells.rows, cells.columns]`.
+
+    Index it with a mask to keep some.
+    """
 
     rows: Ints
     columns: Ints
@@ -56,19 +59,29 @@ class Gaps(Cells):
 class Window:
     """A stream's recent slots, oldest first; the last row is the slot now closing.
 
-    It starts with one row and grows to the configured length. It is valid only during the call: copy what you keep.
+    It starts with one row and grows to the configured length. It is valid only during the call:
+    copy what you keep.
     """
 
     values: Floats
-    """[row, column]: measured, suspect and held numbers. NaN for text, gaps and replaced readings; never estimates."""
+    """[row, column]: measured, suspect and held numbers.
+
+    NaN for text, gaps and replaced readings; never estimates.
+    """
     status: NDArray[np.uint8]
     """[row, column]: see `Status`."""
     columns: Columns
     slot: int
-    """The last row's number: its time over the period. It rises by one a call, and by more after a total silence."""
+    """The last row's number: its time over the period.
+
+    It rises by one a call, and by more after a total silence.
+    """
     period: float
     resolution: Floats
-    """[column]: the last decimal place that the series has used, such as 0.01. Estimates are rounded to it."""
+    """[column]: the last decimal place that the series has used, such as 0.01.
+
+    Estimates are rounded to it.
+    """
     delays: NDArray[np.float32]
     """[row, node_id]: seconds from a reading's own time to its arrival; NaN where unknown."""
     changed: Cells = field(default_factory=lambda: _NO_CELLS)
@@ -105,7 +118,8 @@ class Window:
 
     def until(self, row: int) -> Self:
         """The window cut off after `row`."""
-        rows, slot = slice(row + 1), self.first_slot + row
+        rows = slice(row + 1)
+        slot = self.first_slot + row
         return replace(
             self,
             values=self.values[rows],
@@ -121,31 +135,34 @@ class Window:
     def _nearest(self, cells: Cells, direction: int) -> Ints:
         found = np.full(len(cells), -1, np.int64)
         edge, stop_at = (0, np.maximum) if direction < 0 else (len(self) - 1, np.minimum)
-        seeking, near, far = (cells.rows != edge).nonzero()[0], 1, 9
+        seeking = (cells.rows != edge).nonzero()[0]
+        near = 1
+        far = 9
         while len(seeking):  # most gaps are short, so the search widens in steps
             rows = stop_at(
                 cells.rows[seeking, None] + np.arange(near * direction, far * direction, direction),
                 edge,
             )
             lacking = np.isnan(self.values[rows, cells.columns[seeking, None]])
-            each, first = np.arange(len(rows)), lacking.argmin(axis=1)
+            each = np.arange(len(rows))
+            first = lacking.argmin(axis=1)
             missed = lacking[each, first]
             found[seeking] = np.where(missed, -1, rows[each, first])
-            seeking, near, far = (
-                seeking[missed & (rows[:, -1] != edge)],
-                far,
-                min(far * 8, far + 256),
-            )
+            seeking = seeking[missed & (rows[:, -1] != edge)]
+            near = far
+            far = min(far * 8, far + 256)
         return found
 
     @contextmanager
     def hiding(self, cells: Cells) -> Iterator[Gaps]:
         """Make these readings look lost for the length of a `with` block, to try a method on known answers."""
         at = cells.rows, cells.columns
-        values, status = self.values.view(), self.status.view()
+        values = self.values.view()
+        status = self.status.view()
         values.flags.writeable = status.flags.writeable = True
         kept = values[at], status[at]
-        values[at], status[at] = np.nan, Status.IMPUTED
+        values[at] = np.nan
+        status[at] = Status.IMPUTED
         try:
             yield self.gaps(cells)
         finally:
@@ -159,7 +176,10 @@ class Window:
         period: float = 60.0,
         slot: int | None = None,
     ) -> Self:
-        """A window over a [row, column] array with NaN for gaps, for tests. By default each column is a node."""
+        """A window over a [row, column] array with NaN for gaps, for tests.
+
+        By default each column is a node.
+        """
         table = np.array(values, np.float64)
         rows, width = table.shape
         return cls(

@@ -28,7 +28,8 @@ class Address:
     def parse(cls, url: str) -> Self:
         try:
             parts = urlsplit(url.strip() if "://" in url else f"mqtt://{url.strip()}")
-            host, port = parts.hostname or "", parts.port
+            host = parts.hostname or ""
+            port = parts.port
             host.encode("idna")
         except ValueError:
             raise ValueError(
@@ -77,7 +78,10 @@ def is_loopback(host: str) -> bool:
 
 
 def read_secret(what: str, file: Path | None, variable: str | None) -> str | None:
-    """The secret in a file, less its line ending, or in an environment variable. None if neither is named."""
+    """The secret in a file, less its line ending, or in an environment variable.
+
+    None if neither is named.
+    """
     if file:
         try:
             secret = file.read_text(encoding="utf-8-sig").rstrip("\r\n")

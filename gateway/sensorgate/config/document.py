@@ -42,7 +42,10 @@ def is_null(node: Node) -> bool:
 
 
 def entries(node: Node, where: str) -> Entries:
-    """A mapping's key and value nodes, by the key's text. An empty value counts as an empty mapping."""
+    """A mapping's key and value nodes, by the key's text.
+
+    An empty value counts as an empty mapping.
+    """
     if is_null(node):
         return {}
     if not isinstance(node, MappingNode):
@@ -209,7 +212,8 @@ def _choose(text: str, choices: dict[str, Any]) -> Any:
 
 
 def _number(text: str, kind: inspect.IntType | inspect.FloatType) -> float:
-    whole, text = isinstance(kind, inspect.IntType), text.replace("−", "-")
+    whole = isinstance(kind, inspect.IntType)
+    text = text.replace("−", "-")
     try:
         number = int(text) if whole else float(re.sub(r"\.inf$", "inf", text.lower()))
     except ValueError:

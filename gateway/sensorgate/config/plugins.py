@@ -22,7 +22,10 @@ def check_timezone(name: str | None) -> None:
 
 
 class PluginRef(Section, frozen=True):
-    """A plugin and its options. The other keys are the host's own, for imputers (`align`) and aggregators."""
+    """A plugin and its options.
+
+    The other keys are the host's own, for imputers (`align`) and aggregators.
+    """
 
     use: str
     options: dict[str, Any] = msgspec.field(default_factory=dict)

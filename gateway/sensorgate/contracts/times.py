@@ -9,7 +9,10 @@ _DATE_LENGTH = len("2026-03-04")
 
 
 def parse_time(written: object, zone: tzinfo | None = None) -> float | None:
-    """ISO 8601, or an epoch in s, ms, µs or ns. None if it is neither, or if it has no zone and none is given."""
+    """ISO 8601, or an epoch in s, ms, µs or ns.
+
+    None if it is neither, or if it has no zone and none is given.
+    """
     if isinstance(written, str):
         text = written.strip()
         if not text.replace(".", "", 1).isdecimal():

@@ -56,6 +56,7 @@ class Resumption:
         self._output.notice("info", event, stream=name)
         if wanted:
             self.streams[name] = self._start(name, wanted)
+            Remains(retired.lasting_records()).restore_lasting(self.streams[name].parts)
             self.streams[name].renew_epoch(after=retired.state.epoch)
             self.streams[name].start_saving()
 

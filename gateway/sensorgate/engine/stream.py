@@ -5,6 +5,8 @@ from math import floor
 
 from sensorgate.api import Rejected
 from sensorgate.contracts.epochs import order
+from sensorgate.contracts.exchange import Record
+from sensorgate.plugin_host import arrays
 from sensorgate.engine.checkpoint.restoring import Restorer, Stored
 from sensorgate.engine.checkpoint.salvage import Remains
 from sensorgate.engine.checkpoint.saving import Saver
@@ -107,6 +109,17 @@ class Cleaner:
                 self.receiver.placing.reject(nameless, sample.time, cause, limited=False)
             else:
                 self.place(name, sample)
+
+    def lasting_records(self) -> list[Record]:
+        """What the stream hands on to the one that takes its place."""
+        name = self.state.name
+        records = []
+        for part in self.parts:
+            if part.lasting:
+                records.append(Record(name, f"state/{part.name}", 0, arrays.pack(part.save())))
+                for shelf in part.shelves:
+                    records += [Record(name, shelf.name, at, shelf.get(at) or b"") for at in shelf]
+        return records
 
     def _drop_ignored(self) -> None:
         roster = self.state.roster

@@ -30,9 +30,9 @@ MOST_STRETCH = 4.0  # as a logarithm
 class Calibrated(Imputer):
     """Another imputer, always with intervals.
 
-    The half-width is the product of the series' recent movement, the 90th percentile of the errors in that unit for
-    gaps of this shape, and a factor for each series that follows its own errors. Trials are held only while the
-    imputer is answering real gaps with bare values.
+    The half-width is the product of the series' recent movement, the 90th percentile of the errors
+    in that unit for gaps of this shape, and a factor for each series that follows its own errors.
+    Trials are held only while the imputer is answering real gaps with bare values.
     """
 
     def __init__(self, inner: Imputer) -> None:
@@ -53,7 +53,8 @@ class Calibrated(Imputer):
         answer = ask(self.inner, window, gaps)
         if isinstance(answer, Estimates):
             return answer
-        answered, half = ~np.isnan(answer), np.full(len(gaps), np.nan)
+        answered = ~np.isnan(answer)
+        half = np.full(len(gaps), np.nan)
         if answered.any():
             self.memory.resize(len(window.columns))
             self._trials.run(window, gaps, self._judge)

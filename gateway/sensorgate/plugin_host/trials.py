@@ -1,6 +1,7 @@
 """Trials on hidden readings: the gaps that an imputer is being asked about, moved back to where the answers are known.
 
-A trial so has the series, the lengths and the company (one field, a whole node, everything) of the real gaps.
+A trial so has the series, the lengths and the company (one field, a whole node, everything) of the
+real gaps.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -80,7 +81,8 @@ def movement(window: Window, gaps: Gaps) -> Floats:
 
 def _mean_step(strips: Floats) -> Floats:
     """The mean change from one entry of each row to the next, made larger where there are few to go by."""
-    known, place = ~np.isnan(strips), np.arange(STRIP)
+    known = ~np.isnan(strips)
+    place = np.arange(STRIP)
     previous = np.maximum.accumulate(np.where(known, place, 0), axis=1)[:, :-1]
     steps = np.abs(strips[:, 1:] - np.take_along_axis(strips, previous, axis=1)) / np.sqrt(
         place[1:] - previous
@@ -102,7 +104,10 @@ class Trial(NamedTuple):
 
 
 class Trials:
-    """Decides when a trial is worth its cost, and sets it up. Rare shapes get the trials that common ones leave."""
+    """Decides when a trial is worth its cost, and sets it up.
+
+    Rare shapes get the trials that common ones leave.
+    """
 
     def __init__(self, classify: Callable[[Gaps], Ints] = shape_of) -> None:
         self._classify = classify
@@ -141,8 +146,10 @@ class Trials:
     @contextmanager
     def _moved_back(self, window: Window, gaps: Gaps) -> Iterator[Trial]:
         chance = self._held * GOLDEN % 1
-        first, last = gaps.before + 1, np.where(gaps.after < 0, len(window), gaps.after) - 1
-        # A gap needs room for a copy of itself before it; one that has none must not hold up the others.
+        first = gaps.before + 1
+        last = np.where(gaps.after < 0, len(window), gaps.after) - 1
+        # A gap needs room for a copy of itself before it; one that has none must not hold up the
+        # others.
         fits = last - first + 2 < first
         least = int((last - first)[fits].max(initial=0)) + 2
         room = int(first[fits].min(initial=len(window))) - 1 - least
@@ -168,7 +175,8 @@ class Trials:
 
     def load(self, state: Mapping[str, Any]) -> None:
         self._clock, self._spent, self._held = map(int, state["schedule"])
-        self._count[:], self._latest[:] = state["trials"], state["latest"]
+        self._count[:] = state["trials"]
+        self._latest[:] = state["latest"]
 
 
 def _runs(first: Ints, last: Ints, columns: Ints, height: int) -> Cells:

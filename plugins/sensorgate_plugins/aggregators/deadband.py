@@ -29,9 +29,10 @@ Band = Annotated[float, msgspec.Meta(ge=0)]
 class Deadband(Aggregator):
     """Sends a value only when it has moved, for uplinks that are paid by the byte.
 
-    Each message has the `fields` of one node that differ from what was last sent by more than their band, and the
-    `quality` of those that were not measured. Angles are compared round the circle. Every change of a state is sent,
-    every event, and one null when a series goes missing. After `heartbeat`, all of a node's fields are sent again.
+    Each message has the `fields` of one node that differ from what was last sent by more than their
+    band, and the `quality` of those that were not measured. Angles are compared round the circle.
+    Every change of a state is sent, every event, and one null when a series goes missing. After
+    `heartbeat`, all of a node's fields are sent again.
     """
 
     every: ClassVar[Duration | None] = None
@@ -57,9 +58,11 @@ class Deadband(Aggregator):
         self._bands: tuple[Columns, Floats] | None = None
 
     def aggregate(self, span: Span) -> Iterator[Aggregate]:
-        columns, memory = span.window.columns, self.memory
+        columns = span.window.columns
+        memory = self.memory
         everyone = np.arange(len(columns))
-        # After a crash the memory may be older than what was sent, so it cannot say what the other side holds.
+        # After a crash the memory may be older than what was sent, so it cannot say what the other
+        # side holds.
         memory.forget(np.flatnonzero(memory.seen_until < span.start - span.window.period / 2))
         memory.seen_until[:] = span.end
 
@@ -67,7 +70,8 @@ class Deadband(Aggregator):
         if not self.options.estimates:
             usable &= (span.status != Status.IMPUTED) & (span.status != Status.REPLACED)
         rows = len(usable) - 1 - usable[::-1].argmax(axis=0)
-        present, status = usable[rows, everyone], span.status[rows, everyone]
+        present = usable[rows, everyone]
+        status = span.status[rows, everyone]
         values = span.values[rows, everyone]
         is_text = present & np.isnan(values) & (status <= Status.HELD)
         for column in np.flatnonzero(is_text).tolist():
@@ -80,14 +84,13 @@ class Deadband(Aggregator):
         sending = np.flatnonzero(
             present & (self._moved(values, is_text, columns) | is_event | heartbeat)
         )
-        memory.sent[sending], memory.sent_at[sending] = values[sending], span.end
+        memory.sent[sending] = values[sending]
+        memory.sent_at[sending] = span.end
 
         payloads: dict[str, dict[str, Any]] = {}
         for column in sending.tolist():
-            payload, field = (
-                payloads.setdefault(columns.node[column], {"fields": {}}),
-                columns.field[column],
-            )
+            payload = payloads.setdefault(columns.node[column], {"fields": {}})
+            field = columns.field[column]
             payload["fields"][field] = span.published(int(rows[column]), column)
             if status[column] != Status.MEASURED:
                 payload.setdefault("quality", {})[field] = {"status": Status.NAMES[status[column]]}
@@ -103,10 +106,10 @@ class Deadband(Aggregator):
             share = np.where(
                 columns.kind == Kind.GAUGE, np.abs(sent) * (self.options.percent / 100), 0
             )
-            band = np.maximum(self._band(columns), share) * (
-                1 + 1e-9
-            )  # 20.3 - 20.1 is a hair over 0.2
-        # A 0/1 flag that nobody configured is a gauge, and a band meant for temperatures must not hide a leak.
+            # 20.3 - 20.1 is a hair over 0.2.
+            band = np.maximum(self._band(columns), share) * (1 + 1e-9)
+        # A 0/1 flag that nobody configured is a gauge, and a band meant for temperatures must not
+        # hide a leak.
         exact = (
             is_text
             | (columns.kind == Kind.STATE)

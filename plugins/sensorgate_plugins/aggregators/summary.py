@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -105,9 +106,9 @@ def _spikes(span: Span, figures: list[Figures | None]) -> dict[int, Figures]:
         if cell.reason != "spike" or not own or own.get("min") is None:
             continue
         found = spikes.setdefault(cell.column, {})
-        if cell.raw < found.get("replaced_min", own["min"]):
+        if cell.raw < min(own["min"], found.get("replaced_min", inf)):
             found["replaced_min"] = cell.raw
-        if cell.raw > found.get("replaced_max", own["max"]):
+        if cell.raw > max(own["max"], found.get("replaced_max", -inf)):
             found["replaced_max"] = cell.raw
     return spikes
 

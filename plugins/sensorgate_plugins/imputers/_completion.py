@@ -11,9 +11,8 @@ import numpy as np
 from sensorgate import api
 from sensorgate.api import Bools, Columns, Floats, Gaps, Imputer, Ints, Kind, Window, option
 
-MOST_SERIES = (
-    128  # places in one tensor; a larger stream is split, so the cost grows in step with its size
-)
+# places in one tensor; a larger stream is split, so the cost grows in step with its size
+MOST_SERIES = 128
 HUGE = 1e150  # a reading whose square might overflow is left out
 
 
@@ -31,7 +30,8 @@ class Block:
     def carried(self, name: str, initial: Floats) -> Floats:
         """An array [..., slot, node, field] to update in place, started from the last refit.
 
-        A cell that has been hidden or has arrived since then starts afresh, so a trial cannot see its own answers.
+        A cell that has been hidden or has arrived since then starts afresh, so a trial cannot see
+        its own answers.
         """
         array = self.kept[name] = initial.copy()
         if old := self.earlier:
@@ -66,7 +66,9 @@ class Block:
         """`data` with straight lines across its gaps: a place to start from."""
         data, known = self.matrix()
         # Once each series has both its ends, they can be laid end to end and filled in one call.
-        filled, known, series = data.T.copy(), known.T.copy(), np.arange(data.shape[1])
+        filled = data.T.copy()
+        known = known.T.copy()
+        series = np.arange(data.shape[1])
         filled[:, 0] = filled[series, known.argmax(axis=1)]
         filled[:, -1] = filled[series, -1 - known[:, ::-1].argmax(axis=1)]
         known[:, 0] = known[:, -1] = True
@@ -77,8 +79,8 @@ class Block:
 class Completion(Imputer):
     """An imputer that completes tensors of recent slots.
 
-    `learn` refits on a schedule and keeps the solver's variables. `impute` goes on from those, on the window as it
-    now is, and keeps nothing. After a restart they are rebuilt from the window.
+    `learn` refits on a schedule and keeps the solver's variables. `impute` goes on from those, on
+    the window as it now is, and keeps nothing. After a restart they are rebuilt from the window.
     """
 
     class Options(api.Options, frozen=True):
@@ -148,7 +150,8 @@ class Completion(Imputer):
     def _estimate(self, window: Window, layout: Ints, gaps: Gaps, places: Ints) -> Floats:
         oldest = int(np.where(gaps.before >= 0, gaps.before, gaps.rows).min())
         block, level, spread = self._block(window, layout, oldest - self.options.history // 4)
-        rows, (_, known) = gaps.rows - (block.first_slot - window.first_slot), block.matrix()
+        rows = gaps.rows - (block.first_slot - window.first_slot)
+        (_, known) = block.matrix()
         answerable = known.sum(axis=0)[places] > 0
         if not self.knows_time:
             answerable &= known.sum(axis=1)[rows] > 0
@@ -160,9 +163,11 @@ class Completion(Imputer):
 
     def _settle(self, block: Block, cells: Ints) -> Floats:
         """Iterate until these cells of the flattened block have held still twice running."""
-        estimates, still = np.full(len(cells), np.inf), 0
+        estimates = np.full(len(cells), np.inf)
+        still = 0
         for reconstruction in islice(self.solve(block), self.options.iterations):
-            previous, estimates = estimates, reconstruction.take(cells)
+            previous = estimates
+            estimates = reconstruction.take(cells)
             still = still + 1 if np.abs(estimates - previous).max() < self.options.tolerance else 0
             if still == 2:
                 break
@@ -204,7 +209,8 @@ def scaled(values: Floats, non_negative: bool = False) -> tuple[Floats, Bools, F
     else:
         count = np.maximum(known.sum(axis=0), 1)
         mean = data.sum(axis=0) / count
-        data, level = (data - mean) * known, level + mean
+        data = (data - mean) * known
+        level = level + mean
         spread = np.sqrt((data**2).sum(axis=0) / count)
     return data / np.where(spread > 0, spread, 1), known, level, spread
 
@@ -214,7 +220,10 @@ def _key(layout: Ints) -> tuple[int, bytes]:
 
 
 def _layouts(columns: Columns, series: Ints) -> Iterator[Ints]:
-    """Tables [node, field] of column numbers, -1 where a node lacks a field. Nodes with like fields go together."""
+    """Tables [node, field] of column numbers, -1 where a node lacks a field.
+
+    Nodes with like fields go together.
+    """
     nodes: dict[int, dict[int, int]] = {}
     for column in series.tolist():
         nodes.setdefault(columns.node_id[column], {})[columns.field_id[column]] = column
@@ -225,7 +234,8 @@ def _layouts(columns: Columns, series: Ints) -> Iterator[Ints]:
         size = (len(members) + 1) * len(fields | node.keys())
         if members and (size > MOST_SERIES or len(members) >= len(nodes) / parts):
             yield from _tables(members, fields)
-            members, fields = [], set()
+            members = []
+            fields = set()
         members.append(node)
         fields |= node.keys()
     yield from _tables(members, fields)

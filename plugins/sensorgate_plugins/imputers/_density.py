@@ -17,7 +17,10 @@ def relative_density(distance: Floats, k: int) -> tuple[Floats, Bools]:
 
 
 def cluster(distance: Floats, k: int, smallest: int) -> Ints:
-    """A label for each point. A cluster of fewer than `smallest` points is shared out among the others."""
+    """A label for each point.
+
+    A cluster of fewer than `smallest` points is shared out among the others.
+    """
     labels = np.zeros(len(distance), np.int64)
     if len(distance) < 2:
         return labels
@@ -30,7 +33,8 @@ def cluster(distance: Floats, k: int, smallest: int) -> Ints:
         if sizes.min() >= smallest or len(names) == 1:
             break
         stay = merged != names[sizes.argmin()]
-        seeds, merged = seeds[stay], merged[stay]
+        seeds = seeds[stay]
+        merged = merged[stay]
     return labels
 
 

@@ -33,7 +33,8 @@ def mean(values: Floats, weights: ArrayLike = 1.0) -> Floats:
 
 
 def median(values: Floats) -> Floats:
-    ordered, count = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0, keepdims=True)
+    ordered = np.sort(values, axis=0)
+    count = (~np.isnan(values)).sum(axis=0, keepdims=True)
     middle: Floats = np.take_along_axis(
         ordered, np.concatenate([(count - 1) // 2, count // 2]), axis=0
     ).mean(axis=0)
@@ -45,11 +46,16 @@ def deviation(values: Floats) -> Floats:
 
 
 def regress(x: Floats, y: Floats) -> Line:
-    """Least squares over the rows that have both. A flat x explains nothing, and a flat y is explained in full."""
+    """Least squares over the rows that have both.
+
+    A flat x explains nothing, and a flat y is explained in full.
+    """
     paired = ~np.isnan(x + y)
     count = paired.sum(axis=0)
     (x_mean, dx), (y_mean, dy) = (_centred(np.where(paired, each, np.nan)) for each in (x, y))
-    sxx, sxy, syy = (dx * dx).sum(axis=0), (dx * dy).sum(axis=0), (dy * dy).sum(axis=0)
+    sxx = (dx * dx).sum(axis=0)
+    sxy = (dx * dy).sum(axis=0)
+    syy = (dy * dy).sum(axis=0)
     beta = np.where(count >= FEWEST_PAIRS, ratio(sxy, sxx, 0), np.nan)
     return Line(
         y_mean - beta * x_mean, beta, np.where(np.isnan(beta), np.nan, ratio(beta * sxy, syy, 1))
@@ -70,7 +76,8 @@ def spearman(x: Floats, y: Floats) -> Floats:
 
 def _centred(values: Floats) -> tuple[Floats, Floats]:
     """The mean, and the departures from it with 0 for NaN."""
-    # Taking off one of the values first leaves a flat series exactly 0, with no rounding error to regress on.
+    # Taking off one of the values first leaves a flat series exactly 0, with no rounding error to
+    # regress on.
     least = np.fmin.reduce(values, axis=0, initial=np.nan)
     raised = values - least
     centre = mean(raised)

@@ -14,7 +14,10 @@ from sensorgate_plugins.imputers._masked import FEWEST_PAIRS, Line, deviation, m
 from sensorgate_plugins.imputers._turns import NEVER, due, gauges, still_there
 
 MOST_GAIN = 4
-"""The most that a neighbour's change is multiplied by. One that was nearly flat would blow the estimate up."""
+"""The most that a neighbour's change is multiplied by.
+
+One that was nearly flat would blow the estimate up.
+"""
 MOST_CELLS = 256
 """Estimated at once, each with its neighbours' every field."""
 
@@ -40,11 +43,9 @@ class Layout:
 
     def __init__(self, window: Window) -> None:
         self.columns: Columns = window.columns
-        node, field, gauge = (
-            self.columns.node_id,
-            self.columns.field_id,
-            np.flatnonzero(gauges(window)),
-        )
+        node = self.columns.node_id
+        field = self.columns.field_id
+        gauge = np.flatnonzero(gauges(window))
         self.column_of = np.full((node.max(initial=0) + 1, field.max(initial=0) + 1), -1)
         self.column_of[node[gauge], field[gauge]] = gauge
         most = (self.column_of >= 0).sum(axis=1).max()
@@ -118,7 +119,8 @@ class Nearby(Imputer):
 
     def sdnn(self, window: Window, cells: Cells) -> Floats:
         """Eq. 14, as [k - 1, cell]: the k neighbours that are most alike in the node's other fields."""
-        layout, peers = self.layout(window), self.peers(window, cells)
+        layout = self.layout(window)
+        peers = self.peers(window, cells)
         siblings = layout.siblings[cells.columns].T[:, None]
         theirs = read(window, cells.rows, layout.counterparts(siblings, peers))
         return self._by_data_distance(window, cells, theirs, read(window, cells.rows, peers))
@@ -143,7 +145,8 @@ class Nearby(Imputer):
             np.arange(len(cells)),
         )
         distance = distance[nearest]
-        # The paper gives the Gaussian no width. The neighbours' mean distance makes it free of units.
+        # The paper gives the Gaussian no width. The neighbours' mean distance makes it free of
+        # units.
         kernel = np.where(
             np.isnan(distance), np.nan, np.exp(-0.5 * ratio(distance, mean(distance), 0) ** 2)
         )
@@ -164,7 +167,10 @@ class Nearby(Imputer):
 
 
 class BestK(Nearby):
-    """A baseline with one estimate for each number of neighbours. It uses the number with the least error."""
+    """A baseline with one estimate for each number of neighbours.
+
+    It uses the number with the least error.
+    """
 
     @abstractmethod
     def by_k(self, window: Window, gaps: Gaps) -> Floats:
@@ -188,7 +194,10 @@ def read(window: Window, rows: Ints, columns: Ints) -> Floats:
 
 
 def around(gaps: Gaps, reach: int) -> Ints:
-    """[n, cell]: `reach` rows outwards from each end of the gap, nearest first. Those of an open end are negative."""
+    """[n, cell]: `reach` rows outwards from each end of the gap, nearest first.
+
+    Those of an open end are negative.
+    """
     outwards = np.arange(reach)[:, None]
     rows = np.vstack([gaps.before - outwards, np.where(gaps.after >= 0, gaps.after + outwards, -1)])
     return np.take_along_axis(
@@ -208,7 +217,10 @@ def first_known(values: Floats) -> Floats:
 
 
 def running_means(values: Floats, weights: Floats) -> Floats:
-    """[k - 1, cell]: the weighted mean of the first k values. Those that are NaN, or weigh NaN, add nothing."""
+    """[k - 1, cell]: the weighted mean of the first k values.
+
+    Those that are NaN, or weigh NaN, add nothing.
+    """
     weighted = values * weights
     known = ~np.isnan(weighted)
     return ratio(

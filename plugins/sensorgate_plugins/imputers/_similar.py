@@ -35,19 +35,21 @@ def distances(some: Floats, others: Floats) -> Floats:
 
     This is the NaN-aware Euclidean distance, but for a constant factor.
     """
-    has, others_have = ~np.isnan(some), ~np.isnan(others)
-    a, b, shared = (
-        np.where(has, some, 0),
-        np.where(others_have, others, 0),
-        others_have.T.astype(np.float64),
-    )
+    has = ~np.isnan(some)
+    others_have = ~np.isnan(others)
+    a = np.where(has, some, 0)
+    b = np.where(others_have, others, 0)
+    shared = others_have.T.astype(np.float64)
     squares = (a * a) @ shared - 2 * a @ b.T + has.astype(np.float64) @ (b * b).T
     # Rounded, so that rows that are equally far tie whatever the order of the sums.
     return np.sqrt(np.abs(ratio(squares, has.astype(np.float64) @ shared).round(12)))
 
 
 def average_nearest(distance: Floats, values: Floats, options: SearchOptions) -> Floats:
-    """For each row of `distance`, the mean of the k nearest `values` that are known. Of equals, the latest count."""
+    """For each row of `distance`, the mean of the k nearest `values` that are known.
+
+    Of equals, the latest count.
+    """
     order = np.where(np.isnan(values), np.nan, distance + np.arange(len(values), 0, -1) * 1e-15)
     k = min(options.k, len(values))
     nearest = np.argpartition(np.where(np.isnan(order), np.inf, order), k - 1, axis=1)[:, :k]

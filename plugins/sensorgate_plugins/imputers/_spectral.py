@@ -9,17 +9,18 @@ from numpy.typing import NDArray
 from sensorgate.api import Floats
 
 Shrink = Callable[[Floats], Floats]
-RELAXATION = (
-    1.6  # on a convex problem ADMM may overstep by this much: the same limit, in fewer iterations
-)
+# on a convex problem ADMM may overstep by this much: the same limit, in fewer iterations
+RELAXATION = 1.6
 
 
 def shrunk(matrices: NDArray[Any], shrink: Shrink) -> NDArray[Any]:
     """U shrink(σ) Vᴴ for a matrix or a stack of them, with σ falling along its last axis.
 
-    It goes through the smaller Gram matrix, which for these long, thin matrices is several times faster than an SVD.
+    It goes through the smaller Gram matrix, which for these long, thin matrices is several times
+    faster than an SVD.
     """
-    tall, adjoint = matrices.shape[-2] > matrices.shape[-1], matrices.mT.conj()
+    tall = matrices.shape[-2] > matrices.shape[-1]
+    adjoint = matrices.mT.conj()
     squares, vectors = np.linalg.eigh(adjoint @ matrices if tall else matrices @ adjoint)
     values = np.sqrt(np.maximum(squares, 0))
     ratio = shrink(values[..., ::-1])[..., ::-1] / np.maximum(values, 1e-12)
@@ -42,11 +43,13 @@ def unfoldings_admm(
 ) -> Iterator[Floats]:
     """Minimise a spectral penalty summed over the unfoldings, updating `tensor` and the scaled `duals` in place.
 
-    `shrink` is the penalty's prox. `restore` turns the mean of the unfoldings' copies into the next tensor, which
-    agrees with the readings. A mode of length 1 has no rank to lower, and is left out.
+    `shrink` is the penalty's prox. `restore` turns the mean of the unfoldings' copies into the next
+    tensor, which agrees with the readings. A mode of length 1 has no rank to lower, and is left
+    out.
     """
     modes = [mode for mode, length in enumerate(tensor.shape) if length > 1] or [0]
-    copies, duals = np.empty((len(modes), *tensor.shape)), duals[: len(modes)]
+    copies = np.empty((len(modes), *tensor.shape))
+    duals = duals[: len(modes)]
     while True:
         for copy, dual, mode in zip(copies, duals, modes, strict=True):
             turned = (tensor + dual).swapaxes(0, mode)

@@ -17,7 +17,10 @@ def gauges(window: Window) -> Bools:
 
 
 def due(window: Window, fitted: Ints, every: int) -> Ints:
-    """The periodic gauges to fit in this slot, given when each last was. Young series are fitted more often."""
+    """The periodic gauges to fit in this slot, given when each last was.
+
+    Young series are fitted more often.
+    """
     age = np.minimum(len(window), window.slot - window.columns.born)
     waited = np.abs(window.slot - fitted)  # the clock may have stepped back
     ready = np.flatnonzero(

@@ -21,7 +21,8 @@ class Auto(Imputer):
     """
 
     def start(self) -> None:
-        # Only what the window cannot give back is stored. The models are fitted again as they are needed.
+        # Only what the window cannot give back is stored. The models are fitted again as they are
+        # needed.
         self.memory = Memory(
             neighbours=np.full(NEIGHBOURS, -1, np.int32),
             modelled=False,
@@ -77,7 +78,8 @@ def _starting_rows(window: Window, gaps: Gaps) -> Ints:
     suspect = (window.status[gaps.before, gaps.columns] == Status.SUSPECT).nonzero()[0]
     if not len(suspect):
         return gaps.before
-    rows, columns = gaps.before.copy(), gaps.columns[suspect]
+    rows = gaps.before.copy()
+    columns = gaps.columns[suspect]
     earlier = window.gaps(Cells(rows[suspect], columns)).before
     lone = (earlier >= 0) & (window.status[earlier, columns] != Status.SUSPECT)
     rows[suspect[lone]] = earlier[lone]

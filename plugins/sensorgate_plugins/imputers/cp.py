@@ -13,7 +13,8 @@ from sensorgate_plugins.imputers._factors import hals, non_negative_start, norma
 class Cp(Completion):
     """Non-negative CP decomposition of the tensor of slots by nodes by fields.
 
-    Each series is first shifted and scaled to be non-negative. It declines a slot in which nothing was read.
+    Each series is first shifted and scaled to be non-negative. It declines a slot in which nothing
+    was read.
     """
 
     class Options(Completion.Options, frozen=True):
@@ -26,12 +27,12 @@ class Cp(Completion):
     non_negative = True
 
     def solve(self, block: Block) -> Iterator[Floats]:
-        (x, observed), rank, ridge = block.matrix(), self.options.rank, self.options.ridge
+        (x, observed) = block.matrix()
+        rank = self.options.rank
+        ridge = self.options.ridge
         _, node_count, field_count = block.data.shape
-        nodes, fields = (
-            block.factor("nodes", (node_count, rank)),
-            block.factor("fields", (field_count, rank)),
-        )
+        nodes = block.factor("nodes", (node_count, rank))
+        fields = block.factor("fields", (field_count, rank))
         slots = non_negative_start(
             *normal_equations(x, observed, _khatri_rao(nodes, fields), ridge)
         )
@@ -39,10 +40,8 @@ class Cp(Completion):
             hals(slots, *normal_equations(x, observed, _khatri_rao(nodes, fields), ridge))
             # The sums over slots serve both of the other factors.
             gram, right = normal_equations(x.T, observed.T, slots, 0)
-            gram, right = (
-                gram.reshape(node_count, field_count, rank, rank),
-                right.reshape(node_count, -1, rank),
-            )
+            gram = gram.reshape(node_count, field_count, rank, rank)
+            right = right.reshape(node_count, -1, rank)
             _update(nodes, fields, gram, right, ridge)
             _update(fields, nodes, gram.swapaxes(0, 1), right.swapaxes(0, 1), ridge)
             yield slots @ _khatri_rao(nodes, fields).T

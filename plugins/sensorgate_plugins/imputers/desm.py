@@ -11,7 +11,8 @@ from sensorgate_plugins.imputers.nearest import nearest_rows
 class Desm(Nearby):
     """The reading nearest in time, moved in proportion to the nearest node's change since, as far as they correlate.
 
-    A neighbour is passed over when its reading has the other sign, or is under a quarter of the series' own.
+    A neighbour is passed over when its reading has the other sign, or is under a quarter of the
+    series' own.
     """
 
     class Options(NearbyOptions, frozen=True):
@@ -25,14 +26,14 @@ class Desm(Nearby):
         self.memory.alpha[column] = pearson(theirs.T, readings[:, None])  # eq. 9
 
     def estimate(self, window: Window, gaps: Gaps) -> Floats:
-        then, peers, alpha = (
-            nearest_rows(gaps),
-            self.peers(window, gaps),
-            self.memory.alpha[gaps.columns].T,
-        )
+        then = nearest_rows(gaps)
+        peers = self.peers(window, gaps)
+        alpha = self.memory.alpha[gaps.columns].T
         own = np.where(then >= 0, window.values[then, gaps.columns], np.nan)
-        theirs, theirs_now = read(window, then, peers), read(window, gaps.rows, peers)
-        # Eq. 8 multiplies the neighbour's change by the ratio of the two readings, which has no bound near zero.
+        theirs = read(window, then, peers)
+        theirs_now = read(window, gaps.rows, peers)
+        # Eq. 8 multiplies the neighbour's change by the ratio of the two readings, which has no
+        # bound near zero.
         gain = ratio(own * np.sign(theirs), np.abs(theirs))
         gain[(gain < 0) | (gain > MOST_GAIN)] = np.nan
         return first_known((1 - alpha) * own + alpha * gain * theirs_now)  # eq. 8

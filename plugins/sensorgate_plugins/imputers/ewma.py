@@ -20,7 +20,9 @@ class Ewma(Imputer):
     options: Options
 
     def impute(self, window: Window, gaps: Gaps) -> Floats:
-        found, before, after = [gaps.before, gaps.after], gaps.before, gaps.after
+        found = [gaps.before, gaps.after]
+        before = gaps.before
+        after = gaps.after
         for _ in range(max(self.options.k - 1, 1)):
             before = np.where(
                 before >= 0, window.gaps(Cells(np.maximum(before, 0), gaps.columns)).before, -1

@@ -1,4 +1,7 @@
-"""Focalised k-nearest neighbours: Almeida et al., Pattern Analysis and Applications, 2024. Sections are the paper's."""
+"""Focalised k-nearest neighbours: Almeida et al., Pattern Analysis and Applications, 2024.
+
+Sections are the paper's.
+"""
 
 from typing import Annotated
 
@@ -23,8 +26,8 @@ RANKED_SLOTS = 300
 class Fknn(Imputer):
     """The series' mean over the k slots that were most alike in the series related to it, and in its own past.
 
-    Related series are those whose Spearman correlation with it passes a threshold. Series with the fewest gaps are
-    filled first, and then serve the others.
+    Related series are those whose Spearman correlation with it passes a threshold. Series with the
+    fewest gaps are filled first, and then serve the others.
     """
 
     class Options(SearchOptions, frozen=True):
@@ -93,14 +96,16 @@ class Fknn(Imputer):
     ) -> dict[int, Floats]:
         """Algorithm 1: `columns` with their gaps in `rows` filled.
 
-        The series related to them take their turns in between, with their gaps as their last fit filled them, or
-        with `others_too` filled afresh in `rows`.
+        The series related to them take their turns in between, with their gaps as their last fit
+        filled them, or with `others_too` filled afresh in `rows`.
         """
         related = still_there(window, self.memory.related, self.memory.fitted[:, None])
         used = np.setdiff1d(np.append(related[columns], columns), [-1])
         table = window.trusted(columns=used)
-        features, missing = scaled(table), np.isnan(table)
-        low, high = np.fmin.reduce(table, axis=0), np.fmax.reduce(table, axis=0)
+        features = scaled(table)
+        missing = np.isnan(table)
+        low = np.fmin.reduce(table, axis=0)
+        high = np.fmax.reduce(table, axis=0)
         earlier = self._filled_earlier(window, used)
         completed: dict[int, Floats] = {}
         for at in np.argsort(missing.sum(axis=0), kind="stable"):

@@ -16,7 +16,8 @@ from sensorgate_plugins.imputers._turns import gauges
 class Knn(Imputer):
     """The series' mean over the k slots in which the whole stream looked most alike.
 
-    Every gauge is scaled to 0..1, and slots are compared on the gauges that both have. It has no answer in a blackout.
+    Every gauge is scaled to 0..1, and slots are compared on the gauges that both have. It has no
+    answer in a blackout.
     """
 
     class Options(SearchOptions, frozen=True):

@@ -15,13 +15,15 @@ from sensorgate_plugins.imputers._autoregression import (
 from sensorgate_plugins.imputers._completion import Block, Completion
 from sensorgate_plugins.imputers._spectral import soft, unfoldings_admm
 
-STEP = 0.1  # α/ρ over the square root of the slots; with a longer step the truncated norm never settles
+# Α/ρ over the square root of the slots; with a longer step the truncated norm never settles.
+STEP = 0.1
 
 
 class Latc(Completion):
     """Tensor completion of days by time of day by series, with an autoregression on each series (LATC).
 
-    It also answers where nothing was read. Where `history` holds fewer than two seasons, it is folded into eighths.
+    It also answers where nothing was read. Where `history` holds fewer than two seasons, it is
+    folded into eighths.
     """
 
     class Options(Completion.Options, frozen=True):
@@ -41,15 +43,14 @@ class Latc(Completion):
 
     def start(self) -> None:
         super().start()
-        season, history = (
-            round(self.options.season / self.stream.period),
-            min(self.options.history, self.stream.window),
-        )
+        season = round(self.options.season / self.stream.period)
+        history = min(self.options.history, self.stream.window)
         self.fold = season if 2 <= season <= history // 2 else max(history // 8, 1)
 
     def solve(self, block: Block) -> Iterator[Floats]:
         """Minimise the unfoldings' truncated nuclear norms plus (λ/2)‖Z − AR(Z; A)‖², fitting A as Z improves."""
-        options, threshold = self.options, STEP * np.sqrt(len(block.data))
+        options = self.options
+        threshold = STEP * np.sqrt(len(block.data))
         data, known = block.matrix()
         z = block.carried("tensor", block.guess()).reshape(data.shape)
         duals = block.carried("duals", np.zeros((3, *block.data.shape)))
@@ -67,7 +68,8 @@ class Latc(Completion):
 
 def smoothed(target: Floats, data: Floats, known: Bools, bands: Floats) -> Floats:
     """The Z that agrees with the readings and minimises ‖Z − target‖² plus the banded penalty."""
-    right, lower = target.copy(), bands.copy()
+    right = target.copy()
+    lower = bands.copy()
     lower[0] += 1
     for distance in range(1, min(len(bands), len(data))):
         band = bands[distance, :-distance]
@@ -75,6 +77,7 @@ def smoothed(target: Floats, data: Floats, known: Bools, bands: Floats) -> Float
         right[:-distance] -= band * data[distance:]
         lower[distance, :-distance] *= ~(known[distance:] | known[:-distance])
     # The unknown cells, series after series, are one banded system.
-    unknown, z = ~known.T, data.copy()
+    unknown = ~known.T
+    z = data.copy()
     z.T[unknown] = solve_bands(lower.mT[:, unknown], right.T[unknown])
     return z

@@ -10,9 +10,7 @@ class Linear(Imputer):
 
     def impute(self, window: Window, gaps: Gaps) -> Floats:
         closed = (gaps.before >= 0) & (gaps.after >= 0)
-        start, end = (
-            window.values[gaps.before, gaps.columns],
-            window.values[gaps.after, gaps.columns],
-        )
+        start = window.values[gaps.before, gaps.columns]
+        end = window.values[gaps.after, gaps.columns]
         share = (gaps.rows - gaps.before) / np.where(closed, gaps.after - gaps.before, 1)
         return np.where(closed, start + share * (end - start), np.nan)

@@ -11,7 +11,8 @@ from sensorgate_plugins.imputers._factors import hals, non_negative_start, norma
 class Nmf(Completion):
     """Non-negative matrix factorisation (NMF) of slots by series.
 
-    Each series is first shifted and scaled to be non-negative. It declines a slot in which nothing was read.
+    Each series is first shifted and scaled to be non-negative. It declines a slot in which nothing
+    was read.
     """
 
     class Options(Completion.Options, frozen=True):
@@ -25,7 +26,8 @@ class Nmf(Completion):
 
     def solve(self, block: Block) -> Iterator[Floats]:
         """Minimise ‖O ⊙ (X − UVᵀ)‖² + α‖U‖² + α‖V‖² over U, V ≥ 0, by turns."""
-        (x, observed), ridge = block.matrix(), self.options.ridge
+        (x, observed) = block.matrix()
+        ridge = self.options.ridge
         v = block.factor("series", (x.shape[1], self.options.rank))
         u = non_negative_start(*normal_equations(x, observed, v, ridge))
         while True:

@@ -17,8 +17,9 @@ MOST_NODES = 512  # clustered at once, since that takes the distance of every pa
 class Sksnm(Completion):
     """Clusters the nodes by relative density, and completes each cluster's tensor by the spectral k-support norm.
 
-    Nodes are clustered on their positions, or on their readings unless all have one. It declines a slot in which
-    nothing in the cluster was read. A `k` above the number of patterns in the data pulls estimates to the mean.
+    Nodes are clustered on their positions, or on their readings unless all have one. It declines a
+    slot in which nothing in the cluster was read. A `k` above the number of patterns in the data
+    pulls estimates to the mean.
     """
 
     class Options(Completion.Options, frozen=True):
@@ -50,11 +51,13 @@ class Sksnm(Completion):
 
     def solve(self, block: Block) -> Iterator[Floats]:
         """Algorithm 1: minimise ½‖L‖² in the k-support norm plus λ‖E‖₁ on the readings, where L + E equals them."""
-        data, k = block.data, self.options.k
+        data = block.data
+        k = self.options.k
         size = max(
             data[0].size / k, 1
         )  # how the norm's slope grows with the tensor; λ and ρ keep step with it
-        weight, rho = self.options.sparsity * size, STEP * size
+        weight = self.options.sparsity * size
+        rho = STEP * size
         threshold = np.where(block.known, weight / rho, 0)  # E is free where nothing was read
         agreed = block.carried("agreed", block.guess())  # M − E
         dual = block.carried("dual", np.zeros(data.shape))
@@ -105,14 +108,13 @@ def _distances(window: Window, series: Ints, node: Ints, history: int) -> Floats
         return apart
     data, known, _, _ = scaled(window.trusted(slice(-history, None), series))
     # Each pair starts with one reading's worth of the difference between unrelated series.
-    squares, shared = np.full((count, count), 2.0), np.ones((count, count))
+    squares = np.full((count, count), 2.0)
+    shared = np.ones((count, count))
     for field in np.unique(window.columns.field_id[series]):
         ours = window.columns.field_id[series] == field
-        x, seen, pairs = (
-            data[:, ours],
-            known[:, ours].astype(np.float64),
-            np.ix_(node[ours], node[ours]),
-        )
+        x = data[:, ours]
+        seen = known[:, ours].astype(np.float64)
+        pairs = np.ix_(node[ours], node[ours])
         own = (x**2).T @ seen
         squares[pairs] += own + own.T - 2 * x.T @ x
         shared[pairs] += seen.T @ seen

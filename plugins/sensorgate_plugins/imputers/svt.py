@@ -28,7 +28,8 @@ class Svt(Completion):
     def solve(self, block: Block) -> Iterator[Floats]:
         data, known = block.matrix()
         tau = self.options.threshold * np.sqrt(data.size)
-        # Y starts where thresholding gives back the first guess, which skips the long climb from zero.
+        # Y starts where thresholding gives back the first guess, which skips the long climb from
+        # zero.
         start = (
             shrunk(block.guess().reshape(data.shape), lambda values: values + tau * (values > 1e-6))
             * known

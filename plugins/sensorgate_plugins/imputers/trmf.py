@@ -43,7 +43,8 @@ class Trmf(Completion):
 
     def solve(self, block: Block) -> Iterator[Floats]:
         """Minimise ‖P(Y − XFᵀ)‖² + λf‖F‖² + λx(‖X − AR(X; W)‖² + η‖X‖²) + λw‖W‖², exactly in X, F and W by turns."""
-        (y, observed), options = block.matrix(), self.options
+        (y, observed) = block.matrix()
+        options = self.options
         f = block.factor("loadings", (y.shape[1], options.rank))
         w = block.factor("weights", (options.rank, options.order))
         while True:

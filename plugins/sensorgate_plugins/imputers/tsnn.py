@@ -15,7 +15,10 @@ from sensorgate_plugins.imputers._nearby import (
 from sensorgate_plugins.imputers.nearest import nearest_rows
 
 OPEN_GAPS = (1, 4, 16)
-"""The paper fits on lone lost readings. We also fit as if this many slots had passed since the last one."""
+"""The paper fits on lone lost readings.
+
+We also fit as if this many slots had passed since the last one.
+"""
 SHAPES = 1 + len(OPEN_GAPS)
 ASSISTANT_WINDOWS = 10
 HIDE_EVERY = 3
@@ -24,8 +27,9 @@ HIDE_EVERY = 3
 class Tsnn(Nearby):
     """Regressions on four neighbour values, two in space and two in time, blended by how well each has done.
 
-    The values come from the nearest node, the nodes most alike in their other fields, the line through the two
-    nearest readings, and the nearby slots most alike in the node's other fields. It uses whichever are available.
+    The values come from the nearest node, the nodes most alike in their other fields, the line
+    through the two nearest readings, and the nearby slots most alike in the node's other fields. It
+    uses whichever are available.
     """
 
     class Options(TemporalOptions, frozen=True):
@@ -42,7 +46,8 @@ class Tsnn(Nearby):
 
     def fit(self, window: Window, column: int, sample: Cells, readings: Floats) -> None:
         """Algorithm 1, lines 1 to 19 and its regressions, for each shape of gap."""
-        memory, target = self.memory, readings[:, None]
+        memory = self.memory
+        target = readings[:, None]
         sdnn = self.sdnn(window, sample)
         memory.k_s[column] = best_k(pearson(sdnn.T, target))  # eq. 38
         spatial = self.sgnn(window, sample), with_k(sdnn, memory.k_s[column])
@@ -65,7 +70,9 @@ class Tsnn(Nearby):
 
     def estimate(self, window: Window, gaps: Gaps) -> Floats:
         """Algorithm 1, lines 20 to 40."""
-        memory, reach, model = self.memory, self.options.reach, (gaps.columns, _shapes(gaps))
+        memory = self.memory
+        reach = self.options.reach
+        model = (gaps.columns, _shapes(gaps))
         values = [
             self.sgnn(window, gaps),
             with_k(self.sdnn(window, gaps), memory.k_s[gaps.columns]),
@@ -79,14 +86,18 @@ class Tsnn(Nearby):
 
 def ttnn(window: Window, gaps: Gaps, reach: int) -> Floats:
     """Eq. 17 to 19: the line through the two nearest readings, which may lie on one side."""
-    rows, cells = around(gaps, reach), np.arange(len(gaps))
+    rows = around(gaps, reach)
+    cells = np.arange(len(gaps))
     inside = (rows >= 0) & (rows < len(window))
     readings = np.where(inside, window.values[rows * inside, gaps.columns], np.nan)
     two = np.argsort(np.isnan(readings), axis=0, kind="stable")[:2], cells
-    (near, far), (first, second) = rows[two], readings[two]
+    (near, far) = rows[two]
+    (first, second) = readings[two]
     line = first + (second - first) * (gaps.rows - near) / np.where(far == near, 1, far - near)
-    # Followed through a long gap the line runs away, so it stops one range beyond the readings around it.
-    low, high = np.fmin.reduce(readings), np.fmax.reduce(readings)
+    # Followed through a long gap the line runs away, so it stops one range beyond the readings
+    # around it.
+    low = np.fmin.reduce(readings)
+    high = np.fmax.reduce(readings)
     limited: Floats = np.clip(line, 2 * low - high, 2 * high - low)
     return np.where(np.isnan(second), first, limited)
 
@@ -116,8 +127,12 @@ def _blend(estimates: Floats, weights: Floats) -> Floats:
 
 
 def _as_if_lost(window: Window, sample: Cells) -> Gaps:
-    """The sample as gaps of each shape in turn. No reading is its own neighbour, or R² would always be 1."""
-    rows, columns = np.tile(sample.rows, SHAPES), np.tile(sample.columns, SHAPES)
+    """The sample as gaps of each shape in turn.
+
+    No reading is its own neighbour, or R² would always be 1.
+    """
+    rows = np.tile(sample.rows, SHAPES)
+    columns = np.tile(sample.columns, SHAPES)
     first_lost = np.maximum(rows + 1 - np.repeat((1, *OPEN_GAPS), len(sample)), 0)
     gaps = window.gaps(Cells(first_lost, columns))
     return Gaps(
@@ -126,7 +141,10 @@ def _as_if_lost(window: Window, sample: Cells) -> Gaps:
 
 
 def _shapes(gaps: Gaps) -> Ints:
-    """The fitted shape that is most like each gap. Deep in a closed one, eq. 19 draws on one side as in an open one."""
+    """The fitted shape that is most like each gap.
+
+    Deep in a closed one, eq. 19 draws on one side as in an open one.
+    """
     since = np.abs(gaps.rows - nearest_rows(gaps))
     open_shape = 1 + np.searchsorted(2 * np.array(OPEN_GAPS[:-1]), since)
     return np.where((gaps.before >= 0) & (gaps.after >= 0) & (open_shape == 1), 0, open_shape)

@@ -15,7 +15,8 @@ STEP = 0.5  # C/ε²; below 1 the prox is continuous, and ADMM settles
 class Wnnm(Completion):
     """Tensor completion by a weighted nuclear norm, which spares the large singular values.
 
-    Each singular value σ of each unfolding has the weight 1/(σ + ε). It declines a slot in which nothing was read.
+    Each singular value σ of each unfolding has the weight 1/(σ + ε). It declines a slot in which
+    nothing was read.
     """
 
     class Options(Completion.Options, frozen=True):

@@ -284,6 +284,11 @@ class SlidingWindow(SlidingArrays):
         """The published cells that have been written to since `take_changes`."""
         return self._before.keys()
 
+    def correct_published(self, cell: Cell, known: Value) -> None:
+        """The cell was first touched while the window showed another number than this, its own."""
+        if (old := self._before.get(cell)) and old[1] is not None:
+            self._before[cell] = old[0], known, old[2]
+
     def take_restated(self) -> set[Cell]:
         """The published cells whose status or known value has been set since the last call."""
         restated = self._restated

@@ -22,7 +22,8 @@ _LEVEL_HALF_LIVES = 60, 400
 _TELLING_BAND = 4  # slow enough to be above the noise, and fast enough to hold many changes
 _FLAT = 1e-12  # of the liveliest input's variance
 _TESTED_BANDS = slice(STEP, -1)
-_SIGNIFICANT = 10  # a squared correlation times the number of changes; the best of unrelated series reach about half
+# A squared correlation times the number of changes; the best of unrelated series reach about half.
+_SIGNIFICANT = 10
 _DIAGONAL = (UPPER[0] == UPPER[1]).nonzero()[0]
 _FEWEST_CHANGES = 4
 _OWN_SHARE = 0.4  # the series' own part in how violent a moment counts as
@@ -34,14 +35,13 @@ def split(levels: Singles) -> Iterator[tuple[Singles, int]]:
     steps = levels[..., 1:] - levels[..., :-1]
     yield steps[..., 1:] - steps[..., :-1], 1
     yield steps, 1
-    means, stride = (levels[..., 1:] + levels[..., :-1]) * np.float32(0.5), 1
+    means = (levels[..., 1:] + levels[..., :-1]) * np.float32(0.5)
+    stride = 1
     for _ in SCALES[2:]:
         yield means[..., 2:] - means[..., :-2], stride
         first = (means.shape[-1] + 1) % 2
-        means, stride = (
-            (means[..., first + 2 :: 2] + means[..., first:-2:2]) * np.float32(0.5),
-            2 * stride,
-        )
+        means = (means[..., first + 2 :: 2] + means[..., first:-2:2]) * np.float32(0.5)
+        stride = 2 * stride
 
 
 def covariances(levels: Singles, measured: Singles) -> Singles:
@@ -50,7 +50,8 @@ def covariances(levels: Singles, measured: Singles) -> Singles:
     counts = np.concatenate([np.zeros(1, np.float32), measured.cumsum()])
     recency = fading(levels.shape[1])
     for band, (changes, stride) in enumerate(split(levels)):
-        length, width = changes.shape[1], int(SCALES[band])
+        length = changes.shape[1]
+        width = int(SCALES[band])
         if length < _FEWEST_CHANGES:
             found[band] = 2 * found[band - 1]  # as a random walk would
             continue
@@ -66,7 +67,8 @@ def covariances(levels: Singles, measured: Singles) -> Singles:
         weights: Singles = (support + ESTIMATED_WEIGHT) * _last(recency, length, stride)
         found[band] = covariance(changes, weights)
     packed = found[:, *UPPER]
-    # The levels of any two series that wander look related, so they count only as far as the changes agree.
+    # The levels of any two series that wander look related, so they count only as far as the
+    # changes agree.
     trust = _likeness(packed)[_TELLING_BAND] ** 2
     for half_life in _LEVEL_HALF_LIVES:
         packed[LEVELS] += (
@@ -98,7 +100,10 @@ def _of_levels(levels: Singles, weights: Singles) -> Singles:
 
 
 def covariance(changes: Singles, weights: Singles) -> Singles:
-    """Of `changes[input, moment]`. Violent moments weigh less, which brings least squares near to least error."""
+    """Of `changes[input, moment]`.
+
+    Violent moments weigh less, which brings least squares near to least error.
+    """
     sizes = abs(changes)
     usual = sizes @ (weights / weights.sum())
     squares = np.multiply(sizes, sizes, out=sizes)

@@ -1,7 +1,8 @@
 """Keeps estimates near what a series has shown, whatever its model says.
 
-An estimate may pass the highest reading by some times the length of the upper tail. So a trend can go on, while a
-series that saturates or rests, whose readings pile up at one end, is held there. The same goes downwards.
+An estimate may pass the highest reading by some times the length of the upper tail. So a trend can
+go on, while a series that saturates or rests, whose readings pile up at one end, is held there. The
+same goes downwards.
 """
 
 import numpy as np
@@ -11,9 +12,8 @@ from sensorgate.api import Floats
 NO_LANDMARKS = np.full((2, 2), np.nan)
 _TAIL = 0.15  # of the readings
 _REACH = 3  # tails
-_MOST_REACH = (
-    0.5  # of the span from the lowest reading to the highest, which one burst can make all tail
-)
+# of the span from the lowest reading to the highest, which one burst can make all tail
+_MOST_REACH = 0.5
 _SIDES = np.array([-1.0, 1.0])
 
 
@@ -25,7 +25,10 @@ def landmarks(readings: Floats) -> Floats:
 
 
 def restrain(found: Floats, marks: Floats, start: Floats, end: Floats) -> None:
-    """Bring rows of value, low and high within reach. In case the model was right, a cut interval leans its way."""
+    """Bring rows of value, low and high within reach.
+
+    In case the model was right, a cut interval leans its way.
+    """
     extremes = np.fmax(marks[:, 0], np.maximum(start[:, None] * _SIDES, end[:, None] * _SIDES))
     reach = np.minimum(
         _REACH * np.fmax(extremes - marks[:, 1], 0),

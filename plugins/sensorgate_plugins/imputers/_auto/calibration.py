@@ -12,7 +12,8 @@ _MISSES = 0.1
 _RATE = 0.04  # how far one miss moves the logarithm of the width
 _MOST_CHECKS = 12  # at once; gaps that end together tend to miss together
 _CHECK_EVERY = 4  # slots, for short gaps where there are plenty
-_LEAST, _MOST = np.log(0.5), np.log(3)
+_LEAST = np.log(0.5)
+_MOST = np.log(3)
 
 
 def with_checks(window: Window, gaps: Gaps) -> Gaps:
@@ -27,12 +28,16 @@ def with_checks(window: Window, gaps: Gaps) -> Gaps:
     stride = 1 + (len(ended) - 1) // _MOST_CHECKS
     spread = ended[window.slot // _CHECK_EVERY % stride :: stride]
     cells = gaps[np.concatenate([np.arange(len(gaps)), spread])]
-    cells.rows[len(gaps) :], cells.after[len(gaps) :] = newest, -1
+    cells.rows[len(gaps) :] = newest
+    cells.after[len(gaps) :] = -1
     return cells
 
 
 class Calibration:
-    """Tracks a quantile of the errors. The series of one field learn together, since each has few gaps."""
+    """Tracks a quantile of the errors.
+
+    The series of one field learn together, since each has few gaps.
+    """
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
@@ -45,8 +50,10 @@ class Calibration:
 
     def learn(self, window: Window, checks: Gaps, found: Floats) -> None:
         """From the rows of value, low and high that were found for the checks."""
-        fields, stretch = window.columns.field_id, self._memory.stretch[: len(window.columns)]
-        truth, rounding = window.values[-1, checks.columns], window.resolution[checks.columns] / 2
+        fields = window.columns.field_id
+        stretch = self._memory.stretch[: len(window.columns)]
+        truth = window.values[-1, checks.columns]
+        rounding = window.resolution[checks.columns] / 2
         missed = (truth < found[1] - rounding) | (truth > found[2] + rounding)
         groups = fields[checks.columns] * CLASSES + (checks.rows - checks.before >= _FAR)
         push = _RATE * np.bincount(groups, missed - _MISSES, (fields.max() + 1) * CLASSES)

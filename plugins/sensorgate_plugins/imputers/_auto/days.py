@@ -40,7 +40,8 @@ class Days:
 
     def blocks(self, columns: Ints, last: Ints, days: Ints) -> Singles:
         """[time, cell, PAST]: the usual course up to the indices `last[time, cell]`."""
-        lags, length = self._lags(int(days.max())), len(self._smoothing)
+        lags = self._lags(int(days.max()))
+        length = len(self._smoothing)
         ends = np.maximum(last[..., None] + (self._reach - lags), length - 1)
         shares = (np.arange(len(lags)) < days[:, None]) / np.maximum(days, 1)[:, None]
         blocks = self._history.blocks(self._history.places(columns[:, None], ends), length)

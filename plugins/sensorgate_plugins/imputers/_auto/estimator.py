@@ -8,12 +8,10 @@ from sensorgate_plugins.imputers._auto.evidence import Evidence
 from sensorgate_plugins.imputers._auto.horizons import Horizon
 from sensorgate_plugins.imputers._auto.regression import weigh
 
-_TWICE = np.where(bands.UPPER[0] == bands.UPPER[1], 1, 2).astype(
-    np.float32
-)  # an entry may stand for its mirror too
-_UNMODELLED = np.maximum(
-    bands.SCALES, 1.5
-)  # the power by band taken before there is a model: a walk with some noise
+# An entry may stand for its mirror too.
+_TWICE = np.where(bands.UPPER[0] == bands.UPPER[1], 1, 2).astype(np.float32)
+# The power by band taken before there is a model: a walk with some noise.
+_UNMODELLED = np.maximum(bands.SCALES, 1.5)
 _LATELY = recency(half_life=6)
 _ROUNDING = 1 / 20  # the least variance of a step, in resolutions squared
 
@@ -21,20 +19,20 @@ _ROUNDING = 1 / 20  # the least variance of a step, in resolutions squared
 _WIDTH_AT_REST = 0.3
 _WIDTH_BY_LIVELINESS = 2.8  # of the remainder just before the gap, against its usual
 _WIDTH_BY_DISCORD = 2.0  # among the other inputs now
-_WIDTH_ALONE = (
-    0.6  # for each doubling of the horizon, with no neighbour to tell of a change in the weather
-)
+# for each doubling of the horizon, with no neighbour to tell of a change in the weather
+_WIDTH_ALONE = 0.6
 _WIDTH_BY_YOUTH = 4.0
 _WIDTH_BETWEEN = 0.1  # and a share more in a closed gap
-_MOST_LIVELY, _MOST_DISCORD = 100, 30
-_WIDTH_BY_JUMP = 1.2  # and it grows by this, times the variance of one jump that could lie anywhere in a closed gap
+_MOST_LIVELY = 100
+_MOST_DISCORD = 30
+# And it grows by this, times the variance of one jump that could lie anywhere in a closed gap.
+_WIDTH_BY_JUMP = 1.2
 
 # The share by which a slight departure from the last value, or from the straight line, is cut.
 _SHRINKAGE_BETWEEN = 0.65  # between two readings a slot away, where the line is hard to beat
 _SHRINKAGE_BY_YOUTH = 15
-_SHRINKAGE_BY_STILLNESS = (
-    2  # times the chance that a series which often repeats itself has not moved
-)
+# times the chance that a series which often repeats itself has not moved
+_SHRINKAGE_BY_STILLNESS = 2
 _STILL_LATELY = recency(half_life=16)
 _SLIGHT = 0.15  # of the half width, both squared
 
@@ -43,7 +41,8 @@ def estimate(evidence: Evidence) -> tuple[Floats, Floats]:
     """Each cell's change since the start of its gap, and half the width of its interval."""
     horizon = Horizon.of(evidence.since, evidence.span)
     weights, discord, witnesses = weigh(evidence, horizon)
-    steps, end = (weights[:, None] @ evidence.steps)[:, 0], np.vecdot(weights, evidence.end)
+    steps = (weights[:, None] @ evidence.steps)[:, 0]
+    end = np.vecdot(weights, evidence.end)
     rounding = _ROUNDING * evidence.resolution**2 + TINY
     lately = (abs(steps) @ _LATELY) ** 2 + rounding
     power = _power(evidence, weights, lately)
@@ -90,7 +89,8 @@ def _widening(
 
 def _leaning(evidence: Evidence, horizon: Horizon, change: Floats, squared_width: Floats) -> Floats:
     """Lean to the last value or the straight line, where the evidence against it is slight."""
-    baseline, root = evidence.end[:, 0] * horizon.progress, np.sqrt(horizon.slots)
+    baseline = evidence.end[:, 0] * horizon.progress
+    root = np.sqrt(horizon.slots)
     shrinkage = (
         _SHRINKAGE_BETWEEN * horizon.closed / root + _SHRINKAGE_BY_YOUTH * root * evidence.youth
     )

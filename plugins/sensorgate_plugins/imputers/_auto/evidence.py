@@ -28,7 +28,9 @@ class Question(NamedTuple):
     @classmethod
     def of(cls, window: Window, gaps: Gaps, before: Ints, history: History) -> Self:
         """For these gaps, taken to start at the rows `before`."""
-        columns, closed, since = gaps.columns, gaps.after >= 0, gaps.rows - before
+        columns = gaps.columns
+        closed = gaps.after >= 0
+        since = gaps.rows - before
         return cls(
             columns,
             np.array([before, gaps.rows, np.maximum(gaps.rows, gaps.after)])
@@ -45,13 +47,15 @@ class Axis:
     """Converts between values and a model's own terms: change since the gap's start, in its unit or in roots."""
 
     def __init__(self, history: History, models: Models, question: Question) -> None:
-        columns, self._start = question.columns, question.start
+        columns = question.columns
+        self._start = question.start
         self._unit = history.unit[columns]
         self._rooted = models.knee[columns].nonzero()[0]
         self.rise = bounded((question.end - question.start) / self._unit)
         self.resolution = bounded(question.resolution / self._unit)
         if len(at := self._rooted):
-            self._floor, self._knee = models.floor[columns[at]], models.knee[columns[at]]
+            self._floor = models.floor[columns[at]]
+            self._knee = models.knee[columns[at]]
             heights = (np.array([question.start[at], question.end[at]]) - self._floor) / self._knee
             self._first, last = roots.root(heights)
             self.rise[at] = bounded(last - self._first)
@@ -74,12 +78,18 @@ class Evidence(NamedTuple):
 
     since: Ints
     span: Ints
-    """Slots from the gap's start to the cell, and to its end. They are equal while the gap is open."""
+    """Slots from the gap's start to the cell, and to its end.
+
+    They are equal while the gap is open.
+    """
     steps: Singles
     """[cell, input, slot]: the changes that led up to the gap."""
     now: Singles
     end: Singles
-    """The change from the gap's start to the cell, and to its end. It is zero where that is still unknown."""
+    """The change from the gap's start to the cell, and to its end.
+
+    It is zero where that is still unknown.
+    """
     ages: Singles
     """[3, cell, input]: how far the gap's start, the cell and the end are from a reading of the input."""
     present: Bools
@@ -95,9 +105,12 @@ class Evidence(NamedTuple):
 
 def gather(history: History, models: Models, question: Question) -> tuple[Evidence, Axis]:
     """The evidence, and the way back from its terms."""
-    columns, times, axis = question.columns, question.times, Axis(history, models, question)
+    columns = question.columns
+    times = question.times
+    axis = Axis(history, models, question)
     since, span = times[1:] - times[0]
-    sources, delays = models.sources[columns], models.delays[columns]
+    sources = models.sources[columns]
+    delays = models.delays[columns]
     places = history.places(sources, -delays) + times[:, :, None]
     levels = _levels(history, models, question, places)
     ages = history.ages.take(places).astype(np.float32)
@@ -112,8 +125,10 @@ def gather(history: History, models: Models, question: Question) -> tuple[Eviden
     np.maximum(np.minimum(steps, limits, out=steps), -limits, out=steps)
     steps[question.doubted] = 0
     closed = (span > since)[:, None]
-    now, end = levels[..., 0] - levels[..., -1], (levels[..., 1] - levels[..., -1]) * closed
-    now[:, 0], end[:, 0] = 0, axis.rise
+    now = levels[..., 0] - levels[..., -1]
+    end = (levels[..., 1] - levels[..., -1]) * closed
+    now[:, 0] = 0
+    end[:, 0] = axis.rise
     ages[2] *= closed
     known = (
         models.covariances.take(columns, axis=0),
@@ -132,7 +147,8 @@ def _levels(history: History, models: Models, question: Question, places: Ints) 
     levels[..., 0], levels[..., 1] = history.levels.take(places[1:])
     if (days := models.days[columns]).any():
         usual = models.calendar.blocks(columns, question.times, days)
-        levels[:, -1, 2:], levels[:, -1, :2] = usual[0], usual[1:, :, -1].T
+        levels[:, -1, 2:] = usual[0]
+        levels[:, -1, :2] = usual[1:, :, -1].T
     cells, inputs = rooted = models.rooted[columns].nonzero()
     if len(cells):
         owners = columns[cells]

@@ -15,18 +15,18 @@ _MARGIN = 64  # room before the oldest slot, so that a look back from there stay
 _SLACK = 64  # room after the newest slot, so that the table moves only now and then
 _CHUNK_CELLS = 16_000  # handled at once, which bounds the temporaries
 _LINE_PENALTY = 2  # a straight line counts as this many times older than an estimate
-_RECENT, _EARLIER = (
-    4,
-    96,
-)  # slots searched for late readings and changed verdicts: always, and now and then
+# Slots searched for late readings and changed verdicts: always, and now and then.
+_RECENT = 4
+_EARLIER = 96
 _EARLIER_EVERY = 32
 
 
 class History:
     """Trusted readings, with estimates, straight lines or the last value in between.
 
-    `levels[column, index]` counts in the series' `unit` from its `origin`, to suit single precision. `ages` is 0 for
-    a reading, and otherwise about how many slots away the nearest one is.
+    `levels[column, index]` counts in the series' `unit` from its `origin`, to suit single
+    precision. `ages` is 0 for a reading, and otherwise about how many slots away the nearest one
+    is.
     """
 
     def __init__(self, slots: int) -> None:
@@ -53,7 +53,8 @@ class History:
         if width > len(self.levels):
             self._widen(width)
         step = -1 if self.slot is None else window.slot - self.slot
-        self.slot, self.columns = window.slot, window.columns
+        self.slot = window.slot
+        self.columns = window.columns
         recent = window.trusted(slice(-min(_RECENT, self.slots), None))
         if 0 <= step < min(len(window), _SLACK):
             for back in range(step, 0, -1):
@@ -73,14 +74,16 @@ class History:
 
     def review(self, window: Window, column: int) -> None:
         """Check one series against the whole window, and move its origin to where it is now."""
-        readings, columns = window.trusted(slice(-self.slots, None), column), np.array([column])
+        readings = window.trusted(slice(-self.slots, None), column)
+        columns = np.array([column])
         if (
             np.isnan(self.origin[column])
             or self._unit_for(readings, self.unit[column]) != self.unit[column]
         ):
             self._reload(window, columns)
             return
-        levels, ages = self.levels[column, : self.newest + 1], self.ages[column, : self.newest + 1]
+        levels = self.levels[column, : self.newest + 1]
+        ages = self.ages[column, : self.newest + 1]
         known = ~np.isnan(readings)
         if (known != (ages[-len(known) :] == 0)).any():
             self._redraw(columns, readings[None])
@@ -93,7 +96,8 @@ class History:
         levels = self._levels_of(values, columns)
         vacant = (self.ages[columns, indices] > 0) & ~np.isnan(levels)
         at = columns[vacant], indices[vacant]
-        self.levels[at], self.ages[at] = levels[vacant], np.minimum(ages[vacant], UNKNOWN)
+        self.levels[at] = levels[vacant]
+        self.ages[at] = np.minimum(ages[vacant], UNKNOWN)
 
     def places(self, columns: Ints, indices: Ints) -> Ints:
         """Positions in the flattened tables."""
@@ -123,10 +127,14 @@ class History:
             readings = window.trusted(slice(-self.slots, None), column)
             known = np.flatnonzero(~np.isnan(readings))
             self.edition += 1
-            self._born[column], self.renewed[column] = window.columns.born[column], self.edition
-            self.unit[column], self.heard[column] = self._unit_for(readings, 1.0), len(known)
+            self._born[column] = window.columns.born[column]
+            self.renewed[column] = self.edition
+            self.unit[column] = self._unit_for(readings, 1.0)
+            self.heard[column] = len(known)
             if not len(known):
-                self.origin[column], self.levels[column], self.ages[column] = np.nan, 0, UNKNOWN
+                self.origin[column] = np.nan
+                self.levels[column] = 0
+                self.ages[column] = UNKNOWN
                 continue
             self.origin[column] = readings[known[-1]]
             indices = np.arange(self.newest + 1)
@@ -147,10 +155,12 @@ class History:
     def _append(self, readings: Floats) -> None:
         if self.newest + 1 == self.levels.shape[1]:
             self._slide()
-        every, previous = slice(len(readings)), self.newest
+        every = slice(len(readings))
+        previous = self.newest
         self.newest += 1
         levels = self._levels_of(readings, every)
-        lost, ages = np.isnan(levels), self.ages[every, previous].copy()
+        lost = np.isnan(levels)
+        ages = self.ages[every, previous].copy()
         self.levels[every, self.newest] = np.where(lost, self.levels[every, previous], levels)
         self.ages[every, self.newest] = (np.minimum(ages, UNKNOWN - 1) + 1) * lost
         self.heard[every] += ~lost
@@ -167,12 +177,11 @@ class History:
 
     def _bridge(self, columns: Ints, lengths: Ints) -> None:
         """Draw straight lines across gaps that have just ended, to serve until they are estimated."""
-        ends, span = (
-            self.places(columns, np.array(self.newest)).repeat(lengths),
-            lengths.repeat(lengths) + 1,
-        )
+        ends = self.places(columns, np.array(self.newest)).repeat(lengths)
+        span = lengths.repeat(lengths) + 1
         back = np.arange(1, len(span) + 1) - (lengths.cumsum() - lengths).repeat(lengths)
-        start, end = self.levels.take(ends - span), self.levels.take(ends)
+        start = self.levels.take(ends - span)
+        end = self.levels.take(ends)
         self.levels.put(ends - back, end + (start - end) * back / span)
         self.ages.put(ends - back, _LINE_PENALTY * np.minimum(back, span - back))
 
@@ -186,7 +195,8 @@ class History:
             readings
         )
         if stale.any():
-            columns, count = stale.any(axis=0).nonzero()[0], _CHUNK_CELLS // rows
+            columns = stale.any(axis=0).nonzero()[0]
+            count = _CHUNK_CELLS // rows
             unstarted = np.isnan(self.origin[columns])
             self._reload(window, columns[unstarted])
             columns = columns[~unstarted]
@@ -197,22 +207,22 @@ class History:
 
     def _redraw(self, columns: Ints, readings: Floats) -> None:
         """Put in `readings[column, row]`, the newest, and draw lines across the gaps that this changes."""
+        # With the slot before, to start from.
         span = (
             columns,
             slice(self.newest - readings.shape[1], self.newest + 1),
-        )  # with the slot before, to start from
-        levels, ages = self.levels[span], self.ages[span]
+        )
+        levels = self.levels[span]
+        ages = self.ages[span]
         known = np.column_stack([np.ones(len(columns), bool), ~np.isnan(readings)])
         changed = known != (ages == 0)
         changed[:, 0] = False
         self.heard[columns] += (changed & known).sum(axis=1)
         np.copyto(levels[:, 1:], self._levels_of(readings.T, columns).T, "same_kind", known[:, 1:])
         before, after = _nearest(known)
-        series, index, closed = (
-            np.arange(len(columns))[:, None],
-            np.arange(known.shape[1]),
-            after < known.shape[1],
-        )
+        series = np.arange(len(columns))[:, None]
+        index = np.arange(known.shape[1])
+        closed = after < known.shape[1]
         end = np.where(closed, after, before)
         progress = (index - before) / np.maximum(end - before, 1)
         lines = (
@@ -235,7 +245,8 @@ class History:
         self.ages = np.pad(self.ages, ((0, added), (0, 0)), constant_values=UNKNOWN)
         self.origin = np.pad(self.origin, (0, added), constant_values=np.nan)
         self.unit = np.pad(self.unit, (0, added), constant_values=1)
-        self.renewed, self.heard = np.pad(self.renewed, (0, added)), np.pad(self.heard, (0, added))
+        self.renewed = np.pad(self.renewed, (0, added))
+        self.heard = np.pad(self.heard, (0, added))
         self._born = np.pad(self._born, (0, added), constant_values=-1)
 
 

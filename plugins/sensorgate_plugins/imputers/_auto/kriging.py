@@ -1,8 +1,8 @@
 """Carries across a gap what the neighbours leave unexplained.
 
-That remainder is taken for a mix of noise, a wander that may return, and a trend that fades. The best linear
-estimates for about ninety such mixes are worked out once; a cell uses those whose power by time scale is most like
-its remainder's.
+That remainder is taken for a mix of noise, a wander that may return, and a trend that fades. The
+best linear estimates for about ninety such mixes are worked out once; a cell uses those whose power
+by time scale is most like its remainder's.
 """
 
 from collections.abc import Iterator
@@ -24,9 +24,8 @@ _TREND_LIVES = 1.5, 4, 12, 40
 _DISTINCT = 0.3  # in log power, at some scale
 
 _EDGES = 0, 1, 2, 3, 5, 8, 14, PAST  # the past is averaged in blocks, by slots back
-_LEADS = np.unique(np.round(1.12 ** np.arange(56))).astype(
-    np.int64
-)  # slots ahead that the tables hold
+# Slots ahead that the tables hold.
+_LEADS = np.unique(np.round(1.12 ** np.arange(56))).astype(np.int64)
 _NEAREST_LEAD = abs(np.log(np.arange(_LEADS[-1] + 1).clip(1))[:, None] - np.log(_LEADS)).argmin(
     axis=1
 )
@@ -48,7 +47,8 @@ class Mixes:
         self._relevance = relevance / relevance.sum(axis=1, keepdims=True)
         self._inverse_power = (1 / power.T).astype(np.float32)
         self._log_power = (self._relevance @ np.log(power.T)).astype(np.float32)
-        averaging, back = _averaging(), np.arange(PAST)[::-1]
+        averaging = _averaging()
+        back = np.arange(PAST)[::-1]
         self._blocks_of_steps = (-np.tri(PAST - 1, PAST) @ averaging).astype(np.float32)
         system = averaging.T @ variograms[:, abs(back[:, None] - back)] @ averaging
         system[:, -1, :-1] = system[:, :-1, -1] = 1  # the weights sum to one
@@ -57,7 +57,8 @@ class Mixes:
         weights = np.linalg.solve(system, reach.mT).mT
         # [mix, lead, lead]: how the errors of forecasts to two leads vary together.
         errors = weights @ reach.mT - variograms[:, abs(_LEADS[:, None] - _LEADS)]
-        # The tables are flat, by mix and lead, since one `take` is much faster than indexing on several axes.
+        # The tables are flat, by mix and lead, since one `take` is much faster than indexing on
+        # several axes.
         self._weights = weights.reshape(-1, len(_EDGES)).astype(np.float32)
         self._variances = errors.diagonal(axis1=1, axis2=2).ravel()
         self._errors = errors.ravel()
@@ -81,7 +82,8 @@ class Mixes:
         rounding = horizon.progress - _LEADS[near] / _LEADS[far]
         gain = np.minimum(np.maximum(shared / end_variance + rounding, 0), _MOST_GAIN)
         value = ahead + gain * (end - at_end)
-        # Near the end of a long gap the leads are too coarse to tell the variance, but a look back from the end does.
+        # Near the end of a long gap the leads are too coarse to tell the variance, but a look back
+        # from the end does.
         least = horizon.progress**2 / (1 / variance + 1 / backward_variance)
         variance = np.maximum(variance - shared**2 / end_variance, least)
         blend: Floats = (np.array([value, variance * size]) * shares).sum(axis=1)
@@ -92,10 +94,8 @@ class Mixes:
         size = (self._relevance.take(horizon.grade, axis=0) * power) @ self._inverse_power + TINY
         misfit = np.log(size) + self._log_power.take(horizon.grade, axis=0)
         starts = np.arange(0, misfit.size, misfit.shape[1])
-        places, least = (
-            np.empty((_BLENDED, len(power)), np.int64),
-            np.empty((_BLENDED, len(power)), np.float32),
-        )
+        places = np.empty((_BLENDED, len(power)), np.int64)
+        least = np.empty((_BLENDED, len(power)), np.float32)
         for rank in range(_BLENDED):  # for so few, faster than a partition
             places[rank] = best = misfit.argmin(axis=1) + starts
             least[rank] = misfit.take(best)
@@ -128,7 +128,8 @@ def _distinct_variograms() -> tuple[Floats, Floats]:
         for taps in np.array(filters, np.float64)
     ]
     response = -2 * np.array(overlaps).T
-    variograms, shapes = [], np.full((1, len(bands.SCALES)), np.inf)
+    variograms = []
+    shapes = np.full((1, len(bands.SCALES)), np.inf)
     for variogram in _variograms(np.arange(_LEADS[-1] + PAST)):
         shape = np.log(variogram[:_FILTER_LENGTH] @ response)
         shape -= shape.mean()
@@ -143,7 +144,8 @@ def _variograms(lags: Ints) -> Iterator[Floats]:
     trends = [0.0 * lags]
     for life, strength in product(_TREND_LIVES, _TREND_STRENGTHS):
         lives = lags / life
-        lasting, returning = lives - 1 + np.exp(-lives), 1 - (1 + lives / 2) * np.exp(-lives / 2)
+        lasting = lives - 1 + np.exp(-lives)
+        returning = 1 - (1 + lives / 2) * np.exp(-lives / 2)
         trends += [strength * trend / trend[1] for trend in (lasting, returning)]
     for noise, life, trend in product(_NOISE_STRENGTHS, _WANDER_LIVES, trends):
         wander = np.expm1(-lags / life) / np.expm1(-1 / life) + _LASTING_WANDER * lags

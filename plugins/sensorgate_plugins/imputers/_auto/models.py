@@ -39,7 +39,9 @@ class Models(Memory):
             chosen=np.int64(0),  # and its count when the inputs were chosen
         )
         self.calendar = Days(history, period)
-        self._memory, self._history, self._chooser = memory, history, Chooser(memory, history)
+        self._memory = memory
+        self._history = history
+        self._chooser = Chooser(memory, history)
         self._followed = 0
 
     def follow(self) -> None:
@@ -60,10 +62,8 @@ class Models(Memory):
         ages = history.ages[column, : history.newest + 1][-min(len(window), history.slots) :]
         ages = ages[(ages < UNKNOWN).argmax() :]
         measured = ages[-LONGEST_FIT:] == 0
-        self.heard[column], self._memory.modelled[column] = (
-            history.heard[column],
-            measured.sum() >= FEWEST_READINGS,
-        )
+        self.heard[column] = history.heard[column]
+        self._memory.modelled[column] = measured.sum() >= FEWEST_READINGS
         if not self._memory.modelled[column]:
             return
         self.days[column] = self.calendar.within(len(ages))
@@ -77,14 +77,19 @@ class Models(Memory):
         self._take_roots(window, column, levels)
         self.limits[column] = _limit_steps(levels)
         self.covariances[column] = bands.covariances(levels, measured.astype(np.float32))
-        self.readings[column], self.edition[column] = measured.sum(), history.edition
+        self.readings[column] = measured.sum()
+        self.edition[column] = history.edition
         self.coincidence[column] = bands.coincidence(
             self.covariances[column], self.readings[column]
         )
 
     def _wants_choosing(self, column: int) -> bool:
-        """Choosing is half the cost of a fit. It is skipped if it was done lately and those chosen still report."""
-        history, sources = self._history, self.sources[column]
+        """Choosing is half the cost of a fit.
+
+        It is skipped if it was done lately and those chosen still report.
+        """
+        history = self._history
+        sources = self.sources[column]
         unseen = history.heard[column] - self.chosen[column]
         gone = (history.renewed[sources] > self.edition[column]) | (
             history.ages[sources, history.newest] > _GONE
@@ -96,15 +101,19 @@ class Models(Memory):
     def _choose_inputs(self, window: Window, column: int, rows: int) -> None:
         sources, delays = self._chooser.choose(window.columns, column, rows)
         count = len(sources)
-        self.sources[column], self.delays[column], self._memory.neighbours[column] = column, 0, -1
-        self.sources[column, :count], self.delays[column, :count] = sources, delays
+        self.sources[column] = column
+        self.delays[column] = 0
+        self._memory.neighbours[column] = -1
+        self.sources[column, :count] = sources
+        self.delays[column, :count] = delays
         self._memory.neighbours[column, : count - 1] = sources[1:]
         self.present[column] = np.arange(INPUTS) < count
         self.chosen[column] = self._history.heard[column]
 
     def _levels(self, column: int, rows: int) -> Singles:
         """[input, row]."""
-        history, levels = self._history, np.zeros((INPUTS, rows), np.float32)
+        history = self._history
+        levels = np.zeros((INPUTS, rows), np.float32)
         for place in self.present[column, :-1].nonzero()[0].tolist():
             end = history.newest + 1 - int(self.delays[column, place])
             levels[place] = history.levels[self.sources[column, place], end - rows : end]
@@ -114,8 +123,10 @@ class Models(Memory):
 
     def _take_roots(self, window: Window, column: int, levels: Singles) -> None:
         """If the series is steadier in square roots, turn it and the inputs of its field into those."""
-        history, field = self._history, window.columns.field_id
-        floor, knee = self.floor[column], self.knee[column]
+        history = self._history
+        field = window.columns.field_id
+        floor = self.floor[column]
+        knee = self.knee[column]
         sources = self.sources[column]
         self.rooted[column] = rooted = (
             self.present[column] & (field[sources] == field[column]) & (knee > 0)
@@ -125,14 +136,15 @@ class Models(Memory):
 
 
 def _limit_steps(levels: Singles) -> Singles:
-    """Cut down steps far beyond an input's usual ones, so that no glitch rules its covariances. Gives the limits."""
+    """Cut down steps far beyond an input's usual ones, so that no glitch rules its covariances.
+
+    Gives the limits.
+    """
     steps = levels[:, 1:] - levels[:, :-1]
     rank = min(int(_USUAL_STEPS * steps.shape[1]), steps.shape[1] - 3)  # a spike is two steps
     sizes = np.partition(abs(steps), rank, axis=1)[:, rank:]
     limits: Singles = np.where(sizes[:, 0] > 0, _STEP_LIMIT * sizes[:, 0], np.inf)
     for place in (sizes.max(axis=1) > limits).nonzero()[0]:
-        levels[place, 0], levels[place, 1:] = (
-            0,
-            steps[place].clip(-limits[place], limits[place]).cumsum(),
-        )
+        levels[place, 0] = 0
+        levels[place, 1:] = steps[place].clip(-limits[place], limits[place]).cumsum()
     return limits

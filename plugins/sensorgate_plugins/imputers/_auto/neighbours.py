@@ -15,20 +15,23 @@ _DELAYED = {1: 10, 3: 4, 12: 3}  # slots late, and how many of the shortlist are
 _LIKENESS_LAGS = (2, 2), (12, 6)  # changes over so many slots, taken every so many
 _CHOICE_LAGS = (1, 1), (4, 4), (16, 8)
 _MOST_CHANGES = 512
-_RIDGE = (
-    0.2  # so high that a neighbour's near twin is still worth having, for when the first is silent
-)
+# so high that a neighbour's near twin is still worth having, for when the first is silent
+_RIDGE = 0.2
 
 
 class Chooser:
     """Narrows all series to a pool, that to a shortlist of the most alike, and that to the best team."""
 
     def __init__(self, memory: Memory, history: History) -> None:
-        self._memory, self._history = memory, history
+        self._memory = memory
+        self._history = history
         self._draws = 0
 
     def choose(self, columns: Columns, column: int, rows: int) -> tuple[Ints, Ints]:
-        """The inputs' columns and delays, judged on the newest `rows`. The first is the series itself."""
+        """The inputs' columns and delays, judged on the newest `rows`.
+
+        The first is the series itself.
+        """
         shortlist = self._most_alike(columns, column, self._pool(columns, column), rows)
         offers = [
             (np.array([column]), 0),
@@ -83,9 +86,11 @@ class Chooser:
 
     def _most_alike(self, columns: Columns, column: int, pool: Ints, rows: int) -> Ints:
         """Best first, by the correlation of changes between slots near which both have readings."""
-        history, both = self._history, np.concatenate([[column], pool])
+        history = self._history
+        both = np.concatenate([[column], pool])
         span = slice(history.newest + 1 - rows, history.newest + 1)
-        levels, ages = history.levels[both, span], history.ages[both, span]
+        levels = history.levels[both, span]
+        ages = history.ages[both, span]
         likeness = np.zeros(len(both))
         for lag, stride in _LIKENESS_LAGS:
             if rows >= 3 * lag:
@@ -131,7 +136,8 @@ def _best_team(correlations: Floats) -> list[int]:
     """Forward selection on `[lag, input, input]`: each pick explains most of what the others left of input 0."""
     lags, count = correlations.shape[:2]
     correlations += _RIDGE * np.diag(np.arange(count) > 0)
-    shared, own = correlations[:, 0].copy(), correlations.diagonal(axis1=1, axis2=2) + 1e-9
+    shared = correlations[:, 0].copy()
+    own = correlations.diagonal(axis1=1, axis2=2) + 1e-9
     factors = np.zeros((lags, NEIGHBOURS, count))  # rows of a Cholesky factor, pivoted on the picks
     team: list[int] = []
     for place in range(min(NEIGHBOURS, count - 1)):

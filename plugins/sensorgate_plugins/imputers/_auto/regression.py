@@ -30,9 +30,8 @@ _DOUBT_NEARBY = 0.05  # at a horizon of one slot
 _DOUBT_BY_AGE = np.array([0.1, 0.125, 0.1], np.float32)  # at the gap's start, the cell and the end
 _DOUBT_OF_YOUTH = 0.05  # for each slot of the horizon
 _DOUBT_BY_SURPRISE = 0.008  # times its move squared, in standard deviations
-_DOUBT_BY_DISSENT = (
-    0.25  # times the square of the part of its move that the other inputs do not explain
-)
+# times the square of the part of its move that the other inputs do not explain
+_DOUBT_BY_DISSENT = 0.25
 _DISCORD = 2.5  # dissent is looked for where the moves are this many times less likely than usual
 _PRESUMED_DISCORD = 0.8  # counted as one more input, so that silence does not pass for calm
 _FARTHEST = 1e4  # standard deviations; an input that moves further is left out
@@ -53,7 +52,10 @@ class Weights(NamedTuple):
     """The outcome, by cell."""
 
     remainder: Singles
-    """[cell, input]: the sum that gives what the other inputs leave unexplained of the series. The first is 1."""
+    """[cell, input]: the sum that gives what the other inputs leave unexplained of the series.
+
+    The first is 1.
+    """
     discord: Singles
     """How unusual the inputs' moves are, taken together. It is about 1 on average."""
     witnesses: Ints
@@ -126,7 +128,10 @@ def _usable(evidence: Evidence, horizon: Horizon) -> Bools:
 
 
 def _doubt(evidence: Evidence, horizon: Horizon, moves: Singles, witnesses: Bools) -> Singles:
-    """[cell, input]: the ridge. An input that makes a wild move doubts itself out, unless others confirm it."""
+    """[cell, input]: the ridge.
+
+    An input that makes a wild move doubts itself out, unless others confirm it.
+    """
     slots = horizon.slots[:, None]
     age = (_DOUBT_BY_AGE @ evidence.ages.reshape(3, -1)).reshape(moves.shape)
     squares = moves * moves
@@ -146,12 +151,17 @@ def _confirmed(squares: Singles, witnesses: Bools) -> Singles:
 def _solve(
     among: Singles, target: Singles, moves: Singles, count: Singles
 ) -> tuple[Singles, Singles]:
-    """The slopes and the discord. Where the inputs disagree, it solves again with the dissenters doubted."""
+    """The slopes and the discord.
+
+    Where the inputs disagree, it solves again with the dissenters doubted.
+    """
     solved = solve(among, np.stack([target, moves], axis=2))
-    slopes, pulls = solved[..., 0], solved[..., 1]
+    slopes = solved[..., 0]
+    pulls = solved[..., 1]
     discord = (np.vecdot(pulls, moves) + _PRESUMED_DISCORD) / count
     if len(at := (discord > _DISCORD).nonzero()[0]):
-        among, pulls = among[at], pulls[at]
+        among = among[at]
+        pulls = pulls[at]
         dissent = pulls / diagonal(
             np.linalg.inv(among)
         )  # each move, less what the other inputs predict of it
@@ -166,6 +176,7 @@ def _credit(evidence: Evidence, horizon: Horizon, explained: Singles, witnesses:
     scarcity = evidence.youth * np.minimum(horizon.slots, _CHANCE_HORIZON)
     chance = witnesses.sum(axis=1, dtype=np.float32) * (_CHANCE + _CHANCE_BY_YOUTH * scarcity)
     chance += _CHANCE_BY_COINCIDENCE * evidence.coincidence
-    merit, luck = abs(explained) ** _STEEPNESS, abs(chance * (1 - explained)) ** _STEEPNESS
+    merit = abs(explained) ** _STEEPNESS
+    luck = abs(chance * (1 - explained)) ** _STEEPNESS
     credit: Singles = merit / (merit + luck + TINY)
     return credit

@@ -1,7 +1,7 @@
 """Square roots, for quantities such as dust, light and turbidity, which move more the higher they stand.
 
-A value's height is how far it lies above the series' `floor`, in units of its `knee`. The curve is straight well below
-a height of one, so that it is smooth at the floor and goes on beneath it.
+A value's height is how far it lies above the series' `floor`, in units of its `knee`. The curve is
+straight well below a height of one, so that it is smooth at the floor and goes on beneath it.
 """
 
 from typing import Any
@@ -31,7 +31,10 @@ def unroot(rooted: Floats) -> Floats:
 
 
 def fit(values: Floats, measured: Bools) -> tuple[float, float]:
-    """The floor and the knee; a knee of zero if changes are no more even in roots. This is Box and Cox's test."""
+    """The floor and the knee; a knee of zero if changes are no more even in roots.
+
+    This is Box and Cox's test.
+    """
     pairs = (measured[_LAG:] & measured[:-_LAG]).nonzero()[0]
     if len(pairs) < _FEWEST_CHANGES:
         return 0, 0

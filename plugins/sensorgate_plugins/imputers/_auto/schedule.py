@@ -1,4 +1,7 @@
-"""Decides which models to fit. Only a series with a cell to estimate needs one, and a long gap needs it fresh."""
+"""Decides which models to fit.
+
+Only a series with a cell to estimate needs one, and a long gap needs it fresh.
+"""
 
 import numpy as np
 
@@ -6,9 +9,8 @@ from sensorgate.api import Bools, Floats, Gaps, Ints, Memory, Window
 from sensorgate_plugins.imputers._auto.history import History
 from sensorgate_plugins.imputers._auto.models import FEWEST_READINGS, Models
 
-_GROWTH = (
-    0.25  # a young model is due again when there are this many more readings for each that it saw
-)
+# a young model is due again when there are this many more readings for each that it saw
+_GROWTH = 0.25
 _PATIENCE = 64  # and any model after this many
 _LONG_GAP = 4  # slots
 _DOUBLING_WIDTH = 500  # a stream of this many series is allowed twice what a small one is
@@ -21,7 +23,8 @@ class Allowance:
     """Fits that may be made. They are earned slot by slot, and can be saved up."""
 
     def __init__(self, rate: float, savings: float) -> None:
-        self._rate, self._savings = rate, savings
+        self._rate = rate
+        self._savings = savings
         self.left = savings
 
     def earn(self, width: int) -> None:
@@ -34,7 +37,9 @@ class Schedule:
     """Keeps the mean cost of fitting fixed, however many gaps there are, and bounds it in any one slot."""
 
     def __init__(self, memory: Memory, history: History, models: Models) -> None:
-        self._memory, self._history, self._models = memory, history, models
+        self._memory = memory
+        self._history = history
+        self._models = models
         self._for_short_gaps = Allowance(rate=0.16, savings=4)
         self._for_long_gaps = Allowance(rate=0.12, savings=12)
         self._for_restarts = Allowance(rate=16, savings=16)
@@ -47,7 +52,8 @@ class Schedule:
     def prepare(self, window: Window, gaps: Gaps) -> None:
         """Fit the models of these cells that are due, as far as the allowances go."""
         columns = gaps.columns
-        seen, heard = self._models.readings[columns], self._models.heard[columns]
+        seen = self._models.readings[columns]
+        heard = self._models.heard[columns]
         unseen = self._history.heard[columns] - heard
         overdue = unseen / np.minimum(np.maximum(_GROWTH * seen, FEWEST_READINGS), _PATIENCE)
         prices = np.where(unseen > seen, _FIRST_FITS, 1)

@@ -8,7 +8,10 @@ _MANY = 64  # with fewer systems, LAPACK's cost for each is less than that of th
 
 
 def solve(matrices: Singles, sides: Singles) -> Singles:
-    """As `np.linalg.solve`, for `[system, row, column]`. Each step of the elimination is taken in all of them."""
+    """As `np.linalg.solve`, for `[system, row, column]`.
+
+    Each step of the elimination is taken in all of them.
+    """
     if len(matrices) < _MANY:
         return np.asarray(np.linalg.solve(matrices, sides), np.float32)
     size = matrices.shape[1]
