@@ -1,4 +1,6 @@
-"""Drives the engine as the daemon does, with a store in memory and a consumer that checks the contract."""
+"""Drives the engine as the daemon does, with a store in memory and a consumer that checks the
+contract.
+"""
 
 import json
 
@@ -21,17 +23,22 @@ def strict_json(payload):
 
 
 class Rig:
-    """One stream, `lab`, on `sensors/{node}` every 10 s, with the defaults unless `stream` says otherwise.
+    """One stream, `lab`, on `sensors/{node}` every 10 s.
 
+    It has the defaults unless `stream` says otherwise, but a node counts from its first reading.
     Times are seconds after T0. `top` holds settings outside the stream. With `durable`, `restart()`
     acts as a crash.
     """
 
-    def __init__(self, top=None, durable=False, watch=None, memory=float("inf"), **stream):
+    def __init__(self, top=None, durable=False, watch=None, memory=float("inf"), history=False, stages=(), **stream):
+        self.history = history
+        self.stages = stages
+        self.order = None
+        """The order in which the store gives its records."""
         self.top = top or {}
         self.watch = watch
         self.memory = memory
-        self.stream = {"topics": ["sensors/{node}"], "period": "10s", **stream}
+        self.stream = {"topics": ["sensors/{node}"], "period": "10s", "settle": 1, **stream}
         self.store = {} if durable else None
         self.messages = []
         self.notices = []
@@ -46,7 +53,7 @@ class Rig:
         self.config = parse_config(
             yaml.safe_dump({"streams": {"lab": self.stream}, **self.top}, sort_keys=False)
         )
-        records = None if self.store is None else [self.store[key] for key in sorted(self.store)]
+        records = None if self.store is None else [self.store[key] for key in sorted(self.store, key=self.order)]
         self.starts += 1
         self.engine = Engine(
             self.config,
@@ -55,7 +62,7 @@ class Rig:
             self.watch,
             benched,
             self.memory,
-            stages=stages(self.config),
+            now=T0 + self.now, history=self.history, stages=[*stages(self.config), *self.stages],
         )
 
     def stop(self):

@@ -1,5 +1,6 @@
 """Made-up sensors for the tests of `auto`, and ways to run it on them."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,9 @@ from sensorgate_plugins.imputers.auto import Auto
 
 
 def climate(slots=300, nodes=6, noise=0.02, seed=0):
-    """[slot, node]: one unforeseeable weather, which each node feels with its own gain and offset."""
+    """[slot, node]: one unforeseeable weather, which each node feels with its own gain
+    and offset.
+    """
     random = np.random.default_rng(seed)
     weather = random.normal(0, 0.3, (slots, 1)).cumsum(axis=0)
     values = 30 + random.normal(0, 2, nodes) + weather * random.uniform(0.7, 1.3, nodes)
@@ -74,6 +77,7 @@ class Host:
 
     def __init__(self, values, window=1500, columns=None):
         self.values = np.array(values, float)
+        self.shown = self.values.copy()
         self.length = window
         self.columns = columns or Columns.of(
             [(f"n{at}", "x") for at in range(self.values.shape[1])]
@@ -86,9 +90,13 @@ class Host:
         assert memory is None or self.plugin.memory.restore(memory)
 
     def window(self, slot):
-        return Window.of(
-            self.values[max(0, slot + 1 - self.length) : slot + 1], self.columns, slot=slot
-        )
+        first = max(0, slot + 1 - self.length)
+        now = self.values[first:slot]
+        before = self.shown[first:slot]
+        changed = Cells(*np.nonzero((now != before) & ~(np.isnan(now) & np.isnan(before))))
+        self.shown = self.values.copy()
+        window = Window.of(self.values[first : slot + 1], self.columns, slot=slot)
+        return replace(window, changed=changed)
 
     def learn(self, slots):
         for slot in slots:

@@ -5,7 +5,7 @@ from textwrap import dedent
 
 import pytest
 
-from engine_rig import Rig, statuses, values
+from engine_rig import T0, Rig, statuses, values
 from sensorgate.plugin_host import registry
 
 HEAD = "import numpy as np\nfrom sensorgate.api import *\n"
@@ -50,7 +50,7 @@ def report(rig):
 def test_readings_flow_through_the_fallback_and_the_imputer_is_named(install, body, cause):
     name = install(f"class Theirs(Imputer):\n def impute(self, window, gaps): {body}")
     rig = (
-        Rig(outliers=[], imputer=name)
+        Rig(outliers=[], imputer=name, fields={"x": {"period": "10s"}})
         .series([n if n % 2 == 0 else None for n in range(101)])
         .finish()
     )
@@ -96,7 +96,8 @@ def test_a_detector_withdraws_only_its_own_verdict(install):
 
 def test_a_decoder_that_raises_costs_only_that_message(install):
     name = install(
-        "class Theirs(Decoder):\n def decode(self, message): return [Reading({'x': int(message.payload)})]"
+        "class Theirs(Decoder):\n"
+        " def decode(self, message): return [Reading({'x': int(message.payload)})]"
     )
     rig = Rig(decoder=name)
     for at, payload in enumerate(["1", "x", "3"]):
@@ -182,3 +183,110 @@ def test_a_large_memory_is_stored_in_turns_and_comes_back_whole(install):
     rig.restart()
     rig.advance(131)
     assert [body["fields"]["x"] for body in rig.of("clean")[-10:]] == [node + 1 for node in nodes]
+
+
+@pytest.mark.parametrize("error", ["asyncio.CancelledError", "GeneratorExit", "BaseException"])
+def test_any_exception_costs_only_the_plugins_own_work(install, error):
+    name = install(f"""
+        import asyncio
+        class Theirs(Outlier):
+            def detect(self, window, fresh):
+                raise {error}
+    """)
+    rig = Rig(outliers=[name]).series(range(5)).finish()
+    assert values(rig.final()) == list(range(5))
+    assert error.rpartition(".")[2] in report(rig).error
+
+
+def test_an_error_is_cleared_once_the_plugin_has_recovered(install):
+    name = install(f"""
+        class Theirs(Outlier):
+            def detect(self, window, fresh):
+                assert window.slot != {T0 // 10 + 2}
+    """)
+    rig = Rig(outliers=[name], imputer="linear").series(range(10))
+    assert report(rig).error
+    rig.series(range(110), start=100)
+    assert (report(rig).error, report(rig).failures) == (None, 1)
+
+
+ALIASES = """
+    class Theirs(Decoder):
+        def start(self):
+            self.field = "unknown"
+        def decode(self, message):
+            if message.payload.isalpha():
+                self.field = message.payload.decode()
+                return []
+            return [Reading({self.field: int(message.payload)})]
+        def requests(self):
+            return [Request("ask/a", every=20)] if self.field == "unknown" else []
+        def save(self):
+            return {"field": self.field}
+        def load(self, state):
+            self.field = state["field"]
+"""
+
+
+def test_a_decoders_state_is_stored_with_the_input_that_changed_it(install):
+    rig = Rig(durable=True, decoder=install(ALIASES), outliers=[])
+    for at, payload in enumerate(["x", "1", "y"]):
+        rig.publish(at, "sensors/a", payload)
+    rig.restart()
+    rig.publish(3, "sensors/a", "2")
+    assert rig.finish().final()[0]["fields"] == {"x": 1, "y": 2}
+
+
+def test_a_benched_decoders_input_is_held_until_it_is_back(install):
+    rig = Rig(durable=True, decoder=install(ALIASES), outliers=[])
+    rig.publish(0, "sensors/a", "x")
+    for start in (0, 30):
+        rig.restart(benched={"lab/decoder/theirs": "it hung"})
+        for at in range(start, start + 30, 10):
+            rig.publish(at, "sensors/a", str(at))
+    assert not rig.advance(70).of("clean")
+    rig.engine.release("lab/decoder/theirs")
+    assert values(rig.advance(85).final())[:6] == list(range(0, 60, 10))
+    assert not rig.of("rejected")
+
+
+def test_a_decoders_requests_are_limited_in_rate_and_end_with_their_answer(install):
+    rig = Rig(decoder=install(ALIASES))
+    asked = [at for at in range(0, 50, 5) if rig.advance(at).engine.requests() == [("ask/a", b"")]]
+    assert asked == [0, 20, 40]
+    rig.publish(50, "sensors/a", "x")
+    assert not rig.advance(100).engine.requests()
+
+
+def test_a_devices_own_word_on_a_reading_or_a_probe_is_passed_on(install):
+    name = install("""
+        class Theirs(Decoder):
+            def decode(self, message):
+                return [Reading(**parse_json(message.payload))]
+    """)
+    rig = Rig(durable=True, decoder=name, reporting="on_change", outliers=[])
+    rig.send(0, fields={"x": 1}, doubted={"x": "bad quality"})
+    rig.send(20, fields={"x": 2})
+    rig.send(40, fields={}, failed={"x": "probe error"})
+    rig.restart()
+    rig.send(60, fields={"x": 3})
+    final = rig.advance(80).final()
+    assert values(final) == [1, 1, 2, 2, None, None, 3, 3]
+    assert final[0]["quality"]["x"] == {"status": "suspect", "reason": "bad quality"}
+    assert final[40]["quality"]["x"] == {"status": "missing", "reason": "probe error"}
+
+
+def test_an_imputer_is_told_which_earlier_cells_have_changed(install):
+    name = install("""
+        TOLD = []
+        class Theirs(Imputer):
+            def learn(self, window):
+                TOLD.extend(window.times[window.changed.rows])
+            def impute(self, window, gaps):
+                return np.zeros(len(gaps))
+    """)
+    rig = Rig(outliers=[], imputer=name)
+    for arrival, taken in ((0, 0), (20, 20), (30, 30), (35, 10), (40, 40)):
+        rig.send(arrival, ts=T0 + taken, x=1)
+    rig.finish()
+    assert sys.modules["theirs"].TOLD == [T0 + 10]

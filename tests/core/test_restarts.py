@@ -17,7 +17,9 @@ KINDS = {
 
 
 def traffic(seed, slots=100):
-    """Three nodes with every kind of field, and losses, outages, repeats, bursts, late and wrong readings."""
+    """Three nodes with every kind of field, and losses, outages, repeats, bursts, late and wrong
+    readings.
+    """
     rng = random.Random(seed)
     events = []
     for node in "abc":
@@ -39,7 +41,7 @@ def traffic(seed, slots=100):
                 fields |= {
                     "mode": rng.choice(["a", "b", 3, True]),
                     "press": "once",
-                    "id": 2**62 + slot,
+                    "huge": 2**62 + slot,
                 }
                 fields = {key: value for key, value in fields.items() if rng.random() < 0.85}
                 for _ in range(rng.choice([1, 1, 1, 2])):

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sensorgate_plugins.imputers._auto.history import History
 
 from engine_rig import Rig
 from imputation_rig import Host, climate
 from sensorgate.api import Cells, Columns, Status, Window
-from sensorgate_plugins.imputers._auto.history import History
 from sensorgate_plugins.imputers._auto.models import Models
 
 
@@ -59,7 +59,8 @@ def test_a_column_that_goes_to_another_series_is_not_taken_for_the_old_one():
 
 def test_suspect_neighbours_are_not_used():
     host = Host(climate(120, nodes=2)).learn(range(100))
-    host.values[100, 0], host.values[100, 1] = np.nan, host.values[99, 1] + 0.6
+    host.values[100, 0] = np.nan
+    host.values[100, 1] = host.values[99, 1] + 0.6
     window = host.window(100)
     status = window.status.copy()
     status[-1, 1] = Status.SUSPECT

@@ -22,7 +22,9 @@ class Imputer(Plugin):
     kind = "imputer"
 
     def learn(self, window: Window) -> None:
-        """Called once for each closing slot, after detection and before `impute`: the place to fit a model."""
+        """Called once for each closing slot, after detection and before `impute`: the place to fit
+        a model.
+        """
 
     @abstractmethod
     def impute(self, window: Window, gaps: Gaps) -> Floats | Estimates:

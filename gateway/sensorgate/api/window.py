@@ -85,7 +85,10 @@ class Window:
     delays: NDArray[np.float32]
     """[row, node_id]: seconds from a reading's own time to its arrival; NaN where unknown."""
     changed: Cells = field(default_factory=lambda: _NO_CELLS)
-    """For imputers: earlier cells whose value or status has changed since the last slot closed."""
+    """For imputers: earlier cells whose value or status has changed since the last call.
+
+    In a trial on known answers, they are the readings that have been hidden.
+    """
     _replaced: Callable[[int, int], float] = field(default=lambda slot, column: np.nan, repr=False)
 
     def __len__(self) -> int:
@@ -102,7 +105,9 @@ class Window:
         return np.arange(self.first_slot, self.slot + 1, dtype=np.float64) * self.period
 
     def trusted(self, rows: Any = slice(None), columns: Any = slice(None)) -> Floats:
-        """A copy of `values[rows, columns]` with suspect readings as NaN: what may be used to estimate other series."""
+        """A copy of `values[rows, columns]` with suspect readings as NaN: what may be used to
+        estimate other series.
+        """
         return np.where(
             self.status[rows, columns] == Status.SUSPECT, np.nan, self.values[rows, columns]
         )
@@ -125,6 +130,7 @@ class Window:
             values=self.values[rows],
             status=self.status[rows],
             delays=self.delays[rows],
+            changed=_NO_CELLS,
             slot=slot,
         )
 
@@ -155,7 +161,9 @@ class Window:
 
     @contextmanager
     def hiding(self, cells: Cells) -> Iterator[Gaps]:
-        """Make these readings look lost for the length of a `with` block, to try a method on known answers."""
+        """Make these readings look lost for the length of a `with` block, to try a method on known
+        answers.
+        """
         at = cells.rows, cells.columns
         values = self.values.view()
         status = self.status.view()

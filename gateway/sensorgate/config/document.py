@@ -71,7 +71,9 @@ def entries(node: Node, where: str) -> Entries:
 
 
 class Reader:
-    """Converts nodes by their declared types, so `007` stays text where a name is expected, and `no` does too."""
+    """Converts nodes by their declared types, so `007` stays text where a name is expected, and
+    `no` does too.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

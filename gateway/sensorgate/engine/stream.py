@@ -6,7 +6,6 @@ from math import floor
 from sensorgate.api import Rejected
 from sensorgate.contracts.epochs import order
 from sensorgate.contracts.exchange import Record
-from sensorgate.plugin_host import arrays
 from sensorgate.engine.checkpoint.restoring import Restorer, Stored
 from sensorgate.engine.checkpoint.salvage import Remains
 from sensorgate.engine.checkpoint.saving import Saver
@@ -20,6 +19,7 @@ from sensorgate.engine.stages import STAGES
 from sensorgate.engine.stages.base import Stage
 from sensorgate.engine.state.samples import Sample
 from sensorgate.engine.state.shared import State
+from sensorgate.plugin_host import arrays
 
 ExtraStage = Callable[[State], Stage]
 """Makes a stage that runs after the engine's own, such as the one that feeds Home Assistant."""

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sensorgate.api import Estimates, Floats, Gaps, Imputer, Ints, Memory, Window
+from sensorgate.api import Estimates, Floats, Gaps, Imputer, Ints, Memory, Window, per_series
 from sensorgate.plugin_host.trials import (
     OCTAVES,
     SHAPES,
@@ -23,8 +24,14 @@ KEPT = 256  # errors for each shape of gap
 ENOUGH = 20  # with fewer, a shape borrows from those most like it
 PRIOR = 2.5  # mean steps that hold nine in ten steps of a heavy-tailed random walk
 LEAST = 0.01  # mean steps; an imputer that has been exact so far may not always be
-PACE, FADE = 0.15, 0.998  # how fast a series' own factor follows its errors, and returns to 1
+PACE = 0.15  # how fast a series' own factor follows its errors,
+FADE = 0.998  # and returns to 1
 MOST_STRETCH = 4.0  # as a logarithm
+
+
+class Stretches(Memory):
+    stretch: NDArray[np.float32] = per_series(np.float32(0))
+    """The logarithm of each series' own factor."""
 
 
 class Calibrated(Imputer):
@@ -35,12 +42,14 @@ class Calibrated(Imputer):
     Trials are held only while the imputer is answering real gaps with bare values.
     """
 
+    memory: Stretches
+
     def __init__(self, inner: Imputer) -> None:
         self.inner = inner
         super().__init__(stream=inner.stream)
 
     def start(self) -> None:
-        self.memory = Memory(stretch=np.float32(0))
+        self.memory = Stretches()
         self._trials = Trials()
         self._errors = np.full((SHAPES, KEPT), np.nan, np.float32)  # newest first
         self._summary = np.full((2, SHAPES), np.nan)  # worked out when needed

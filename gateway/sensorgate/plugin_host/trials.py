@@ -1,4 +1,5 @@
-"""Trials on hidden readings: the gaps that an imputer is being asked about, moved back to where the answers are known.
+"""Trials on hidden readings: the gaps that an imputer is being asked about, moved back to where the
+answers are known.
 
 A trial so has the series, the lengths and the company (one field, a whole node, everything) of the
 real gaps.
@@ -6,6 +7,7 @@ real gaps.
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,7 +50,9 @@ def _column(answer: Any, count: int) -> Floats:
 
 
 def reach(gaps: Gaps) -> Floats:
-    """Slots to the one margin or, between two, the distance at which a random walk would be as uncertain."""
+    """Slots to the one margin or, between two, the distance at which a random walk would be as
+    uncertain.
+    """
     back = np.where(gaps.before >= 0, 1 / np.maximum(gaps.rows - gaps.before, 1), 0)
     ahead = np.where(gaps.after >= 0, 1 / np.maximum(gaps.after - gaps.rows, 1), 0)
     slots: Floats = 1 / np.maximum(back + ahead, 2.0**-OCTAVES)
@@ -62,7 +66,9 @@ def shape_of(gaps: Gaps) -> Ints:
 
 
 def movement(window: Window, gaps: Gaps) -> Floats:
-    """How far each cell's series has lately moved over the cell's reach: a positive unit for its errors."""
+    """How far each cell's series has lately moved over the cell's reach: a positive unit for its
+    errors.
+    """
     distance = reach(gaps)
     anchor = np.maximum(
         np.where(gaps.before >= 0, gaps.before, np.minimum(gaps.after + STRIP, len(window) - 1)), 0
@@ -80,7 +86,9 @@ def movement(window: Window, gaps: Gaps) -> Floats:
 
 
 def _mean_step(strips: Floats) -> Floats:
-    """The mean change from one entry of each row to the next, made larger where there are few to go by."""
+    """The mean change from one entry of each row to the next, made larger where there are few to go
+    by.
+    """
     known = ~np.isnan(strips)
     place = np.arange(STRIP)
     previous = np.maximum.accumulate(np.where(known, place, 0), axis=1)[:, :-1]
@@ -158,9 +166,9 @@ class Trials:
         past = window.until(len(window) - 1 - shift)
         asked = Cells(gaps.rows[fits] - shift, gaps.columns[fits])
         truth = past.trusted(asked.rows, asked.columns)
-        with past.hiding(
-            _runs(first[fits] - shift, last[fits] - shift, asked.columns, len(window))
-        ):
+        hidden = _runs(first[fits] - shift, last[fits] - shift, asked.columns, len(window))
+        past = replace(past, changed=hidden)
+        with past.hiding(hidden):
             known = np.flatnonzero(~np.isnan(truth))
             known = np.roll(known, int(chance * len(known)))[:: 1 + len(known) // (16 * MOST_CELLS)]
             moved = past.gaps(asked[known])

@@ -26,6 +26,12 @@ from sensorgate.api import (
 Band = Annotated[float, msgspec.Meta(ge=0)]
 
 
+class Sent(Memory):
+    sent: Floats = api.per_series(np.nan)
+    sent_at: Floats = api.per_series(-np.inf)
+    seen_until: Floats = api.per_series(-np.inf)
+
+
 class Deadband(Aggregator):
     """Sends a value only when it has moved, for uplinks that are paid by the byte.
 
@@ -52,9 +58,10 @@ class Deadband(Aggregator):
         estimates: Annotated[bool, option("Whether to send estimates too")] = False
 
     options: Options
+    memory: Sent
 
     def start(self) -> None:
-        self.memory = Memory(sent=np.nan, sent_at=-np.inf, seen_until=-np.inf)
+        self.memory = Sent()
         self._bands: tuple[Columns, Floats] | None = None
 
     def aggregate(self, span: Span) -> Iterator[Aggregate]:

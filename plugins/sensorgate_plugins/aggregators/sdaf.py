@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from sensorgate.api import (
+    per_series,
     Aggregate,
     Aggregator,
     Bools,
@@ -33,6 +34,14 @@ from sensorgate_plugins.outliers._support import (
     support_matrix,
     tolerance,
 )
+
+
+class Record(Memory):
+    """How each series has behaved, from which its trust is worked out."""
+
+    normal: Floats = per_series(0.0)
+    outliers: Floats = per_series(0.0)
+    counted: Floats = per_series(-np.inf)
 
 
 class Sdaf(Aggregator):
@@ -70,10 +79,11 @@ class Sdaf(Aggregator):
                 raise ValueError("give either clusters, or side and radio_range")
 
     options: Options
+    memory: Record
 
     def start(self) -> None:
         # The paper's a and b, and the slot up to which they have been counted.
-        self.memory = Memory(normal=0.0, outliers=0.0, counted=-np.inf)
+        self.memory = Record()
 
     def aggregate(self, span: Span) -> Iterator[Aggregate]:
         fields = {}

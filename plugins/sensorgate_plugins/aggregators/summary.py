@@ -123,7 +123,9 @@ def _circular(degrees: Floats) -> Figures:
 
 
 def _totals(span: Span, column: int) -> Figures:
-    """The increase is counted from the last total before the span, so that adjoining ones add up."""
+    """The increase is counted from the last total before the span, so that adjoining ones
+    add up.
+    """
     status = span.status[:, column]
     confirmed = span.values[(status == Status.MEASURED) | (status == Status.IMPUTED), column]
     confirmed = confirmed[~np.isnan(confirmed)].tolist()

@@ -1,4 +1,6 @@
-"""The autoregressive penalty of TRMF and LATC: Σₜ (x[t] − Σₗ wₗ x[t − l])², for each column of x."""
+"""The autoregressive penalty of TRMF and LATC: Σₜ (x[t] − Σₗ wₗ x[t − l])², for each
+column of x.
+"""
 
 from typing import Annotated
 
@@ -20,7 +22,9 @@ def fit_weights(x: Floats, order: int, ridge: float) -> Floats:
 
 
 def penalty_bands(weights: Floats, slots: int) -> Floats:
-    """[distance, slot, column]: the entry of the penalty's matrix that joins a slot to the one `distance` later."""
+    """[distance, slot, column]: the entry of the penalty's matrix that joins a slot to the one
+    `distance` later.
+    """
     columns, order = weights.shape
     taps = np.vstack([np.ones(columns), -weights.T])
     bands = np.zeros((order + 1, slots, columns))

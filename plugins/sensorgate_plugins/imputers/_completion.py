@@ -1,4 +1,6 @@
-"""What the low-rank imputers share: scaled blocks of the window, warm starts, and when to stop iterating."""
+"""What the low-rank imputers share: scaled blocks of the window, warm starts, and when to stop
+iterating.
+"""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -51,7 +53,9 @@ class Block:
         return array
 
     def factor(self, name: str, shape: tuple[int, int]) -> Floats:
-        """A matrix to update in place: the last refit's, or at first a fixed scatter of positive numbers."""
+        """A matrix to update in place: the last refit's, or at first a fixed scatter of positive
+        numbers.
+        """
         if self.earlier:
             self.kept[name] = self.earlier.kept[name].copy()
         else:
@@ -181,7 +185,9 @@ class Completion(Imputer):
         self._layouts = [layout for cluster in clusters for layout in _layouts(columns, cluster)]
 
     def _block(self, window: Window, layout: Ints, reaching: int) -> tuple[Block, Floats, Floats]:
-        """The recent slots, back to the row `reaching` at least, and the level and spread that scaled them."""
+        """The recent slots, back to the row `reaching` at least, and the level and spread that
+        scaled them.
+        """
         wanted = min(len(window), max(self.options.history, len(window) - reaching))
         values = np.full((wanted + -wanted % self.fold, *layout.shape), np.nan)
         start = len(window) - len(values)
@@ -199,7 +205,9 @@ class Completion(Imputer):
 
 
 def scaled(values: Floats, non_negative: bool = False) -> tuple[Floats, Bools, Floats, Floats]:
-    """Each series as (value − level) / spread, with 0 where unknown; where it is known; its level; its spread."""
+    """Each series as (value − level) / spread, with 0 where unknown; where it is known; its level;
+    its spread.
+    """
     known = np.abs(values) < HUGE
     values = np.where(known, values, np.nan)
     level = np.nan_to_num(np.fmin.reduce(values, axis=0))

@@ -6,7 +6,9 @@ from sensorgate.api import Bools, Floats, Ints
 
 
 def relative_density(distance: Floats, k: int) -> tuple[Floats, Bools]:
-    """Each point's local outlier factor, below 1 where it lies denser than its neighbours; and those neighbours."""
+    """Each point's local outlier factor, below 1 where it lies denser than its neighbours; and
+    those neighbours.
+    """
     apart = distance + np.diag(np.full(len(distance), np.inf))
     k_distance = np.sort(apart, axis=1)[:, min(k, len(distance) - 1) - 1]
     neighbours = apart <= k_distance[:, None]  # eq. 1

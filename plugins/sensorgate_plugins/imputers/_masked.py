@@ -1,4 +1,6 @@
-"""Statistics down the first axis that skip NaN, and give NaN without a warning where nothing is left."""
+"""Statistics down the first axis that skip NaN, and give NaN without a warning where nothing is
+left.
+"""
 
 from typing import NamedTuple
 

@@ -61,15 +61,32 @@ class Layout:
         return np.where((columns >= 0) & (on >= 0), found, -1)
 
 
+class Fitted(Memory):
+    """What every one of these methods keeps for each series. Their options size the arrays."""
+
+    fitted: Ints
+    """The slot of the last fit."""
+    scale: Floats
+    peers: Ints
+
+
+class WithK(Fitted):
+    k: Ints
+    """How many neighbours have served best."""
+
+
 class Nearby(Imputer):
-    """Fits each series in its turn, on its latest readings, and keeps its spatial neighbours G in order."""
+    """Fits each series in its turn, on its latest readings, and keeps its spatial neighbours G in
+    order.
+    """
 
     options: NearbyOptions
+    memory: Fitted
     _layout: Layout | None = None
 
-    def remember(self, **model: Any) -> None:
+    def remember(self, kind: type[Fitted], **model: Any) -> None:
         """Declare what `fit` keeps for each series."""
-        self.memory = Memory(
+        self.memory = kind(
             fitted=NEVER, scale=np.nan, peers=np.full(self.options.neighbours, -1), **model
         )
 
@@ -118,7 +135,9 @@ class Nearby(Imputer):
         return first_known(read(window, cells.rows, self.peers(window, cells)))
 
     def sdnn(self, window: Window, cells: Cells) -> Floats:
-        """Eq. 14, as [k - 1, cell]: the k neighbours that are most alike in the node's other fields."""
+        """Eq. 14, as [k - 1, cell]: the k neighbours that are most alike in the node's other
+        fields.
+        """
         layout = self.layout(window)
         peers = self.peers(window, cells)
         siblings = layout.siblings[cells.columns].T[:, None]
@@ -126,7 +145,9 @@ class Nearby(Imputer):
         return self._by_data_distance(window, cells, theirs, read(window, cells.rows, peers))
 
     def tdnn(self, window: Window, gaps: Gaps, reach: int) -> Floats:
-        """Eq. 21, as [k - 1, cell]: the k slots around the gap that are most alike in the node's other fields."""
+        """Eq. 21, as [k - 1, cell]: the k slots around the gap that are most alike in the node's
+        other fields.
+        """
         rows = around(gaps, reach)
         then = read(window, rows, self.layout(window).siblings[gaps.columns].T[:, None])
         return self._by_data_distance(window, gaps, then, read(window, rows, gaps.columns))
@@ -134,7 +155,9 @@ class Nearby(Imputer):
     def _by_data_distance(
         self, window: Window, cells: Cells, others: Floats, values: Floats
     ) -> Floats:
-        """Eq. 16 and 23, from the neighbours' other fields [field, neighbour, cell] and values [neighbour, cell]."""
+        """Eq. 16 and 23, from the neighbours' other fields [field, neighbour, cell] and values
+        [neighbour, cell].
+        """
         siblings = self.layout(window).siblings[cells.columns].T[:, None]
         differences = (others - read(window, cells.rows, siblings)) * ratio(
             1, self.memory.scale[siblings]
@@ -176,8 +199,10 @@ class BestK(Nearby):
     def by_k(self, window: Window, gaps: Gaps) -> Floats:
         """[k - 1, cell]: the estimates from k neighbours."""
 
+    memory: WithK
+
     def start(self) -> None:
-        self.remember(k=self.options.neighbours)
+        self.remember(WithK, k=self.options.neighbours)
 
     def fit(self, window: Window, column: int, sample: Cells, readings: Floats) -> None:
         errors = mean((self.by_k(window, window.gaps(sample)) - readings).T ** 2)

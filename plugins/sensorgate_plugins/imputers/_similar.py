@@ -31,7 +31,8 @@ def batches(rows: Ints, candidates: int) -> list[Ints]:
 
 
 def distances(some: Floats, others: Floats) -> Floats:
-    """[some, other]: the root mean square difference over the features that both rows have; NaN if they share none.
+    """[some, other]: the root mean square difference over the features that both rows have; NaN if
+    they share none.
 
     This is the NaN-aware Euclidean distance, but for a constant factor.
     """

@@ -41,7 +41,8 @@ def unfoldings_admm(
     restore: Callable[[Floats], Floats],
     relaxation: float = 1,
 ) -> Iterator[Floats]:
-    """Minimise a spectral penalty summed over the unfoldings, updating `tensor` and the scaled `duals` in place.
+    """Minimise a spectral penalty summed over the unfoldings, updating `tensor` and the scaled
+    `duals` in place.
 
     `shrink` is the penalty's prox. `restore` turns the mean of the unfoldings' copies into the next
     tensor, which agrees with the readings. A mode of length 1 has no rank to lower, and is left

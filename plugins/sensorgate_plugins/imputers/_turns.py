@@ -31,5 +31,7 @@ def due(window: Window, fitted: Ints, every: int) -> Ints:
 
 
 def still_there(window: Window, columns: Ints, fitted: Ints) -> Ints:
-    """Columns that were chosen in slot `fitted`, with -1 where another series has since taken one over."""
+    """Columns that were chosen in slot `fitted`, with -1 where another series has since taken one
+    over.
+    """
     return np.where(window.columns.born[columns] <= fitted, columns, -1)

@@ -6,7 +6,18 @@ import numpy as np
 
 from sensorgate.api import Cells, Floats, Gaps, Window, option
 from sensorgate_plugins.imputers._masked import Line, regress
-from sensorgate_plugins.imputers._nearby import BestK, NearbyOptions, predict, read, running_means
+from sensorgate_plugins.imputers._nearby import (
+    BestK,
+    NearbyOptions,
+    WithK,
+    predict,
+    read,
+    running_means,
+)
+
+
+class Lines(WithK):
+    lines: Floats
 
 
 class Ake(BestK):
@@ -16,9 +27,11 @@ class Ake(BestK):
         # A line between two nodes' levels soon goes out of date, and is cheap to fit.
         refit: Annotated[int, option("Slots between fits of a series", ge=1)] = 10
 
+    memory: Lines
+
     def start(self) -> None:
         self.remember(
-            k=self.options.neighbours, lines=np.full((self.options.neighbours, 3), np.nan)
+            Lines, k=self.options.neighbours, lines=np.full((self.options.neighbours, 3), np.nan)
         )
 
     def fit(self, window: Window, column: int, sample: Cells, readings: Floats) -> None:

@@ -52,6 +52,8 @@ def _khatri_rao(first: Floats, second: Floats) -> Floats:
 
 
 def _update(factor: Floats, other: Floats, gram: Floats, right: Floats, ridge: float) -> None:
-    """Improve `factor`, given each series' normal equations in the slots' factor as [factor's row, other's row]."""
+    """Improve `factor`, given each series' normal equations in the slots' factor as [factor's row,
+    other's row].
+    """
     summed = (gram * other[:, :, None] * other[:, None, :]).sum(axis=1)
     hals(factor, summed + ridge * np.eye(factor.shape[1]), (right * other).sum(axis=1))

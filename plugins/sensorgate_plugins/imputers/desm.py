@@ -4,12 +4,23 @@ import numpy as np
 
 from sensorgate.api import Cells, Floats, Gaps, Window
 from sensorgate_plugins.imputers._masked import pearson, ratio
-from sensorgate_plugins.imputers._nearby import MOST_GAIN, Nearby, NearbyOptions, first_known, read
+from sensorgate_plugins.imputers._nearby import (
+    MOST_GAIN,
+    Fitted,
+    Nearby,
+    NearbyOptions,
+    first_known,
+    read,
+)
 from sensorgate_plugins.imputers.nearest import nearest_rows
 
 
+class Likeness(Fitted):
+    alpha: Floats
+
+
 class Desm(Nearby):
-    """The reading nearest in time, moved in proportion to the nearest node's change since, as far as they correlate.
+    """The reading nearest in time, moved with the nearest node as far as the two correlate.
 
     A neighbour is passed over when its reading has the other sign, or is under a quarter of the
     series' own.
@@ -18,8 +29,10 @@ class Desm(Nearby):
     class Options(NearbyOptions, frozen=True):
         pass
 
+    memory: Likeness
+
     def start(self) -> None:
-        self.remember(alpha=np.full(self.options.neighbours, np.nan))
+        self.remember(Likeness, alpha=np.full(self.options.neighbours, np.nan))
 
     def fit(self, window: Window, column: int, sample: Cells, readings: Floats) -> None:
         theirs = read(window, sample.rows, self.peers(window, sample))

@@ -23,8 +23,14 @@ RANKED_SLOTS = 300
 """Enough to know a correlation to about 0.05."""
 
 
+class Related(Memory):
+    fitted: Ints
+    related: Ints
+    filled: Floats
+
+
 class Fknn(Imputer):
-    """The series' mean over the k slots that were most alike in the series related to it, and in its own past.
+    """The series' mean over the k slots most alike in related series and in its own past.
 
     Related series are those whose Spearman correlation with it passes a threshold. Series with the
     fewest gaps are filled first, and then serve the others.
@@ -46,10 +52,12 @@ class Fknn(Imputer):
 
     options: Options
 
+    memory: Related
+
     def start(self) -> None:
         self._lags = sorted({max(round(lag / self.stream.period), 1) for lag in self.options.lags})
         # `filled` is a ring, by slot, of what the last fit put in the gaps.
-        self.memory = Memory(
+        self.memory = Related(
             fitted=NEVER,
             related=np.full(self.options.related, -1),
             filled=np.full(self.stream.window, np.nan),
@@ -82,7 +90,9 @@ class Fknn(Imputer):
         return estimates
 
     def _choose_related(self, window: Window, table: Floats, column: int) -> Ints:
-        """Section 3.3: the series whose correlation passes the threshold, strongest first, padded with -1."""
+        """Section 3.3: the series whose correlation passes the threshold, strongest first, padded
+        with -1.
+        """
         known = np.flatnonzero(~np.isnan(table[:, column]))
         sample = table[known[:: len(known) // RANKED_SLOTS + 1]]
         strength = np.where(gauges(window), np.abs(spearman(sample, sample[:, [column]])), 0)
@@ -127,7 +137,9 @@ class Fknn(Imputer):
         return completed
 
     def _focus(self, features: Floats, related: Bools, at: int) -> Floats:
-        """Section 3.1: the related series, and the series itself at each lag that the window reaches."""
+        """Section 3.1: the related series, and the series itself at each lag that the window
+        reaches.
+        """
         lags = [lag for lag in self._lags if lag < len(features)]
         past = np.full((len(features), len(lags)), np.nan)
         for place, lag in enumerate(lags):

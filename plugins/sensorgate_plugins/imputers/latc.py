@@ -20,7 +20,7 @@ STEP = 0.1
 
 
 class Latc(Completion):
-    """Tensor completion of days by time of day by series, with an autoregression on each series (LATC).
+    """Tensor completion of days by time of day by series, with autoregression (LATC).
 
     It also answers where nothing was read. Where `history` holds fewer than two seasons, it is
     folded into eighths.
@@ -48,7 +48,9 @@ class Latc(Completion):
         self.fold = season if 2 <= season <= history // 2 else max(history // 8, 1)
 
     def solve(self, block: Block) -> Iterator[Floats]:
-        """Minimise the unfoldings' truncated nuclear norms plus (λ/2)‖Z − AR(Z; A)‖², fitting A as Z improves."""
+        """Minimise the unfoldings' truncated nuclear norms plus (λ/2)‖Z − AR(Z; A)‖², fitting A as
+        Z improves.
+        """
         options = self.options
         threshold = STEP * np.sqrt(len(block.data))
         data, known = block.matrix()

@@ -15,7 +15,7 @@ MOST_NODES = 512  # clustered at once, since that takes the distance of every pa
 
 
 class Sksnm(Completion):
-    """Clusters the nodes by relative density, and completes each cluster's tensor by the spectral k-support norm.
+    """Clusters nodes by density, and completes each cluster by the spectral k-support norm.
 
     Nodes are clustered on their positions, or on their readings unless all have one. It declines a
     slot in which nothing in the cluster was read. A `k` above the number of patterns in the data
@@ -50,7 +50,9 @@ class Sksnm(Completion):
         return found
 
     def solve(self, block: Block) -> Iterator[Floats]:
-        """Algorithm 1: minimise ½‖L‖² in the k-support norm plus λ‖E‖₁ on the readings, where L + E equals them."""
+        """Algorithm 1: minimise ½‖L‖² in the k-support norm plus λ‖E‖₁ on the readings, where L + E
+        equals them.
+        """
         data = block.data
         k = self.options.k
         size = max(
@@ -70,7 +72,9 @@ class Sksnm(Completion):
 
 
 def tensor_prox(tensor: Floats, k: int, strength: float) -> Floats:
-    """The prox of (strength/2)‖·‖², on the singular values of all frontal slices after an FFT along the fields."""
+    """The prox of (strength/2)‖·‖², on the singular values of all frontal slices after an FFT along
+    the fields.
+    """
     fields = tensor.shape[2]
     slices = np.moveaxis(np.fft.rfft(tensor, norm="ortho"), 2, 0)
     frequency = np.arange(len(slices))[:, None]
@@ -85,7 +89,9 @@ def tensor_prox(tensor: Floats, k: int, strength: float) -> Floats:
 
 
 def prox(values: Floats, counts: Floats, k: int, strength: float) -> Floats:
-    """The prox of (strength/2)‖·‖² in the k-support norm, for values ≥ 0 that each occur `counts` times."""
+    """The prox of (strength/2)‖·‖² in the k-support norm, for values ≥ 0 that each occur `counts`
+    times.
+    """
     present = values > 1e-12
     if counts[present].sum() <= k:
         return values / (1 + strength)
@@ -99,7 +105,9 @@ def prox(values: Floats, counts: Floats, k: int, strength: float) -> Floats:
 
 
 def _distances(window: Window, series: Ints, node: Ints, history: int) -> Floats:
-    """Between nodes: in space, or else the root mean square difference of the scaled readings that both have."""
+    """Between nodes: in space, or else the root mean square difference of the scaled readings that
+    both have.
+    """
     count = node.max() + 1
     places = np.empty((count, 2))
     places[node] = window.columns.position[series]

@@ -5,7 +5,7 @@ from sensorgate_plugins.imputers._nearby import BestK, TemporalOptions
 
 
 class Tknn(BestK):
-    """The series' readings in the nearby slots where the node's other fields were most as they are now.
+    """The series' readings in nearby slots where the node's other fields were most as now.
 
     It has no answer unless another gauge of the node has a reading in the slot.
     """

@@ -42,7 +42,9 @@ class Trmf(Completion):
     knows_time = True
 
     def solve(self, block: Block) -> Iterator[Floats]:
-        """Minimise ‖P(Y − XFᵀ)‖² + λf‖F‖² + λx(‖X − AR(X; W)‖² + η‖X‖²) + λw‖W‖², exactly in X, F and W by turns."""
+        """Minimise ‖P(Y − XFᵀ)‖² + λf‖F‖² + λx(‖X − AR(X; W)‖² + η‖X‖²) + λw‖W‖², exactly in X, F
+        and W by turns.
+        """
         (y, observed) = block.matrix()
         options = self.options
         f = block.factor("loadings", (y.shape[1], options.rank))
@@ -56,7 +58,9 @@ class Trmf(Completion):
 
 
 def _factors(gram: Floats, right: Floats, bands: Floats) -> Floats:
-    """X, slot after slot, is one banded system: the data joins a slot's components, the lags a component's slots."""
+    """X, slot after slot, is one banded system: the data joins a slot's components, the lags a
+    component's slots.
+    """
     slots, rank = right.shape
     lower = np.zeros(((len(bands) - 1) * rank + 1, slots, rank))
     lower[::rank] = bands

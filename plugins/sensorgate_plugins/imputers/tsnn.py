@@ -1,10 +1,13 @@
-"""Temporal and spatial nearest neighbour values: Deng, Han, Guo and Sun, Sensors 21(5):1782, 2021."""
+"""Temporal and spatial nearest neighbour values: Deng, Han, Guo and Sun, Sensors
+21(5):1782, 2021.
+"""
 
 import numpy as np
 
 from sensorgate.api import Cells, Floats, Gaps, Ints, Window
 from sensorgate_plugins.imputers._masked import Line, mean, pearson, ratio, regress
 from sensorgate_plugins.imputers._nearby import (
+    Fitted,
     Nearby,
     TemporalOptions,
     around,
@@ -24,8 +27,15 @@ ASSISTANT_WINDOWS = 10
 HIDE_EVERY = 3
 
 
+class Blend(Fitted):
+    k_s: Ints
+    k_t: Ints
+    lines: Floats
+    spatial_share: Floats
+
+
 class Tsnn(Nearby):
-    """Regressions on four neighbour values, two in space and two in time, blended by how well each has done.
+    """Regressions on neighbour values in space and time, blended by how well each has done.
 
     The values come from the nearest node, the nodes most alike in their other fields, the line
     through the two nearest readings, and the nearby slots most alike in the node's other fields. It
@@ -37,11 +47,13 @@ class Tsnn(Nearby):
 
     options: Options
 
+    memory: Blend
+
     def start(self) -> None:
         most = self.options.neighbours
         lines = np.full((SHAPES, 4, 3), np.nan)
         self.remember(
-            k_s=most, k_t=np.full(SHAPES, most), lines=lines, spatial_share=np.zeros(SHAPES)
+            Blend, k_s=most, k_t=np.full(SHAPES, most), lines=lines, spatial_share=np.zeros(SHAPES)
         )
 
     def fit(self, window: Window, column: int, sample: Cells, readings: Floats) -> None:
@@ -103,13 +115,17 @@ def ttnn(window: Window, gaps: Gaps, reach: int) -> Floats:
 
 
 def in_space_and_time(values: Floats, lines: Line) -> Floats:
-    """Eq. 25, 32 and 33: the spatial and the temporal estimate, from SGNN, SDNN, TTNN and TDNN as [4, cell]."""
+    """Eq. 25, 32 and 33: the spatial and the temporal estimate, from SGNN, SDNN, TTNN and TDNN as
+    [4, cell].
+    """
     estimates = predict(lines, values)
     return np.array([_blend(estimates[:2], lines.r2[:2]), _blend(estimates[2:], lines.r2[2:])])
 
 
 def spatial_share(values: Floats, readings: Floats) -> float:
-    """λ of eq. 35 to 37: the share of assistant windows in which space beats time on hidden readings."""
+    """λ of eq. 35 to 37: the share of assistant windows in which space beats time on hidden
+    readings.
+    """
     hidden = np.arange(len(readings)) % HIDE_EVERY == 0
     lines = regress(values.T[~hidden], readings[~hidden, None])
     errors = (

@@ -1,4 +1,6 @@
-"""Weighted nuclear norm minimisation, with the reweighting of Gu, Xie, Meng, Zuo, Feng and Zhang."""
+"""Weighted nuclear norm minimisation, with the reweighting of Gu, Xie, Meng, Zuo, Feng
+and Zhang.
+"""
 
 from collections.abc import Iterator
 from typing import Annotated

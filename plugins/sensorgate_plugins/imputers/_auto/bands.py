@@ -8,11 +8,15 @@ from sensorgate.api import Floats
 from sensorgate_plugins.imputers._auto import INPUTS, TINY, Singles
 
 SCALES = np.array([0.5, 1, 2, 4, 8, 16, 32, 64], np.float32)
-"""Slots. Scale 0.5 is the change of slope; the others are changes between adjacent means of that many slots."""
+"""Slots. Scale 0.5 is the change of slope; the others are changes between adjacent means of that
+many slots.
+"""
 STEP = 1
 """The band of plain changes from one slot to the next."""
 LEVELS = len(SCALES)
-"""After the bands comes the covariance of the levels themselves, which is what the low-rank methods go by."""
+"""After the bands comes the covariance of the levels themselves, which is what the low-rank methods
+go by.
+"""
 UPPER = np.triu_indices(INPUTS)
 """Covariances are symmetric, so only these entries are kept."""
 ESTIMATED_WEIGHT = np.float32(1e-3)
@@ -45,7 +49,9 @@ def split(levels: Singles) -> Iterator[tuple[Singles, int]]:
 
 
 def covariances(levels: Singles, measured: Singles) -> Singles:
-    """[scale or LEVELS, entry of UPPER] from `levels[input, slot]`, where `measured` is 1 if input 0 has a reading."""
+    """[scale or LEVELS, entry of UPPER] from `levels[input, slot]`, where `measured` is 1 if input
+    0 has a reading.
+    """
     found = np.zeros((LEVELS + 1, len(levels), len(levels)), np.float32)
     counts = np.concatenate([np.zeros(1, np.float32), measured.cumsum()])
     recency = fading(levels.shape[1])

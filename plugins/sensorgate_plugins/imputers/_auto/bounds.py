@@ -41,8 +41,6 @@ def restrain(found: Floats, marks: Floats, start: Floats, end: Floats) -> None:
         extent = highest - lowest
         found[1] += cut - np.clip(cut, 0, extent)
         found[2] += cut + np.clip(-cut, 0, extent)
-        found[0], found[1], found[2] = (
-            value,
-            np.minimum(found[1], value),
-            np.maximum(found[2], value),
-        )
+        found[0] = value
+        found[1] = np.minimum(found[1], value)
+        found[2] = np.maximum(found[2], value)

@@ -1,12 +1,13 @@
-"""Keeps the intervals at 90%: the reading that ends a gap is estimated too, as if it had been lost."""
+"""Keeps the intervals at 90%: the reading that ends a gap is estimated too, as if it had
+been lost.
+"""
 
 import numpy as np
 
-from sensorgate.api import Floats, Gaps, Memory, Status, Window
+from sensorgate.api import Floats, Gaps, Status, Window
+from sensorgate_plugins.imputers._auto import CLASSES, Stored
 from sensorgate_plugins.imputers._auto.evidence import Question
 
-CLASSES = 2
-"""Cells near a reading and cells far from one are calibrated apart."""
 _FAR = 4  # slots
 _MISSES = 0.1
 _RATE = 0.04  # how far one miss moves the logarithm of the width
@@ -39,7 +40,7 @@ class Calibration:
     The series of one field learn together, since each has few gaps.
     """
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Stored) -> None:
         self._memory = memory
 
     def stretch(self, question: Question) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 
 from sensorgate.api import Ints
 from sensorgate_plugins.imputers._auto import PAST, Singles
-from sensorgate_plugins.imputers._auto.history import History
+from sensorgate_plugins.imputers._auto.unbroken import Unbroken
 
 _DAY = 86_400  # seconds
 _FEWEST_SLOTS = 2  # a day of fewer has no course, and the week takes its place
@@ -14,10 +14,10 @@ _WIDEST_REACH = 15  # slots
 
 
 class Days:
-    """Reads the usual course from the history."""
+    """Reads the usual course from the unbroken past."""
 
-    def __init__(self, history: History, period: float) -> None:
-        self._history = history
+    def __init__(self, past: Unbroken, period: float) -> None:
+        self._past = past
         self._length = round((_DAY if _DAY / period >= _FEWEST_SLOTS else 7 * _DAY) / period)
         self._reach = min(int(_REACH / period), _WIDEST_REACH)
         self._kernel = np.full(2 * self._reach + 1, 1 / (2 * self._reach + 1), np.float32)
@@ -26,16 +26,18 @@ class Days:
         ).T
 
     def within(self, rows: int) -> int:
-        """How many earlier days to use, so that about half the rows are left to learn their worth from."""
+        """How many earlier days to use, so that about half the rows are left to learn their worth
+        from.
+        """
         if self._length < _FEWEST_SLOTS:
             return 0
         return min((rows + self._length // 2) // 2 // self._length, _MOST_DAYS)
 
     def course(self, column: int, rows: int, days: int) -> Singles:
         """[row]: one series' usual course over the newest rows."""
-        end = self._history.newest + 1
+        end = self._past.newest + 1
         indices = np.arange(end - rows - self._reach, end + self._reach) - self._lags(days)[:, None]
-        mean = self._history.levels[column].take(indices, mode="clip").mean(axis=0)
+        mean = self._past.levels[column].take(indices, mode="clip").mean(axis=0)
         return np.convolve(mean, self._kernel, "valid").astype(np.float32)
 
     def blocks(self, columns: Ints, last: Ints, days: Ints) -> Singles:
@@ -44,7 +46,7 @@ class Days:
         length = len(self._smoothing)
         ends = np.maximum(last[..., None] + (self._reach - lags), length - 1)
         shares = (np.arange(len(lags)) < days[:, None]) / np.maximum(days, 1)[:, None]
-        blocks = self._history.blocks(self._history.places(columns[:, None], ends), length)
+        blocks = self._past.blocks(self._past.places(columns[:, None], ends), length)
         course: Singles = (shares.astype(np.float32)[:, None] @ blocks)[:, :, 0] @ self._smoothing
         return course
 

@@ -1,4 +1,6 @@
-"""Turns evidence into estimates: what the other inputs explain, plus the remainder carried across the gap."""
+"""Turns evidence into estimates: what the other inputs explain, plus the remainder carried across
+the gap.
+"""
 
 import numpy as np
 

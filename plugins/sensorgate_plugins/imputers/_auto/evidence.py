@@ -1,4 +1,4 @@
-"""Gathers from the history and the models all that bears on a batch of cells."""
+"""Gathers from the unbroken past and the models all that bears on a batch of cells."""
 
 from typing import NamedTuple, Self
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from sensorgate.api import Bools, Floats, Gaps, Ints, Status, Window
 from sensorgate_plugins.imputers._auto import PAST, Singles, roots
-from sensorgate_plugins.imputers._auto.history import UNKNOWN, History, bounded
 from sensorgate_plugins.imputers._auto.models import FEWEST_READINGS, Models
+from sensorgate_plugins.imputers._auto.unbroken import UNKNOWN, Unbroken, bounded
 
 
 class Question(NamedTuple):
@@ -15,18 +15,18 @@ class Question(NamedTuple):
 
     columns: Ints
     times: Ints
-    """[3, cell]: the history's indices of the gap's start, the cell and the gap's end."""
+    """[3, cell]: the unbroken past's indices of the gap's start, the cell and the gap's end."""
     start: Floats
     end: Floats
     """The readings on either side; in an open gap, the same one."""
     distance: Ints
     """Slots to the nearer of them."""
     doubted: Bools
-    """The start is suspect, so the history does not lead up to it."""
+    """The start is suspect, so the unbroken past does not lead up to it."""
     resolution: Floats
 
     @classmethod
-    def of(cls, window: Window, gaps: Gaps, before: Ints, history: History) -> Self:
+    def of(cls, window: Window, gaps: Gaps, before: Ints, past: Unbroken) -> Self:
         """For these gaps, taken to start at the rows `before`."""
         columns = gaps.columns
         closed = gaps.after >= 0
@@ -34,7 +34,7 @@ class Question(NamedTuple):
         return cls(
             columns,
             np.array([before, gaps.rows, np.maximum(gaps.rows, gaps.after)])
-            + (history.newest + 1 - len(window)),
+            + (past.newest + 1 - len(window)),
             window.values[before, columns],
             window.values[np.where(closed, gaps.after, before), columns],
             np.where(closed, np.minimum(since, gaps.after - gaps.rows), since),
@@ -44,12 +44,14 @@ class Question(NamedTuple):
 
 
 class Axis:
-    """Converts between values and a model's own terms: change since the gap's start, in its unit or in roots."""
+    """Converts between values and a model's own terms: change since the gap's start, in its unit or
+    in roots.
+    """
 
-    def __init__(self, history: History, models: Models, question: Question) -> None:
+    def __init__(self, past: Unbroken, models: Models, question: Question) -> None:
         columns = question.columns
         self._start = question.start
-        self._unit = history.unit[columns]
+        self._unit = past.unit[columns]
         self._rooted = models.knee[columns].nonzero()[0]
         self.rise = bounded((question.end - question.start) / self._unit)
         self.resolution = bounded(question.resolution / self._unit)
@@ -91,7 +93,9 @@ class Evidence(NamedTuple):
     It is zero where that is still unknown.
     """
     ages: Singles
-    """[3, cell, input]: how far the gap's start, the cell and the end are from a reading of the input."""
+    """[3, cell, input]: how far the gap's start, the cell and the end are from a reading of the
+    input.
+    """
     present: Bools
     prompt: Bools
     """[cell, neighbour]: it is taken without delay."""
@@ -103,22 +107,22 @@ class Evidence(NamedTuple):
     resolution: Floats
 
 
-def gather(history: History, models: Models, question: Question) -> tuple[Evidence, Axis]:
+def gather(past: Unbroken, models: Models, question: Question) -> tuple[Evidence, Axis]:
     """The evidence, and the way back from its terms."""
     columns = question.columns
     times = question.times
-    axis = Axis(history, models, question)
+    axis = Axis(past, models, question)
     since, span = times[1:] - times[0]
     sources = models.sources[columns]
     delays = models.delays[columns]
-    places = history.places(sources, -delays) + times[:, :, None]
-    levels = _levels(history, models, question, places)
-    ages = history.ages.take(places).astype(np.float32)
+    places = past.places(sources, -delays) + times[:, :, None]
+    levels = _levels(past, models, question, places)
+    ages = past.ages.take(places).astype(np.float32)
     ages[..., -1] = 0  # earlier days are always to hand
     present = (
         models.present[columns]
         & (ages[0] < UNKNOWN)
-        & (history.renewed[sources] <= models.edition[columns, None])
+        & (past.renewed[sources] <= models.edition[columns, None])
     )
     limits = models.limits[columns][:, :, None]
     steps = levels[..., 3:] - levels[..., 2:-1]
@@ -140,11 +144,13 @@ def gather(history: History, models: Models, question: Question) -> tuple[Eviden
     ), axis
 
 
-def _levels(history: History, models: Models, question: Question, places: Ints) -> Singles:
-    """[cell, input, PAST + 2]: the cell, the gap's end, and then the slots up to the gap's start."""
+def _levels(past: Unbroken, models: Models, question: Question, places: Ints) -> Singles:
+    """[cell, input, PAST + 2]: the cell, the gap's end, and then the slots up to the
+    gap's start.
+    """
     columns = question.columns
-    levels = history.blocks(places[0], PAST + 2)
-    levels[..., 0], levels[..., 1] = history.levels.take(places[1:])
+    levels = past.blocks(places[0], PAST + 2)
+    levels[..., 0], levels[..., 1] = past.levels.take(places[1:])
     if (days := models.days[columns]).any():
         usual = models.calendar.blocks(columns, question.times, days)
         levels[:, -1, 2:] = usual[0]
@@ -154,6 +160,6 @@ def _levels(history: History, models: Models, question: Question, places: Ints) 
         owners = columns[cells]
         sources = models.sources[owners, inputs]
         levels[rooted] = roots.of_levels(
-            history, levels[rooted], sources, models.floor[owners], models.knee[owners]
+            past, levels[rooted], sources, models.floor[owners], models.knee[owners]
         )
     return levels

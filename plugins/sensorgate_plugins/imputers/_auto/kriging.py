@@ -31,7 +31,9 @@ _NEAREST_LEAD = abs(np.log(np.arange(_LEADS[-1] + 1).clip(1))[:, None] - np.log(
 )
 _FILTER_LENGTH = 256  # slots, enough for the slowest band
 
-_FADE_SLOWER, _FADE_FASTER = 1.2, 0.5  # the powers by which bands count less, away from the horizon
+# The powers by which bands count less, away from the horizon.
+_FADE_SLOWER = 1.2
+_FADE_FASTER = 0.5
 _BLENDED = 4
 _SHARPNESS = 10  # how strongly the blend favours the best fit
 _MOST_GAIN = 1.2
@@ -90,7 +92,9 @@ class Mixes:
         return blend
 
     def _likeliest(self, power: Singles, horizon: Horizon) -> tuple[Ints, Singles, Singles]:
-        """[_BLENDED, cell]: the mixes that fit best by Whittle's likelihood, their shares, and the size of each."""
+        """[_BLENDED, cell]: the mixes that fit best by Whittle's likelihood, their shares, and the
+        size of each.
+        """
         size = (self._relevance.take(horizon.grade, axis=0) * power) @ self._inverse_power + TINY
         misfit = np.log(size) + self._log_power.take(horizon.grade, axis=0)
         starts = np.arange(0, misfit.size, misfit.shape[1])
@@ -111,7 +115,9 @@ def mixes() -> Mixes:
 
 
 def _averaging() -> Floats:
-    """[slot, block], with a last block of zeros that leaves room for the constraint on the weights."""
+    """[slot, block], with a last block of zeros that leaves room for the constraint on
+    the weights.
+    """
     averaging = np.zeros((PAST, len(_EDGES)))
     for block, (near, far) in enumerate(pairwise(_EDGES)):
         averaging[PAST - far : PAST - near, block] = 1 / (far - near)
@@ -119,7 +125,9 @@ def _averaging() -> Floats:
 
 
 def _distinct_variograms() -> tuple[Floats, Floats]:
-    """[mix, lag] and its power [mix, scale], leaving out mixes that could not be told from an earlier one."""
+    """[mix, lag] and its power [mix, scale], leaving out mixes that could not be told from an
+    earlier one.
+    """
     filters = [
         changes[:, -1] for changes, _ in bands.split(np.eye(_FILTER_LENGTH, dtype=np.float32))
     ]

@@ -1,12 +1,13 @@
 """What is known about each series: its inputs, and how they move together."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sensorgate.api import Memory, Window
-from sensorgate_plugins.imputers._auto import INPUTS, Singles, bands, bounds, roots
+from sensorgate.api import Bools, Floats, Ints, Memory, Window, per_series
+from sensorgate_plugins.imputers._auto import INPUTS, Singles, Stored, bands, bounds, roots
 from sensorgate_plugins.imputers._auto.days import Days
-from sensorgate_plugins.imputers._auto.history import UNKNOWN, History
 from sensorgate_plugins.imputers._auto.neighbours import Chooser
+from sensorgate_plugins.imputers._auto.unbroken import UNKNOWN, Unbroken
 
 FEWEST_READINGS = 8
 LONGEST_FIT = 2048
@@ -20,49 +21,57 @@ _STEP_LIMIT = 30  # times that
 class Models(Memory):
     """Arrays by column. They can be had again from the window, so they are not stored."""
 
-    def __init__(self, memory: Memory, history: History, period: float) -> None:
-        super().__init__(
-            sources=np.zeros(INPUTS, np.int64),  # the column that each input is read from
-            delays=np.zeros(INPUTS, np.int8),
-            present=np.zeros(INPUTS, bool),  # a series may have fewer inputs than there is room for
-            rooted=np.zeros(INPUTS, bool),
-            floor=0.0,
-            knee=0.0,
-            days=np.int64(0),
-            limits=np.full(INPUTS, np.inf, np.float32),  # on each input's steps
-            covariances=np.zeros((bands.LEVELS + 1, len(bands.UPPER[0])), np.float32),
-            coincidence=np.float32(0),
-            landmarks=bounds.NO_LANDMARKS,
-            readings=np.int64(0),  # how many it was fitted to
-            heard=np.int64(0),  # the history's count of readings then
-            edition=np.int64(0),  # and its edition
-            chosen=np.int64(0),  # and its count when the inputs were chosen
-        )
-        self.calendar = Days(history, period)
+    sources: Ints = per_series(np.zeros(INPUTS, np.int64))
+    """The column that each input is read from."""
+    delays: NDArray[np.int8] = per_series(np.zeros(INPUTS, np.int8))
+    present: Bools = per_series(np.zeros(INPUTS, bool))
+    """A series may have fewer inputs than there is room for."""
+    rooted: Bools = per_series(np.zeros(INPUTS, bool))
+    floor: Floats = per_series(0.0)
+    knee: Floats = per_series(0.0)
+    days: Ints = per_series(np.int64(0))
+    limits: Singles = per_series(np.full(INPUTS, np.inf, np.float32))
+    """On each input's steps."""
+    covariances: Singles = per_series(np.zeros((bands.LEVELS + 1, len(bands.UPPER[0])), np.float32))
+    coincidence: Singles = per_series(np.float32(0))
+    landmarks: Floats = per_series(bounds.NO_LANDMARKS)
+    readings: Ints = per_series(np.int64(0))
+    """How many it was fitted to."""
+    heard: Ints = per_series(np.int64(0))
+    edition: Ints = per_series(np.int64(0))
+    """The past's count of readings, and its edition, at the fit."""
+    chosen: Ints = per_series(np.int64(0))
+    """That count when the inputs were chosen."""
+
+    def __init__(self, memory: Stored, past: Unbroken, period: float) -> None:
+        super().__init__()
+        self.calendar = Days(past, period)
         self._memory = memory
-        self._history = history
-        self._chooser = Chooser(memory, history)
+        self._past = past
+        self._chooser = Chooser(memory, past)
         self._followed = 0
 
     def follow(self) -> None:
-        """Make room for new series, and drop the models of those that the history has read anew."""
-        history = self._history
-        if history.edition > self._followed:
-            self.resize(len(history.levels))
-            renewed = (history.renewed > np.maximum(self.edition, self._followed)).nonzero()[0]
+        """Make room for new series, and drop the models of those that the unbroken past has read
+        anew.
+        """
+        past = self._past
+        if past.edition > self._followed:
+            self.resize(len(past.levels))
+            renewed = (past.renewed > np.maximum(self.edition, self._followed)).nonzero()[0]
             self.forget(renewed)
             self.sources[renewed] = renewed[:, None]
-            self._followed = history.edition
+            self._followed = past.edition
 
     def fit(self, window: Window, column: int) -> None:
         """Make this series' model anew."""
-        history = self._history
-        history.review(window, column)
+        past = self._past
+        past.review(window, column)
         self.follow()
-        ages = history.ages[column, : history.newest + 1][-min(len(window), history.slots) :]
+        ages = past.ages[column, : past.newest + 1][-min(len(window), past.slots) :]
         ages = ages[(ages < UNKNOWN).argmax() :]
         measured = ages[-LONGEST_FIT:] == 0
-        self.heard[column] = history.heard[column]
+        self.heard[column] = past.heard[column]
         self._memory.modelled[column] = measured.sum() >= FEWEST_READINGS
         if not self._memory.modelled[column]:
             return
@@ -71,14 +80,14 @@ class Models(Memory):
             self._choose_inputs(window, column, len(measured))
         self.present[column, -1] = self.days[column] > 0
         levels = self._levels(column, len(measured))
-        values = history.origin[column] + history.unit[column] * levels[0]
+        values = past.origin[column] + past.unit[column] * levels[0]
         self.landmarks[column] = bounds.landmarks(values[measured])
         self.floor[column], self.knee[column] = roots.fit(values, measured)
         self._take_roots(window, column, levels)
         self.limits[column] = _limit_steps(levels)
         self.covariances[column] = bands.covariances(levels, measured.astype(np.float32))
         self.readings[column] = measured.sum()
-        self.edition[column] = history.edition
+        self.edition[column] = past.edition
         self.coincidence[column] = bands.coincidence(
             self.covariances[column], self.readings[column]
         )
@@ -88,11 +97,11 @@ class Models(Memory):
 
         It is skipped if it was done lately and those chosen still report.
         """
-        history = self._history
+        past = self._past
         sources = self.sources[column]
-        unseen = history.heard[column] - self.chosen[column]
-        gone = (history.renewed[sources] > self.edition[column]) | (
-            history.ages[sources, history.newest] > _GONE
+        unseen = past.heard[column] - self.chosen[column]
+        gone = (past.renewed[sources] > self.edition[column]) | (
+            past.ages[sources, past.newest] > _GONE
         )
         return bool(
             unseen > _CHOICE_LIFE * self.readings[column] or (gone & (sources != column)).any()
@@ -108,22 +117,24 @@ class Models(Memory):
         self.delays[column, :count] = delays
         self._memory.neighbours[column, : count - 1] = sources[1:]
         self.present[column] = np.arange(INPUTS) < count
-        self.chosen[column] = self._history.heard[column]
+        self.chosen[column] = self._past.heard[column]
 
     def _levels(self, column: int, rows: int) -> Singles:
         """[input, row]."""
-        history = self._history
+        past = self._past
         levels = np.zeros((INPUTS, rows), np.float32)
         for place in self.present[column, :-1].nonzero()[0].tolist():
-            end = history.newest + 1 - int(self.delays[column, place])
-            levels[place] = history.levels[self.sources[column, place], end - rows : end]
+            end = past.newest + 1 - int(self.delays[column, place])
+            levels[place] = past.levels[self.sources[column, place], end - rows : end]
         if self.days[column]:
             levels[-1] = self.calendar.course(column, rows, self.days[column])
         return levels
 
     def _take_roots(self, window: Window, column: int, levels: Singles) -> None:
-        """If the series is steadier in square roots, turn it and the inputs of its field into those."""
-        history = self._history
+        """If the series is steadier in square roots, turn it and the inputs of its field into
+        those.
+        """
+        past = self._past
         field = window.columns.field_id
         floor = self.floor[column]
         knee = self.knee[column]
@@ -132,7 +143,7 @@ class Models(Memory):
             self.present[column] & (field[sources] == field[column]) & (knee > 0)
         )
         if knee:
-            levels[rooted] = roots.of_levels(history, levels[rooted], sources[rooted], floor, knee)
+            levels[rooted] = roots.of_levels(past, levels[rooted], sources[rooted], floor, knee)
 
 
 def _limit_steps(levels: Singles) -> Singles:

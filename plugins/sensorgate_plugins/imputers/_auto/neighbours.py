@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from sensorgate.api import Columns, Floats, Ints, Kind, Memory
-from sensorgate_plugins.imputers._auto import NEIGHBOURS, TINY, Singles, bands
-from sensorgate_plugins.imputers._auto.history import History
+from sensorgate.api import Columns, Floats, Ints, Kind
+from sensorgate_plugins.imputers._auto import NEIGHBOURS, TINY, Singles, Stored, bands
+from sensorgate_plugins.imputers._auto.unbroken import Unbroken
 
 _POOL = 64  # series compared with the one in hand, however many there are
-_OWN_FIELDS, _NEAREST, _SECOND_HAND = 12, 12, 20  # the most of each sort in the pool
+# The most of each sort in the pool.
+_OWN_FIELDS = 12
+_NEAREST = 12
+_SECOND_HAND = 20
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _SHORTLIST = 24
 _SIBLING_BONUS = 4  # the node's other fields often explain just what the neighbours leave over
@@ -20,11 +23,13 @@ _RIDGE = 0.2
 
 
 class Chooser:
-    """Narrows all series to a pool, that to a shortlist of the most alike, and that to the best team."""
+    """Narrows all series to a pool, that to a shortlist of the most alike, and that to the best
+    team.
+    """
 
-    def __init__(self, memory: Memory, history: History) -> None:
+    def __init__(self, memory: Stored, past: Unbroken) -> None:
         self._memory = memory
-        self._history = history
+        self._past = past
         self._draws = 0
 
     def choose(self, columns: Columns, column: int, rows: int) -> tuple[Ints, Ints]:
@@ -38,11 +43,11 @@ class Chooser:
             (shortlist, 0),
             *((shortlist[:n], late) for late, n in _DELAYED.items()),
         ]
-        end = self._history.newest + 1
+        end = self._past.newest + 1
         levels = np.concatenate(
-            [self._history.levels[some, end - late - rows : end - late] for some, late in offers]
+            [self._past.levels[some, end - late - rows : end - late] for some, late in offers]
         )
-        measured = self._history.ages[column, end - rows : end] == 0
+        measured = self._past.ages[column, end - rows : end] == 0
         recency = bands.fading(rows) * measured
         correlations = []
         for lag, stride in _CHOICE_LAGS:
@@ -57,7 +62,9 @@ class Chooser:
         )[team]
 
     def _pool(self, columns: Columns, column: int) -> Ints:
-        """All other gauges; or among many the present choice, the node's own, the nearest, theirs, and strangers."""
+        """All other gauges; or among many the present choice, the node's own, the nearest, theirs,
+        and strangers.
+        """
         listed = np.arange(len(columns))
         if len(columns) > _POOL:
             chosen = self._memory.neighbours
@@ -79,18 +86,20 @@ class Chooser:
         return pool[:_POOL]
 
     def _draw(self, among: Ints, count: int) -> Ints:
-        """Spread evenly, and different each time. numpy's random numbers would cost megabytes to import."""
+        """Spread evenly, and different each time. numpy's random numbers would cost megabytes to
+        import.
+        """
         self._draws += count
         shares = np.arange(self._draws - count, self._draws) * _GOLDEN_RATIO % 1
         return among[(shares * len(among)).astype(np.int64)] if len(among) else among
 
     def _most_alike(self, columns: Columns, column: int, pool: Ints, rows: int) -> Ints:
         """Best first, by the correlation of changes between slots near which both have readings."""
-        history = self._history
+        past = self._past
         both = np.concatenate([[column], pool])
-        span = slice(history.newest + 1 - rows, history.newest + 1)
-        levels = history.levels[both, span]
-        ages = history.ages[both, span]
+        span = slice(past.newest + 1 - rows, past.newest + 1)
+        levels = past.levels[both, span]
+        ages = past.ages[both, span]
         likeness = np.zeros(len(both))
         for lag, stride in _LIKENESS_LAGS:
             if rows >= 3 * lag:
@@ -133,7 +142,9 @@ def _correlation(changes: Singles, weights: Singles) -> Floats:
 
 
 def _best_team(correlations: Floats) -> list[int]:
-    """Forward selection on `[lag, input, input]`: each pick explains most of what the others left of input 0."""
+    """Forward selection on `[lag, input, input]`: each pick explains most of what the others left
+    of input 0.
+    """
     lags, count = correlations.shape[:2]
     correlations += _RIDGE * np.diag(np.arange(count) > 0)
     shared = correlations[:, 0].copy()

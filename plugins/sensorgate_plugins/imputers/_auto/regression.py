@@ -1,4 +1,6 @@
-"""Weighs a cell's inputs: a ridge regression, solved for the horizon in hand and the inputs that are reporting."""
+"""Weighs a cell's inputs: a ridge regression, solved for the horizon in hand and the inputs that
+are reporting.
+"""
 
 from functools import cache
 from typing import NamedTuple
@@ -87,7 +89,9 @@ def weigh(evidence: Evidence, horizon: Horizon) -> Weights:
 
 
 def _covariance(evidence: Evidence, horizon: Horizon) -> Singles:
-    """[cell, input, input] over the horizon: the model's, moved towards what was seen around the gap."""
+    """[cell, input, input] over the horizon: the model's, moved towards what was seen around the
+    gap.
+    """
     slots = horizon.slots[:, None]
     closed = horizon.closed.view(np.uint8)
     shares = _band_shares()[closed, horizon.grade] * slots
@@ -108,7 +112,9 @@ def _covariance(evidence: Evidence, horizon: Horizon) -> Singles:
 
 @cache
 def _band_shares() -> Singles:
-    """[closed, grade, band], scaled so that a random walk's steps come out with their own variance; 0 for levels."""
+    """[closed, grade, band], scaled so that a random walk's steps come out with their own variance;
+    0 for levels.
+    """
     ratio = bands.SCALES / GRADES[:, None] / np.array(_SLOWEST)[:, None, None]
     shares = np.minimum(ratio**-_FADE, 1)
     shares[:, :, 0] *= np.array(_SLOPE_BAND)[:, None]
@@ -172,7 +178,9 @@ def _solve(
 
 
 def _credit(evidence: Evidence, horizon: Horizon, explained: Singles, witnesses: Bools) -> Singles:
-    """[cell]: near 1, unless the neighbours explain no more of the variance than so many would by chance."""
+    """[cell]: near 1, unless the neighbours explain no more of the variance than so many would by
+    chance.
+    """
     scarcity = evidence.youth * np.minimum(horizon.slots, _CHANCE_HORIZON)
     chance = witnesses.sum(axis=1, dtype=np.float32) * (_CHANCE + _CHANCE_BY_YOUTH * scarcity)
     chance += _CHANCE_BY_COINCIDENCE * evidence.coincidence

@@ -1,4 +1,5 @@
-"""Square roots, for quantities such as dust, light and turbidity, which move more the higher they stand.
+"""Square roots, for quantities such as dust, light and turbidity, which move more the higher they
+stand.
 
 A value's height is how far it lies above the series' `floor`, in units of its `knee`. The curve is
 straight well below a height of one, so that it is smooth at the floor and goes on beneath it.
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from sensorgate.api import Bools, Floats, Ints
 from sensorgate_plugins.imputers._auto import Singles
-from sensorgate_plugins.imputers._auto.history import History, bounded
+from sensorgate_plugins.imputers._auto.unbroken import Unbroken, bounded
 
 _KNEE = 0.07  # of the mean height above the floor
 _LAG = 4  # slots
@@ -50,10 +51,10 @@ def fit(values: Floats, measured: Bools) -> tuple[float, float]:
 
 
 def of_levels(
-    history: History, levels: Singles, columns: Ints, floor: Floats | float, knee: Floats | float
+    past: Unbroken, levels: Singles, columns: Ints, floor: Floats | float, knee: Floats | float
 ) -> Singles:
     """The roots of `levels[series, slot]`, which are these columns'."""
-    factor = bounded(history.unit[columns] / knee).astype(np.float32)
-    offset = bounded((history.origin[columns] - floor) / knee).astype(np.float32)
+    factor = bounded(past.unit[columns] / knee).astype(np.float32)
+    offset = bounded((past.origin[columns] - floor) / knee).astype(np.float32)
     offset[np.isnan(offset)] = 0  # the series has no readings left
     return root(levels * factor[:, None] + offset[:, None])

@@ -5,9 +5,10 @@ Only a series with a cell to estimate needs one, and a long gap needs it fresh.
 
 import numpy as np
 
-from sensorgate.api import Bools, Floats, Gaps, Ints, Memory, Window
-from sensorgate_plugins.imputers._auto.history import History
+from sensorgate.api import Bools, Floats, Gaps, Ints, Window
+from sensorgate_plugins.imputers._auto import Stored
 from sensorgate_plugins.imputers._auto.models import FEWEST_READINGS, Models
+from sensorgate_plugins.imputers._auto.unbroken import Unbroken
 
 # a young model is due again when there are this many more readings for each that it saw
 _GROWTH = 0.25
@@ -34,11 +35,13 @@ class Allowance:
 
 
 class Schedule:
-    """Keeps the mean cost of fitting fixed, however many gaps there are, and bounds it in any one slot."""
+    """Keeps the mean cost of fitting fixed, however many gaps there are, and bounds it in any one
+    slot.
+    """
 
-    def __init__(self, memory: Memory, history: History, models: Models) -> None:
+    def __init__(self, memory: Stored, past: Unbroken, models: Models) -> None:
         self._memory = memory
-        self._history = history
+        self._past = past
         self._models = models
         self._for_short_gaps = Allowance(rate=0.16, savings=4)
         self._for_long_gaps = Allowance(rate=0.12, savings=12)
@@ -54,7 +57,7 @@ class Schedule:
         columns = gaps.columns
         seen = self._models.readings[columns]
         heard = self._models.heard[columns]
-        unseen = self._history.heard[columns] - heard
+        unseen = self._past.heard[columns] - heard
         overdue = unseen / np.minimum(np.maximum(_GROWTH * seen, FEWEST_READINGS), _PATIENCE)
         prices = np.where(unseen > seen, _FIRST_FITS, 1)
         claims = (

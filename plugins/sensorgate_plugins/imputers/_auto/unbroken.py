@@ -1,5 +1,8 @@
 """A copy of the window with no holes, laid out so that one series' past is contiguous."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -14,14 +17,11 @@ _UNIT_DRIFT = 1e4  # how many times a series may outgrow its unit, or shrink, be
 _MARGIN = 64  # room before the oldest slot, so that a look back from there stays inside
 _SLACK = 64  # room after the newest slot, so that the table moves only now and then
 _CHUNK_CELLS = 16_000  # handled at once, which bounds the temporaries
+_LEAD_IN = 32  # slots before a change from which lines are drawn again
 _LINE_PENALTY = 2  # a straight line counts as this many times older than an estimate
-# Slots searched for late readings and changed verdicts: always, and now and then.
-_RECENT = 4
-_EARLIER = 96
-_EARLIER_EVERY = 32
 
 
-class History:
+class Unbroken:
     """Trusted readings, with estimates, straight lines or the last value in between.
 
     `levels[column, index]` counts in the series' `unit` from its `origin`, to suit single
@@ -41,10 +41,14 @@ class History:
         """The index of `slot`."""
         self.edition = 0
         self.renewed: Ints = np.zeros(0, np.int64)
-        """[column]: the edition in which it took another series or unit, which voids what was learnt about it."""
+        """[column]: the edition in which it took another series or unit, which voids what was
+        learnt about it.
+        """
         self.heard: Ints = np.zeros(0, np.int64)
         """[column]: a running count of its readings."""
         self._born: Ints = np.zeros(0, np.int64)
+        self._starting: list[int] = []
+        """Series that have just had their first reading."""
         self._views: dict[int, Singles] = {}
 
     def follow(self, window: Window) -> None:
@@ -54,23 +58,42 @@ class History:
             self._widen(width)
         step = -1 if self.slot is None else window.slot - self.slot
         self.slot = window.slot
-        self.columns = window.columns
-        recent = window.trusted(slice(-min(_RECENT, self.slots), None))
         if 0 <= step < min(len(window), _SLACK):
             for back in range(step, 0, -1):
-                self._append(recent[-back] if back <= len(recent) else window.trusted(-back))
+                self._append(window.trusted(-back))
         else:
             self._reload(window, np.arange(width))
-        started = np.isnan(self.origin[:width]) & ~np.isnan(recent).all(axis=0)
-        self._reload(window, (started | (self._born[:width] != window.columns.born)).nonzero()[0])
-        self._mend(window, recent)
-        if window.slot % _EARLIER_EVERY == 0:
-            self._mend_earlier(window)
+        if self._starting:
+            self._reload(window, np.unique(self._starting))
+            self._starting = []
+        if window.columns is not self.columns:
+            self.columns = window.columns
+            self._reload(window, (self._born[:width] != window.columns.born).nonzero()[0])
+        if len(window.changed):
+            self._mend(window)
 
-    def expect_changes(self, window: Window, rows: Ints) -> None:
-        """Gaps that ended in these rows are to be estimated; if they are old, the past must have changed."""
-        if ((rows >= 0) & (rows < len(window) - _RECENT)).any():
-            self._mend_earlier(window)
+    @contextmanager
+    def as_of(self, window: Window) -> Iterator[None]:
+        """Go back to an earlier window, in which some readings are hidden, and then return."""
+        assert self.slot is not None
+        columns = np.unique(window.changed.columns)
+        columns = columns[~np.isnan(self.origin[columns])]
+        kept = self.levels[columns], self.ages[columns], self.heard[columns]
+        shift = self.slot - window.slot
+        self.newest -= shift
+        try:
+            if len(columns):
+                self._redraw_from(window, columns, int(window.changed.rows.min()))
+            yield
+        finally:
+            self.newest += shift
+            self.levels[columns], self.ages[columns], self.heard[columns] = kept
+
+    def reaches_back_to(self, window: Window) -> bool:
+        """Whether this is an earlier state of the window that is being followed."""
+        if self.slot is None or window.columns is not self.columns or window.slot >= self.slot:
+            return False
+        return self.slot - window.slot + len(window) <= self.newest + 1 - _MARGIN
 
     def review(self, window: Window, column: int) -> None:
         """Check one series against the whole window, and move its origin to where it is now."""
@@ -99,7 +122,7 @@ class History:
         self.levels[at] = levels[vacant]
         self.ages[at] = np.minimum(ages[vacant], UNKNOWN)
 
-    def places(self, columns: Ints, indices: Ints) -> Ints:
+    def places(self, columns: Ints, indices: NDArray[np.signedinteger]) -> Ints:
         """Positions in the flattened tables."""
         places: Ints = columns * self.levels.shape[1] + indices
         return places
@@ -164,6 +187,8 @@ class History:
         self.levels[every, self.newest] = np.where(lost, self.levels[every, previous], levels)
         self.ages[every, self.newest] = (np.minimum(ages, UNKNOWN - 1) + 1) * lost
         self.heard[every] += ~lost
+        if lost.any() and (first := (lost & ~np.isnan(readings)).nonzero()[0]).size:
+            self._starting += first.tolist()
         back = (~lost & (ages > 0) & (ages < UNKNOWN)).nonzero()[0]
         if len(back):
             self._bridge(back, np.minimum(ages[back].astype(np.int64), previous))
@@ -176,7 +201,9 @@ class History:
         self.newest -= _SLACK
 
     def _bridge(self, columns: Ints, lengths: Ints) -> None:
-        """Draw straight lines across gaps that have just ended, to serve until they are estimated."""
+        """Draw straight lines across gaps that have just ended, to serve until they are
+        estimated.
+        """
         ends = self.places(columns, np.array(self.newest)).repeat(lengths)
         span = lengths.repeat(lengths) + 1
         back = np.arange(1, len(span) + 1) - (lengths.cumsum() - lengths).repeat(lengths)
@@ -185,28 +212,30 @@ class History:
         self.levels.put(ends - back, end + (start - end) * back / span)
         self.ages.put(ends - back, _LINE_PENALTY * np.minimum(back, span - back))
 
-    def _mend_earlier(self, window: Window) -> None:
-        self._mend(window, window.trusted(slice(-min(_EARLIER, self.slots), None)))
-
-    def _mend(self, window: Window, readings: Floats) -> None:
-        """Take in what has come late, or been judged anew, in these newest rows of the window."""
-        rows, width = readings.shape
-        stale = (self.ages[:width, self.newest + 1 - rows : self.newest + 1].T == 0) == np.isnan(
-            readings
-        )
-        if stale.any():
-            columns = stale.any(axis=0).nonzero()[0]
-            count = _CHUNK_CELLS // rows
+    def _mend(self, window: Window) -> None:
+        """Take in what has come late, or been judged anew."""
+        changed = window.changed
+        changed = changed[changed.rows >= len(window) - self.slots]
+        known = ~np.isnan(window.trusted(changed.rows, changed.columns))
+        indices = changed.rows + (self.newest + 1 - len(window))
+        changed = changed[known | (self.ages[changed.columns, indices] == 0)]
+        if len(changed):
+            columns = np.unique(changed.columns)
             unstarted = np.isnan(self.origin[columns])
             self._reload(window, columns[unstarted])
-            columns = columns[~unstarted]
-            for first in range(0, len(columns), count):
-                self._redraw(
-                    columns[first : first + count], readings.T[columns[first : first + count]]
-                )
+            self._redraw_from(window, columns[~unstarted], int(changed.rows.min()))
+
+    def _redraw_from(self, window: Window, columns: Ints, row: int) -> None:
+        rows = slice(max(row - _LEAD_IN, len(window) - self.slots, 0), None)
+        count = max(1, _CHUNK_CELLS // (len(window) - rows.start))
+        for first in range(0, len(columns), count):
+            some = columns[first : first + count]
+            self._redraw(some, window.trusted(rows, some).T)
 
     def _redraw(self, columns: Ints, readings: Floats) -> None:
-        """Put in `readings[column, row]`, the newest, and draw lines across the gaps that this changes."""
+        """Put in `readings[column, row]`, the newest, and draw lines across the gaps that this
+        changes.
+        """
         # With the slot before, to start from.
         span = (
             columns,
@@ -256,7 +285,9 @@ def bounded(levels: Floats) -> Floats:
 
 
 def _nearest(known: Bools) -> tuple[Ints, Ints]:
-    """Along each row, the index of the last known cell and of the next, which is past the end if there is none."""
+    """Along each row, the index of the last known cell and of the next, which is past the end if
+    there is none.
+    """
     length = known.shape[1]
     index = np.arange(length)
     after = np.minimum.accumulate(np.where(known, index, length)[:, ::-1], axis=1)[:, ::-1]
