@@ -30,7 +30,16 @@ class Rig:
     acts as a crash.
     """
 
-    def __init__(self, top=None, durable=False, watch=None, memory=float("inf"), history=False, stages=(), **stream):
+    def __init__(
+        self,
+        top=None,
+        durable=False,
+        watch=None,
+        memory=float("inf"),
+        history=False,
+        stages=(),
+        **stream,
+    ):
         self.history = history
         self.stages = stages
         self.order = None
@@ -53,7 +62,11 @@ class Rig:
         self.config = parse_config(
             yaml.safe_dump({"streams": {"lab": self.stream}, **self.top}, sort_keys=False)
         )
-        records = None if self.store is None else [self.store[key] for key in sorted(self.store, key=self.order)]
+        records = (
+            None
+            if self.store is None
+            else [self.store[key] for key in sorted(self.store, key=self.order)]
+        )
         self.starts += 1
         self.engine = Engine(
             self.config,
@@ -62,7 +75,9 @@ class Rig:
             self.watch,
             benched,
             self.memory,
-            now=T0 + self.now, history=self.history, stages=[*stages(self.config), *self.stages],
+            now=T0 + self.now,
+            history=self.history,
+            stages=[*stages(self.config), *self.stages],
         )
 
     def stop(self):

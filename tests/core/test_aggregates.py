@@ -34,8 +34,14 @@ def test_a_tumbling_summary():
     )
     deviation = pytest.approx(statistics.pstdev([1, 2, 4, 9]))
     assert body["fields"]["x"] == {
-        "count": 4, "mean": 4, "min": 1, "max": 9, "deviation": deviation, "estimated": 0, "statuses": {"measured": 4},
-    }  # fmt: skip
+        "count": 4,
+        "mean": 4,
+        "min": 1,
+        "max": 9,
+        "deviation": deviation,
+        "estimated": 0,
+        "statuses": {"measured": 4},
+    }
 
 
 def test_a_sliding_summary():

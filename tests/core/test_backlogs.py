@@ -167,8 +167,8 @@ def test_a_node_that_reports_at_its_own_rate_is_spread_at_that_rate():
 def test_of_a_backlog_that_does_not_fit_the_newest_is_the_current_reading():
     rig = away(range(8, 15))
     [body] = [each for each in rig.final().values() if "samples" in each["quality"].get("x", {})]
-    assert body["fields"]["x"] == 14
-    assert body["quality"]["x"]["samples"][:7] == list(range(8, 15))
+    assert body["quality"]["x"]["samples"] == [*range(8, 15), 31]
+    assert body["fields"]["x"] == 31
 
 
 @pytest.mark.parametrize(("burst", "spread"), [([5, 6, 7], True), ([7, 7, 7], False)])

@@ -87,7 +87,9 @@ def test_a_node_that_is_heard_once_gets_no_estimates_until_it_is_heard_again():
 
 
 def test_a_field_can_have_its_own_imputer():
-    rig = Rig(outliers=[], imputer="linear", fields={"y": {"imputer": "last"}, "z": {"imputer": []}})
+    rig = Rig(
+        outliers=[], imputer="linear", fields={"y": {"imputer": "last"}, "z": {"imputer": []}}
+    )
     for at in (0, 10, 30):
         rig.send(at, x=at, y=at, z=at)
     assert rig.finish().final()[20]["fields"] == {"x": 20, "y": 10, "z": None}
@@ -108,7 +110,9 @@ def test_a_summary_sees_every_sample_but_no_error_code():
 
 def test_a_summary_gives_the_extreme_that_was_replaced_as_a_spike():
     rig = Rig(aggregators=[{"use": "summary", "every": "1h"}])
-    rig.series([-5.0 if step == 300 else wave(step, -20) for step in range(360)], field="temperature")
+    rig.series(
+        [-5.0 if step == 300 else wave(step, -20) for step in range(360)], field="temperature"
+    )
     [summary] = summaries(rig, "temperature")
     assert summary["max"] < -18
     assert summary["replaced_max"] == -5

@@ -176,17 +176,19 @@ def test_the_newest_cell_alone_is_shifted_by_the_start_of_its_gap():
     assert live(Aligned(Table(table), automatic=False), values)[0, 1:, 0] == pytest.approx([10, 17])
 
 
-def test_slots_in_which_nothing_was_read_are_padded():
+def test_slots_in_which_nothing_was_read_are_padded_and_a_plain_line_is_left_to_the_fallback():
     series = [10, NAN, NAN, NAN, NAN, NAN, 16]
     estimates = [0, -999, 50, 57, 54, NAN, 0]
     assert aligned(series, estimates, [1, NAN, 1, 1, 1, NAN, 1]) == pytest.approx(
-        [11, 12, 18, 14, 15]
+        [NAN, 12, 18, 14, NAN], nan_ok=True
     )
     assert aligned(series[:-1], estimates[:-1], [1, NAN, 1, 1, 1, NAN]) == pytest.approx(
         [10, 10, 17, 14, 14]
     )
-    assert aligned(series, estimates, series) == pytest.approx([11, 12, 13, 14, 15])
-    assert aligned(series[:-1], estimates[:-1], series[:-1]) == pytest.approx([10] * 5)
+    assert aligned(series, estimates, series) == pytest.approx([NAN] * 5, nan_ok=True)
+    assert aligned(series[:-1], estimates[:-1], series[:-1]) == pytest.approx(
+        [NAN] * 5, nan_ok=True
+    )
 
 
 def test_what_cannot_be_aligned_is_left_as_it_was():
@@ -214,3 +216,8 @@ def test_automatic_alignment_is_kept_only_where_it_helps(offset, noise, helps):
         0, 150:
     ]
     assert np.mean(chosen[np.isnan(values[150:])] == better[np.isnan(values[150:])]) > 0.97
+
+
+def test_a_line_across_a_blackout_is_called_a_line():
+    rig = Rig(outliers=[], imputer={"use": "mean", "align": True}).series([1.0, None, None, 4.0])
+    assert rig.finish().final()[10]["quality"]["x"]["method"] == "linear"

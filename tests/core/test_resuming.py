@@ -90,7 +90,7 @@ def test_slots_that_are_sealed_are_left_to_the_history():
     rig.send(46, ts=T0 + 46, x=6.0)
     rig.send(47, ts=T0 + 20, x=9.0)
     assert rig.engine.report()[0].final_through == T0 + 20
-    assert {rig.time(body) for body in rig.finish().of("revised")} == {30}
+    assert {rig.time(body) for body in rig.finish().of("revised")} == {30, 40}
     assert rig.engine.take_spans()["lab"].overdue.count == 1
 
 

@@ -137,8 +137,14 @@ def test_readings_keep_their_digits_and_types():
 def test_after_max_gap_a_node_gets_one_missing_message_and_is_quiet_until_it_reports():
     rig = Rig(max_gap="30s", **PLAIN).series([1.0, 2.0]).series([3.0], start=500).finish()
     assert dict(zip(rig.live(), statuses(rig.live()), strict=True)) == {
-        0: "measured", 10: "measured", 20: "imputed", 30: "imputed", 40: "imputed", 50: "missing", 500: "measured",
-    }  # fmt: skip
+        0: "measured",
+        10: "measured",
+        20: "imputed",
+        30: "imputed",
+        40: "imputed",
+        50: "missing",
+        500: "measured",
+    }
     assert [body["state"] for body in rig.of("health")] == ["online", "offline", "online"]
 
 

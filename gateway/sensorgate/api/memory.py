@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -48,12 +48,6 @@ class Memory:
         self._width = 0
         for name, value in self._initial.items():
             setattr(self, name, np.empty((0, *value.shape), value.dtype))
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> NDArray[Any]: ...
-
-        def __setattr__(self, name: str, value: Any) -> None: ...
 
     def resize(self, width: int) -> None:
         """Make room for `width` series."""

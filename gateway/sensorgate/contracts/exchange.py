@@ -110,6 +110,10 @@ class NodeReport(Struct):
     title: str | None = None
     series: dict[str, dict[str, str | None]] = field(default_factory=dict)
     """By field: its quantity, unit, kind, title and why, as in the `series` message."""
+    faults: dict[str, str] = field(default_factory=dict)
+    """The reason for each field that is faulty."""
+    since: float | None = None
+    """When its state began, if that is known."""
 
 
 class Rejection(Struct):

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import numpy as np
 
 from sensorgate.api import (
-    per_series,
     Aggregate,
     Aggregator,
     Bools,
@@ -17,6 +16,7 @@ from sensorgate.api import (
     Status,
     Window,
     option,
+    per_series,
 )
 from sensorgate_plugins.aggregators._fuzzy import (
     HUGE,

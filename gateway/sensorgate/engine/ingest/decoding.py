@@ -107,7 +107,7 @@ class Decoding(Part):
 
     def save(self) -> None:
         hosted = self._hosted
-        if not self._called or type(hosted.plugin).save is Decoder.save:
+        if not self._called or hosted.report.benched or type(hosted.plugin).save is Decoder.save:
             return
         self._called = False
         records = hosted.call(_records_of, hosted.plugin)

@@ -16,8 +16,8 @@ _RUN_BESIDE_OTHERS = 3  # while the node's other fields report in between
 _RUN = 6
 _RUN_IF_SHORT = 12  # below `_JITTERY_FROM`, where losses often give equal intervals
 _MISFITS = 2  # intervals in a row that are too short for the stride, which end it
-_SPARSE_RATE = np.float32(0.1)
-_SPARSE = 0.6  # the share of readings that come after a silence
+_SPARSE_RATE = np.float32(0.05)
+_SPARSE = 0.5  # the share of readings that come after a silence
 _LONGEST = 2**30
 
 Counts = NDArray[np.int32]
@@ -63,7 +63,7 @@ class Rates(Memory):
         self.run[columns] = np.minimum(run, _RUN_IF_SHORT)
         self.misfits[columns] = misfits
         self.node_count[columns] = node_counts
-        calm = self.after_silence[columns] < _SPARSE_RATE / 2
+        calm = self.after_silence[columns] < 2 * _SPARSE_RATE
         self.settled[columns] = (intervals == 1) & (stride == 1) & calm
 
     def is_sparse(self, columns: Ints) -> Bools:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sensorgate.api import Bools, Columns, Floats, Ints, Kind, Memory, Status, Value, per_series
+from sensorgate.api import Bools, Columns, Floats, Ints, Memory, Status, per_series
 from sensorgate.engine.state.heard import SeriesHeard
 from sensorgate.engine.state.sliding import INT
 from sensorgate.engine.state.window import SlidingWindow
@@ -14,14 +14,10 @@ _FLOAT_NOISE = 1e-12  # relative error that is no further decimal place
 _DOUBT_RATE = np.float32(0.15)  # the weight of the newest reading in `doubt`
 _FADE = 0.999  # of `step`, `rises` and `falls`, with each reading
 _LARGEST_STEP = 1e30  # fits single precision
-_COUNTER_RISES = 20  # before a series is taken to count up,
-_RISES_A_FALL = 50  # and so many for each fall
 _FULL_SCALES = 100, 360  # percent and degrees
 _NEARLY = 0.97  # of a full scale
 _SATURATED = 3  # nodes whose highest reading is the very same
 _TURNS = 50  # rises, and falls, before a series is taken to know its scale
-_NO_ERROR_CODES = -40, 85  # a first reading in between is no well-known sentinel
-_TOO_DOUBTED = 0.3
 
 
 class Traits(Memory):
@@ -91,12 +87,6 @@ class Traits(Memory):
             values = values[more]
             self.decimals[columns] += 1
 
-    def counts_up(self, columns: Ints) -> Bools:
-        """Which of these behave as counters, though nobody said so."""
-        rises = self.rises[columns]
-        counting: Bools = (rises >= _COUNTER_RISES) & (self.falls[columns] * _RISES_A_FALL <= rises)
-        return counting
-
     def bounds(
         self, layout: Columns, columns: Ints, before: Floats, after: Floats
     ) -> tuple[Floats, Floats]:
@@ -129,23 +119,3 @@ class Traits(Memory):
             top[(highest > _NEARLY * scale) & (highest <= scale)] = scale
         seasoned = np.minimum(self.rises[columns], self.falls[columns]) >= _TURNS
         return np.where(seasoned, top[fields[columns]], np.inf)
-
-    def looks_ordinary(self, layout: Columns, column: int, value: Value) -> bool:
-        """Whether a reading is so like those before it that it need not wait to be judged."""
-        if isinstance(value, str | bool):
-            return True
-        in_range = layout.low[column] <= value <= layout.high[column]
-        if not in_range or value in layout.sentinels[column]:
-            return False
-        kind = layout.kind[column]
-        if kind in (Kind.STATE, Kind.EVENT):
-            return True
-        step = value - self.last.item(column)
-        if np.isnan(step) and kind != Kind.COUNTER:
-            return _NO_ERROR_CODES[0] < value < _NO_ERROR_CODES[1]
-        if self.doubt[column] > _TOO_DOUBTED or (step < 0 and kind == Kind.COUNTER):
-            return False
-        if value < 0 and not self.negative[column]:
-            return False
-        usual = max(2 * self.step.item(column), 3 / _SCALES[self.decimals[column]])
-        return bool(abs(step) <= usual)
