@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from engine_rig import Rig
 from neighbour_rig import gaps_of
 from sensorgate import evaluation
 from sensorgate.api import Cells, Estimates, Imputer, Window

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sensorgate_plugins.imputers._auto.history import History
 
 from engine_rig import Rig
 from imputation_rig import Host, climate
 from sensorgate.api import Cells, Columns, Status, Window
 from sensorgate_plugins.imputers._auto.models import Models
+from sensorgate_plugins.imputers._auto.unbroken import Unbroken
 
 
 def report(rig, truth, slots, silent=()):
@@ -95,7 +95,7 @@ def test_a_revision_uses_what_the_neighbours_have_sent_late():
 @given(st.integers(0, 2**32), st.integers(2, 60))
 def test_the_history_agrees_with_the_window_however_that_changes(seed, length):
     random = np.random.default_rng(seed)
-    history = History(length)
+    history = Unbroken(length)
     columns = Columns.of([("a", "x"), ("b", "x")])
     truth = random.normal(50, 10, (161, 2))
     values = np.where(random.random(truth.shape) < 0.4, np.nan, truth)
