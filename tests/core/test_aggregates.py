@@ -101,7 +101,7 @@ def test_each_kind_is_summed_up_in_its_own_way():
     rig.advance(80)
     assert fields(rig)[0]["mean"] == 20
     assert fields(rig, "wind")[0]["mean"] == pytest.approx(359.7, abs=0.1)
-    assert [each["increase"] for each in fields(rig, "total")] == [4, 5]
+    assert [each["increase"] for each in fields(rig, "total")] == [4, 2]  # 3 is unconfirmed
     assert fields(rig, "door")[0]["share"] == {"shut": 0.75, "open": 0.25}
     assert rig.of("aggregate")[0]["fields"]["press"]["events"] == {"once": 1}
 

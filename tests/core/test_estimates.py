@@ -23,7 +23,7 @@ def test_a_slow_field_is_estimated_only_where_it_missed_its_turn(fields):
     for step in range(200):
         slow = {"slow": wave(step)} if step % 15 == 0 and step != 150 else {}
         rig.send(step * 10, x=wave(step), **slow)
-    learning = 0 if fields else 500
+    learning = 0 if fields else 600
     assert [time for time in estimated(rig.finish().final(), "slow") if time > learning] == [1500]
 
 

@@ -93,9 +93,9 @@ def test_a_revision_uses_what_the_neighbours_have_sent_late():
 
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.integers(0, 2**32), st.integers(2, 60))
-def test_the_history_agrees_with_the_window_however_that_changes(seed, length):
+def test_the_unbroken_past_agrees_with_the_window_however_that_changes(seed, length):
     random = np.random.default_rng(seed)
-    history = Unbroken(length)
+    past = Unbroken(length)
     columns = Columns.of([("a", "x"), ("b", "x")])
     truth = random.normal(50, 10, (161, 2))
     values = np.where(random.random(truth.shape) < 0.4, np.nan, truth)
@@ -103,13 +103,14 @@ def test_the_history_agrees_with_the_window_however_that_changes(seed, length):
         cell = max(0, slot - random.integers(50)), random.integers(2)
         values[cell] = truth[cell] if np.isnan(values[cell]) else np.nan
         window = Window.of(values[max(0, slot + 1 - length) : slot + 1], columns, slot=slot)
-        history.follow(window)
-    span = slice(history.newest + 1 - length, history.newest + 1)
+        changed = Cells(np.array([cell[0] - window.first_slot]), np.array([cell[1]]))
+        past.follow(replace(window, changed=changed[changed.rows >= 0]))
+    span = slice(past.newest + 1 - length, past.newest + 1)
     known = ~np.isnan(window.values.T)
-    kept = history.origin[:, None] + history.levels[:, span] * history.unit[:, None]
-    assert np.array_equal(history.ages[:, span] == 0, known)
+    kept = past.origin[:, None] + past.levels[:, span] * past.unit[:, None]
+    assert np.array_equal(past.ages[:, span] == 0, known)
     assert np.allclose(kept[known], window.values.T[known], atol=1e-4)
-    assert np.isfinite(history.levels).all()
+    assert np.isfinite(past.levels).all()
 
 
 def test_among_a_thousand_series_the_nearest_are_found_with_few_fits_and_little_memory(monkeypatch):

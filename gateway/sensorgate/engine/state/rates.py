@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from sensorgate.api import Bools, Ints, Memory, per_series
 
 _JITTERY_FROM = 5  # slots; from this stride on, a reading may come a slot early or late
+_SLOTS_A_SLOT_OFF = 20  # a sleeping device's timer may be off by this share
 # Equal intervals in a row that settle a stride.
-_RUN_BESIDE_OTHERS = 3  # while the node's other fields report in between
+_RUN_BESIDE_OTHERS = 4  # while the node's other fields report in between
 _RUN = 6
 _RUN_IF_SHORT = 12  # below `_JITTERY_FROM`, where losses often give equal intervals
-_MISFITS = 2  # intervals in a row that are too short for the stride, which end it
+_MISFITS = 2  # intervals in a row that are no multiple of the stride, which end it
 _SPARSE_RATE = np.float32(0.05)
 _SPARSE = 0.5  # the share of readings that come after a silence
 _LONGEST = 2**30
@@ -46,18 +47,19 @@ class Rates(Memory):
         )
         intervals = np.minimum(intervals, _LONGEST)
         candidate = self.candidate[columns]
-        same = np.abs(intervals - candidate) <= (candidate >= _JITTERY_FROM)
+        same = np.abs(intervals - candidate) <= candidate // _SLOTS_A_SLOT_OFF
         run = np.where(same, self.run[columns] + 1, 1)
         candidate = np.where(same, candidate, intervals)
         needed = np.where(candidate >= _JITTERY_FROM, _RUN, _RUN_IF_SHORT)
         beside_others = node_counts - self.node_count[columns] > np.maximum(intervals // 2, 2)
         needed[beside_others & (candidate >= _JITTERY_FROM)] = _RUN_BESIDE_OTHERS
         stride = self.stride[columns]
-        too_soon = intervals < stride - (stride >= _JITTERY_FROM)
-        misfits = np.where(too_soon, self.misfits[columns] + 1, 0)
+        play = (stride >= _JITTERY_FROM) + stride // _SLOTS_A_SLOT_OFF
+        off = intervals - stride * np.maximum((intervals + stride // 2) // stride, 1)
+        misfits = np.where(np.abs(off) > play, self.misfits[columns] + 1, 0)
+        slack = np.maximum(self.slack[columns], np.where(off <= play, off, 0))
         stride = np.where(run >= needed, candidate, np.where(misfits >= _MISFITS, 1, stride))
-        late = (stride >= _JITTERY_FROM) & (intervals == stride + 1)
-        self.slack[columns] = (self.slack[columns] | late) & (stride > 1)
+        self.slack[columns] = np.where(stride == self.stride[columns], slack, 0)
         self.stride[columns] = stride
         self.candidate[columns] = candidate
         self.run[columns] = np.minimum(run, _RUN_IF_SHORT)

@@ -11,9 +11,10 @@ from sensorgate.engine.state.window import SlidingWindow
 MAX_DECIMALS = 22
 _SCALES: Floats = np.float64(10) ** np.arange(MAX_DECIMALS + 1, dtype=np.float64)
 _FLOAT_NOISE = 1e-12  # relative error that is no further decimal place
-_DOUBT_RATE = np.float32(0.15)  # the weight of the newest reading in `doubt`
 _FADE = 0.999  # of `step`, `rises` and `falls`, with each reading
 _LARGEST_STEP = 1e30  # fits single precision
+_COUNTER_RISES = 20  # before a series is taken to count up,
+_RISES_A_FALL = 50  # and so many for each fall
 _FULL_SCALES = 100, 360  # percent and degrees
 _NEARLY = 0.97  # of a full scale
 _SATURATED = 3  # nodes whose highest reading is the very same
@@ -38,8 +39,6 @@ class Traits(Memory):
     """A fading maximum of the steps between measured values."""
     rises: NDArray[np.float32] = per_series(np.float32(0))
     falls: NDArray[np.float32] = per_series(np.float32(0))
-    doubt: NDArray[np.float32] = per_series(np.float32(0))
-    """The share of recent readings that were flagged."""
 
     @property
     def scale(self) -> Floats:
@@ -51,7 +50,6 @@ class Traits(Memory):
         """Learn from readings that have been judged. They come in time order."""
         values = window.numbers(slots, columns)
         measured = window.statuses(slots, columns) == Status.MEASURED
-        self.doubt[columns] += _DOUBT_RATE * (~measured - self.doubt[columns])
         usable = ~np.isnan(values)
         if not usable.all():
             slots = slots[usable]
@@ -86,6 +84,12 @@ class Traits(Memory):
             columns = columns[more]
             values = values[more]
             self.decimals[columns] += 1
+
+    def counts_up(self, columns: Ints) -> Bools:
+        """Which of these have all but never fallen, whatever they are taken for."""
+        rises = self.rises[columns]
+        counting: Bools = (rises >= _COUNTER_RISES) & (self.falls[columns] * _RISES_A_FALL <= rises)
+        return counting
 
     def bounds(
         self, layout: Columns, columns: Ints, before: Floats, after: Floats

@@ -160,6 +160,11 @@ class Imputation:
         found = np.where(np.abs(found) * scale < _ROUNDABLE, np.rint(found * scale) / scale, found)
         found = np.clip(found, *traits.bounds(view.columns, gaps.columns, before, after))
         self._levels.snap(view, gaps, found, before, after)
+        counting = traits.counts_up(gaps.columns) & (gaps.before >= 0) & ~(after < before)
+        if counting.any():
+            found[:, counting] = _counting_up(
+                gaps[counting], found[:, counting], before[counting], after[counting]
+            )
         found[1] = np.minimum(found[1], found[0])
         found[2] = np.maximum(found[2], found[0])
         return found + 0.0  # no negative zero
@@ -181,6 +186,19 @@ class Imputation:
             )
         slots = cells.rows + view.first_slot
         self._state.window.put_estimates(slots, cells.columns, map(Note, *columns))
+
+
+def _counting_up(gaps: Gaps, found: Floats, before: Floats, after: Floats) -> Floats:
+    """A series that may be a total must not pass its next reading, so live it stays still."""
+    found = np.clip(found, before, np.where(np.isnan(after), np.inf, after))
+    found[0] = np.where(np.isnan(after) & ~np.isnan(found[0]), before, found[0])
+    order = np.lexsort((gaps.rows, gaps.columns))
+    starts: Ints = (np.diff(gaps.columns[order]) != 0).nonzero()[0] + 1
+    for series in np.split(order, starts):
+        for gap in np.split(series, np.diff(gaps.before[series]).nonzero()[0] + 1):
+            rising = np.fmax.accumulate(found[0, gap])
+            found[0, gap] = np.where(np.isnan(found[0, gap]), np.nan, rising)
+    return found
 
 
 def _wrapped(ref: PluginRef, imputer: Imputer) -> Imputer:
