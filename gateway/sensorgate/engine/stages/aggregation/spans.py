@@ -68,8 +68,7 @@ def _sound(
 
     given = [value for _, value in cell.listed] or [cell.least, cell.most, chosen]
     sound = [value for value in given if not isinstance(value, str) and is_sound(value)]
-    if cell.listed:
-        total = float(sum(sound))
-    else:
+    total = float(sum(sound))
+    if not cell.listed:  # only the sum of them all is known
         total = cell.total if len(sound) == len(given) else chosen * cell.count
     return float(min(sound)), float(max(sound)), total
