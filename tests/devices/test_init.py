@@ -1,4 +1,4 @@
-"""What `init` makes of captures."""
+"""The families and formats that `init` finds, and the file that it writes."""
 
 import random
 from typing import ClassVar
@@ -6,26 +6,13 @@ from typing import ClassVar
 import pytest
 import yaml
 
-from household import START, Capture, household, iso, run, wave
+from household import START, Capture, household, iso, run
+from init_rig import init, steady
 from plant import Edge, metric
 from sensorgate.api import Decoder, Reading, Rejected
 from sensorgate.loading.configuration import load_config
 from sensorgate.plugin_host import registry
 from sensorgate.tools.init import traffic
-
-
-def init(capture, folder, *options):
-    """The streams as written, and what was said."""
-    result = run("init", capture.write(folder), "-o", folder / "made.yaml", *options)
-    run("check", "-c", folder / "made.yaml")
-    return yaml.safe_load((folder / "made.yaml").read_text())["streams"], result.stderr
-
-
-def steady(topic, period, payload=lambda time: {"t": wave(time, 20)}, seconds=1800, capture=None):
-    capture = capture or Capture()
-    for time in range(1, seconds, period):
-        capture.send(time, topic, payload(time))
-    return capture
 
 
 def test_all_seven_families_are_recognised_and_nothing_else(tmp_path):
@@ -42,196 +29,6 @@ def test_all_seven_families_are_recognised_and_nothing_else(tmp_path):
         "rtl_433": ("rtl_433", "48s"),
     }
     assert len((tmp_path / "made.yaml").read_text().splitlines()) < 60
-
-
-def test_a_short_listen_keeps_a_slow_device_out_of_a_fast_stream_and_says_so(tmp_path):
-    capture = steady("tele/quick/SENSOR", 10, lambda time: {"A": {"T": 1}}, seconds=120)
-    streams, said = init(capture.send(0, "tele/slow/LWT", "Online", retain=True), tmp_path)
-    assert (streams["tasmota"]["period"], streams["tasmota_10s"]["only"]) == ("5m", ["quick"])
-    assert "Unsure: no node was heard twice" in said
-    assert "may have been missed" in said
-    assert "# Unsure: no node was heard twice" in (tmp_path / "made.yaml").read_text()
-
-
-@pytest.mark.parametrize("period", [2, 30, 300])
-@pytest.mark.parametrize(("jitter", "loss"), [(0.2, 0), (0.02, 0.3), (0.1, 0.15)])
-def test_the_period_survives_jitter_and_loss(tmp_path, period, jitter, loss):
-    capture = Capture()
-    chance = random.Random(period)
-    for node in "abc":
-        for step in range(80):
-            if chance.random() >= loss:
-                capture.send(
-                    (step + chance.uniform(-jitter, jitter)) * period,
-                    f"lab/{node}",
-                    {"t": chance.random()},
-                )
-    init(capture, tmp_path)
-    (stream,) = load_config(tmp_path / "made.yaml").streams.values()
-    assert (stream.period, stream.reporting, stream.fields, stream.nodes) == (
-        period,
-        "periodic",
-        {},
-        {},
-    )
-
-
-def test_a_lossy_network_stays_one_stream_though_each_node_alone_would_mislead(tmp_path):
-    capture = Capture()
-    chance = random.Random(4)
-    for node in range(30):
-        heard = chance.uniform(0.15, 0.9)
-        for step in range(10):
-            if chance.random() < heard:
-                capture.send(
-                    step * 20 + node / 2 + chance.uniform(-2, 2),
-                    f"lab/{node}",
-                    {"t": chance.random(), "v": 3},
-                )
-    assert list(init(capture, tmp_path)[0].values()) == [
-        {"topics": ["lab/{node}"], "period": "20s"}
-    ]
-
-
-def test_a_field_that_is_sampled_on_a_timer_but_sent_on_change_is_held(tmp_path):
-    capture = steady("shed/sensor/t/state", 10)
-    chance = random.Random(6)
-    for number, step in enumerate(sorted(chance.sample(range(180), 40))):
-        capture.send(step * 10, "shed/sensor/depth/state", str(number % 5))
-    assert init(capture, tmp_path)[0]["esphome"]["fields"] == {"depth": {"reporting": "on_change"}}
-
-
-def test_a_door_that_opened_once_has_no_period(tmp_path):
-    capture = (
-        steady("lab/a", 60)
-        .send(300, "door/back", {"open": True})
-        .send(307, "door/back", {"open": False})
-    )
-    streams, said = init(capture, tmp_path)
-    assert streams["door"] == {"topics": ["door/{node}"], "period": "1m", "reporting": "on_change"}
-    assert "whether they report on change: 'back'" in said
-
-
-def test_streams_are_split_by_rate_and_a_new_node_lands_in_exactly_one(tmp_path):
-    capture = Capture()
-    chance = random.Random(3)
-    for node, period in {"a": 10, "b": 10, "c": 120}.items():
-        steady(f"farm/{node}", period, capture=capture)
-    for number, time in enumerate(sorted(chance.sample(range(1800), 14))):
-        capture.send(time, "farm/gate", {"open": number % 2 == 0})
-    init(capture, tmp_path)
-    streams = load_config(tmp_path / "made.yaml").streams
-    homes = {
-        node: [n for n, s in streams.items() if not s.ignores(node)]
-        for node in ("a", "b", "c", "gate", "new")
-    }
-    assert homes == {
-        "a": ["farm"],
-        "b": ["farm"],
-        "c": ["farm_2m"],
-        "gate": ["farm_changes"],
-        "new": ["farm"],
-    }
-    assert [stream.reporting for stream in streams.values()] == [
-        "periodic",
-        "periodic",
-        "on_change",
-    ]
-
-
-def test_slow_and_irregular_fields_of_a_periodic_node_are_held(tmp_path):
-    capture = steady("shed/sensor/power/state", 10, lambda time: wave(time, 50))
-    steady("shed/sensor/wifi/state", 120, lambda time: -60, capture=capture)
-    steady("hut/sensor/wifi/state", 10, lambda time: -60, capture=capture)
-    capture.send(0, "shed/sensor/version/state", "v2", retain=True)
-    init(capture, tmp_path)
-    field = load_config(tmp_path / "made.yaml").streams["esphome"].field
-    assert [field(*series).reporting for series in (("shed", "power"), ("hut", "wifi"))] == [
-        None,
-        None,
-    ]
-    assert field("shed", "wifi").reporting == field("shed", "version").reporting == "on_change"
-
-
-def test_not_all_that_a_meter_calls_energy_is_a_total(tmp_path):
-    def payload(time):
-        return {
-            "ENERGY": {"Factor": time / 900, "Phase": time, "Import_kWh": 5120 + time / 900},
-            "total_voc": time,
-        }
-
-    streams, _ = init(steady("tele/plug/SENSOR", 300, payload, seconds=900), tmp_path)
-    assert streams["tasmota"]["fields"] == {"ENERGY.Import_kWh": {"kind": "counter"}}
-
-
-def test_counters_are_told_from_gauges_that_happen_to_rise(tmp_path):
-    def payload(time):
-        return {
-            "energyTotal": 0 if time == 1801 else 500 + time / 100,
-            "litres": time // 50,
-            "yield_today": time % 3000,
-            "temperature": 10 + time / 1000,
-            "total_power": 100 + time,
-            "rain": time // 60 % 3,
-            "kwh": 77,
-            "wind_dir": time % 360,
-            "action": "press",
-        }
-
-    streams, said = init(steady("site/a", 60, payload, seconds=3600), tmp_path)
-    assert streams["site"]["fields"] == {"litres": {"kind": "counter"}}
-    written = (tmp_path / "made.yaml").read_text()
-    assert "# Running totals: 'energyTotal', 'litres', 'yield_today'\n" in written
-    assert "'kwh' never fell" in said
-
-
-def test_a_daily_reset_in_the_sample_is_written_down(tmp_path):
-    def payload(time):
-        return {"rain": min(time % 86400 // 3600, 12) * 0.5}
-
-    streams, _ = init(steady("roof/a", 1800, payload, seconds=3 * 86400), tmp_path)
-    assert streams["roof"]["fields"] == {"rain": {"kind": "counter", "resets": "daily"}}
-
-
-@pytest.mark.parametrize(
-    ("key", "names"), [("messstelle", ["zu", "ab"]), ("type", ["grid", "pv"]), ("depth", [10, 40])]
-)
-def test_a_key_whose_values_take_turns_tells_series_apart(tmp_path, key, names):
-    capture = Capture()
-    for time in range(0, 900, 60):
-        for turn, name in enumerate(names):
-            capture.send(time + turn, "site/a", {key: name, "x": wave(time, 20 + 300 * turn)})
-    streams, _ = init(capture, tmp_path)
-    assert streams["site"]["decoder"] == {"use": "json", "keys": [key]}
-    cleaned = capture.clean(tmp_path, tmp_path / "made.yaml")
-    assert cleaned.names == {("a", f"{name}.x") for name in names}
-
-
-def test_a_state_that_goes_with_a_level_is_no_such_key(tmp_path):
-    def payload(time):
-        heating = time // 300 % 2
-        return {"mode": ["idle", "heat"][heating], "w": wave(time, 5 + 900 * heating)}
-
-    assert "decoder" not in init(steady("site/a", 60, payload), tmp_path)[0]["site"]
-
-
-def test_readings_that_share_slots_are_counted(tmp_path):
-    capture = steady("site/a", 60)
-    for time in range(2, 1800, 600):
-        capture.send(time, "site/a", {"t": 80})
-    assert "3 readings share a slot with a different one, in 't'" in init(capture, tmp_path)[1]
-
-
-def test_ids_that_two_topics_have_in_common_do_not_replace_the_node(tmp_path):
-    capture = Capture()
-    for time in range(0, 900, 30):
-        for number, board in enumerate("ab"):
-            slave = time // 30 % 2
-            payload = {"id": slave, "w": wave(time, 100 + 100 * slave + 500 * number)}
-            capture.send(time, f"boards/{board}", payload)
-    init(capture, tmp_path)
-    names = capture.clean(tmp_path, tmp_path / "made.yaml").names
-    assert names == {(board, f"{slave}.w") for board in "ab" for slave in (0, 1)}
 
 
 @pytest.mark.parametrize(
@@ -410,7 +207,7 @@ def test_odd_names_stay_names(tmp_path):
         for number in range(len(names) + 1):
             capture.send(time, "in", {"node": f"usual{number}", "t": 1})
         for name in names * (time % 60 == 0):
-            capture.send(time, "in", {"node": name, f"{name}x rain": time})
+            capture.send(time, "in", {"node": name, f"{name}x total": 10**6 + time})
     steady(
         "{node}/a",
         60,
@@ -422,7 +219,7 @@ def test_odd_names_stay_names(tmp_path):
     for name in names:
         assert config.streams["in"].ignores(name)
         assert not config.streams["in_1m"].ignores(name)
-        assert config.streams["in_1m"].field(name, f"{name}x rain").kind == "counter"
+        assert config.streams["in_1m"].field(name, f"{name}x total").kind == "counter"
     assert config.streams["in_1m"].ignores("usual0")
     assert not config.streams["in"].ignores("usual0")
     assert "\x1b" not in said + (tmp_path / "made.yaml").read_text()

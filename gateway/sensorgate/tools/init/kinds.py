@@ -18,7 +18,7 @@ RISES_WORTH_A_REMARK = 20
 class Finding(NamedTuple):
     kind: str
     settings: dict[str, str]
-    doubt: str | None = None
+    may_be_a_total: bool
 
 
 def identity_of(source: Source, node: str, name: str, series: Series) -> Identity:
@@ -34,10 +34,7 @@ def examine(source: Source, node: str, name: str, series: Series) -> Finding:
         settings["kind"] = found.kind
     if found.kind == "counter" and found.resets not in ("never", at_first.resets):
         settings["resets"] = found.resets
-    if _may_be_a_total(found, Evidence.of(series.values)):
-        doubt = "never fell; if it is a running total, give it {kind: counter}"
-        return Finding(found.kind, settings, doubt)
-    return Finding(found.kind, settings)
+    return Finding(found.kind, settings, _may_be_a_total(found, Evidence.of(series.values)))
 
 
 def _may_be_a_total(found: Identity, seen: Evidence) -> bool:

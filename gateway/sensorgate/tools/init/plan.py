@@ -100,6 +100,9 @@ def _stream(source: Source, rate: Rate, everyone: Nodes) -> Planned:
         is_event = any(finding.kind == "event" for finding in findings.values())
         if not (rate.on_change or is_event or source.config.field("", name).reporting):
             _set_reporting(stream, rate.period, name, nodes)
+    rising = [name for name in by_field if any(f.may_be_a_total for f in by_field[name].values())]
+    if rising:
+        stream.doubts.append(f"{listed(rising)} never fell; give a running total {{kind: counter}}")
     if source.config.reporting != "on_change":
         stream.doubts += _doubts_about_pace(source, rate, nodes)
     if not rate.on_change:
@@ -119,8 +122,6 @@ def _set_kind(stream: Planned, name: str, findings: dict[str, Finding]) -> None:
                 )
     if any(finding.kind == "counter" for finding in findings.values()):
         stream.totals.append(name)
-    if doubt := next((finding.doubt for finding in findings.values() if finding.doubt), None):
-        stream.doubts.append(f"{quoted(name)} {doubt}")
 
 
 def _set_reporting(stream: Planned, period: float, name: str, nodes: Nodes) -> None:
