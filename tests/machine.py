@@ -41,6 +41,7 @@ class Machine:
         self.installer = SYSTEMD / "install.sh"
         # Compiling all of scipy's modules would take most of the time.
         self.env = {**os.environ, "PYTHON": sys.executable, "PIP_COMPILE": "0"}
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)
 
     def run(self, *command, status=0):
         result = subprocess.run(

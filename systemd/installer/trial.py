@@ -61,7 +61,7 @@ def rehearse(python: str, scratch: str) -> None:
             while not ((report := ask(python, state_dir)) and is_up(report)):
                 if gateway.poll() is not None or time.monotonic() > deadline:
                     raise Failed(f"it did not start:\n{(folder / 'log').read_text()[-2000:]}")
-                time.sleep(0.5)
+                time.sleep(1)
         finally:
             gateway.kill()
             gateway.wait()

@@ -32,6 +32,15 @@ def test_a_broker_with_no_retain_and_no_qos_1_is_used_and_named(run, use, tmp_pa
     ]
 
 
+def test_a_broker_that_hangs_up_on_the_discovery_topics_is_used_without(run, use, broker, output):
+    relay = use(Relay(broker))
+    relay.forbidden = b"homeassistant/"
+    gateway = run(settings(relay, broker)).ready()
+    send(broker, range(5))
+    expect(gateway, output, range(3))
+    assert not gateway.report().problems
+
+
 def test_a_shortened_session_is_a_problem_until_it_is_what_we_ask_for(run, use, broker):
     def shorten(data):
         """Adds a Session Expiry Interval of an hour to the CONNACK."""

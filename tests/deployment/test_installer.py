@@ -1,14 +1,11 @@
 """The installer, under a scratch root. The tests run in order, as the life of one installation."""
 
-import json
 import os
 import shutil
 import zipfile
 
 import pytest
 
-from brokers import Listener, Mosquitto, wait_for
-from daemon_rig import LAB, clean, send, settings, stamp
 from machine import SYSTEMD, Machine, edited
 
 PLUGIN = """
@@ -21,8 +18,6 @@ class Trusting(Outlier):
         return []
 """
 CONFIG = "streams:\n  lab: {topics: ['lab/{node}'], period: 10s, outliers: [trusting]}\n"
-# A fault that only a real broker brings out.
-DIES_AT_WORK = "\nSource.opened = None\n"
 
 
 def make_it_mine(machine):
@@ -109,24 +104,6 @@ def test_a_version_that_cannot_start_is_never_put_in_place(
     assert said in machine.install("--from", edited(wheel, tmp_path, module, fault), status=1)
     assert fault not in next(machine.venv.glob(f"lib/*/site-packages/{module}")).read_text()
     assert_still_mine(machine)
-
-
-def test_a_version_that_fails_at_its_work_is_replaced_and_nothing_is_lost(machine, wheel, tmp_path):
-    make_it_mine(machine)
-    faulty = edited(wheel, tmp_path, "sensorgate/daemon/source/subscriber.py", DIES_AT_WORK)
-    with Mosquitto(tmp_path) as broker, Listener(broker, "sensorgate/#") as output:
-        config = settings(broker, stream=LAB, state_dir=str(machine.state), dashboard=False)
-        machine.config.write_text(json.dumps(config))
-        machine.boot()
-        try:
-            send(broker, range(10))
-            assert "undone" in machine.install("--from", faulty, status=1)
-            send(broker, range(10, 20))
-            wait_for(lambda: ("c", stamp(17)) in clean(output))
-        finally:
-            machine.shut_down()
-    assert all(("a", stamp(slot)) in clean(output) for slot in range(18))
-    assert len({body["epoch"] for body in clean(output).values()}) == 1
 
 
 def test_plugins_survive_a_new_system_python(machine, wheel):

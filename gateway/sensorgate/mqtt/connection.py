@@ -97,15 +97,20 @@ class Connection:
         """What to subscribe to for these filters, on this broker."""
         return narrowest(filters, merge=not self.terms.tags)
 
-    def subscribe(self, topic_filter: str, beside: Iterable[str] = ()) -> int:
-        """`beside` are our other filters. Raises ValueError for a bad one."""
+    def subscribe(self, topic_filter: str, beside: Iterable[str] = (), qos: int = 1) -> int:
+        """`beside` are our other filters. Raises ValueError for a bad one.
+
+        QoS 2 is of no use: paho would hold a message in memory, and acknowledge it unstored.
+        """
         properties = None
         crosses = any(overlap(topic_filter, other) for other in beside if other != topic_filter)
         if crosses and self.terms.tags:
             properties = Properties(PacketTypes.SUBSCRIBE)  # type: ignore[no-untyped-call]
             properties.SubscriptionIdentifier = 1 + crc32(topic_filter.encode()) % _TAGS
-        # QoS 2 would be held in paho's memory, and acknowledged before it is stored.
-        _, mid = self._client.paho.subscribe(topic_filter, qos=1, properties=properties)
+        # A broker that sends one copy may do so at the lower QoS of two filters that cross.
+        _, mid = self._client.paho.subscribe(
+            topic_filter, 1 if crosses else qos, properties=properties
+        )
         return mid or 0
 
     def unsubscribe(self, topic_filter: str) -> None:

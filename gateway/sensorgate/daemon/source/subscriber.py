@@ -17,7 +17,7 @@ from sensorgate.daemon.source.backlog import Backlog
 from sensorgate.daemon.source.drops import Drops
 from sensorgate.daemon.source.inbox import Inbox
 from sensorgate.daemon.source.receipts import Receipts
-from sensorgate.daemon.source.subscriptions import Subscriptions, needed_filters, optional_filters
+from sensorgate.daemon.source.subscriptions import Subscriptions
 from sensorgate.daemon.source.window import Window
 from sensorgate.daemon.worker.protocol import Incoming
 from sensorgate.mqtt.connection import Connection, Login
@@ -121,6 +121,7 @@ class Source(Link):
         if self._backlog.marker and hung_up:
             self._backlog.give_up_markers()
         self._backlog.marker = None
+        self._subscriptions.closed(hung_up)
         self._owed = []
         self._repeats_until = math.inf
         self._inbox.set_state("down")
@@ -157,10 +158,8 @@ class Source(Link):
 
     def _subscribe(self, connection: Connection, renew: bool) -> None:
         connection.limit_payloads(self._largest)
-        optional = optional_filters(self._config)
-        if self._backlog.marker:
-            optional.append(self._marker_topic)
-        self._subscriptions.update(connection, needed_filters(self._config), optional, renew)
+        marker_topic = self._marker_topic if self._backlog.marker else None
+        self._subscriptions.update(connection, self._config, marker_topic, renew)
 
     def _granted(self, mid: int, answers: list[ReasonCode]) -> None:
         answer = answers[0]

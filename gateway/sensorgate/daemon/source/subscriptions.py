@@ -10,6 +10,8 @@ from sensorgate.daemon.store.database import Store
 from sensorgate.mqtt.connection import Connection
 from sensorgate.mqtt.filters import narrowest
 
+HANG_UPS = 2  # one may be the broker restarting
+
 
 def needed_filters(config: Config) -> list[str]:
     if config.gateways:
@@ -37,6 +39,7 @@ class Subscriptions:
         """Granted only at QoS 0."""
         self._optional: set[str] = set()
         self._asked: dict[int, str] = {}
+        self._hang_ups = 0
 
     @property
     def settled(self) -> bool:
@@ -44,26 +47,34 @@ class Subscriptions:
         return not self._asked
 
     def update(
-        self, connection: Connection, needed: list[str], optional: list[str], renew: bool
+        self, connection: Connection, config: Config, marker_topic: str | None, renew: bool
     ) -> None:
         """With `renew`, ask also for those that the session should have already."""
-        if renew:
-            self._asked.clear()
-        needed = connection.narrowest(needed)
+        needed = connection.narrowest(needed_filters(config))
+        # These are retained or of the moment. At QoS 1 they would crowd the broker's queue for us.
+        optional = dict.fromkeys(optional_filters(config) if self._hang_ups < HANG_UPS else [], 0)
+        if marker_topic:
+            optional[marker_topic] = 1
         # An optional filter never replaces a needed one, since it may be refused.
-        extra = [each for each in optional if narrowest([*needed, each]) != needed]
-        filters = [*needed, *extra]
+        self._optional = {each for each in optional if narrowest([*needed, each]) != needed}
+        filters = [*needed, *sorted(self._optional)]
         # New filters come first, so that nothing slips between them and those they replace.
         for each in filters:
             if renew or each not in self.filters or each in self.refused:
-                self._asked[connection.subscribe(each, beside=filters)] = each
+                qos = optional[each] if each in self._optional else 1
+                self._asked[connection.subscribe(each, filters, qos)] = each
         for each in set(self.filters) - set(filters):
             connection.unsubscribe(each)
         self.filters = filters
-        self._optional = set(extra)
         self.refused &= set(filters)
         self.unreliable &= set(filters)
         self._store.set_note(self._note, msgspec.json.encode(filters))
+
+    def closed(self, hung_up: bool) -> None:
+        """Some brokers refuse a subscription by hanging up. We can do without the optional ones."""
+        if hung_up and self._optional.intersection(self._asked.values()):
+            self._hang_ups += 1
+        self._asked.clear()
 
     def answered(self, mid: int, answer: ReasonCode) -> str | None:
         """Returns the filter that the answer is for."""

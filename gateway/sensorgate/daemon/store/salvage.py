@@ -65,7 +65,8 @@ def rescue(folder: Path) -> tuple[Path, int]:
         contextlib.closing(sqlite3.connect(fresh, isolation_level=None)) as db,
     ):
         messages = _copy(pages, db)
-    _move(damaged, kept)
+    kept.hardlink_to(damaged)  # so that there is a store at every moment
+    _move(damaged, kept, suffixes=("-wal", "-shm"))
     (folder / mark.NAME).unlink(missing_ok=True)
     fresh.replace(damaged)
     return kept, messages
@@ -124,8 +125,8 @@ def _insert(db: sqlite3.Connection, table: Table, rowid: int, values: list[Value
     db.execute(f"INSERT OR IGNORE INTO {table.name} VALUES ({', '.join('?' * len(row))})", row)
 
 
-def _move(store: Path, to: Path) -> None:
-    for suffix in ("-wal", "-shm", ""):
+def _move(store: Path, to: Path, suffixes: tuple[str, ...] = ("-wal", "-shm", "")) -> None:
+    for suffix in suffixes:
         with contextlib.suppress(FileNotFoundError):
             _beside(store, suffix).replace(_beside(to, suffix))
 
