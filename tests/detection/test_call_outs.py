@@ -67,6 +67,8 @@ def test_a_lone_sensor_is_blamed_for_noise_only_after_a_day():
 def test_a_fault_is_still_known_after_a_restart():
     site = Site(durable=True).feed(room(20) + [-127] * 20)
     site.restart()
+    [node] = site.engine.report(True)[0].nodes
+    assert (node.faults, node.since) == ({"temperature": "sentinel"}, site.clock(28))
     assert states(site.feed([-127] * 5)) == ["online", "faulty"]
 
 

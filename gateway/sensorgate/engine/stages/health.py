@@ -41,6 +41,8 @@ class Condition(Struct, array_like=True):
     state: str
     reason: str | None
     faults: dict[str, str]
+    since: float | None = None
+    """When it came into this state."""
 
 
 class Health(Stage):
@@ -69,10 +71,13 @@ class Health(Stage):
         heard = state.heard.nodes.latest[: len(state.roster.by_index)]
         if len(self._offline) != len(heard) or len(self._faulty) != len(layout.columns):
             self._recall()
-        offline = slot - np.maximum(heard, state.blameless) > layout.node_gap
-        offline |= self._offline & (slot - heard > layout.node_gap)
-        due = {*(offline != self._offline).nonzero()[0].tolist(), *state.stirred}
-        self._offline = offline
+        due = set(state.stirred)
+        offline = slot - heard > layout.node_gap
+        if offline.tobytes() != self._offline.tobytes():
+            # Silence that was the gateway's doing counts against no node.
+            offline &= self._offline | (slot - state.blameless > layout.node_gap)
+            due.update((offline != self._offline).nonzero()[0].tolist())
+            self._offline = offline
         if closing.blamed or self._reasons:
             due.update(layout.owners[column] for column in self._weigh(closing))
         state.stirred.clear()
@@ -115,6 +120,8 @@ class Health(Stage):
         return any(each.state != "offline" for each in self.conditions.values())
 
     def restored(self) -> None:
+        doubted = (self.memory.doubt >= _FORGOTTEN).nonzero()[0].tolist()
+        self._reasons = dict.fromkeys(doubted, ("flagged", NEVER))
         for index in self._shelf:
             condition = msgspec.msgpack.decode(self._shelf.get(index) or b"", type=Condition)
             self.conditions[index] = condition
@@ -144,6 +151,8 @@ class Health(Stage):
             if condition := self.conditions.get(self.state.roster.nodes[node.name].index):
                 node.state = condition.state
                 node.reason = condition.reason
+                node.faults = condition.faults
+                node.since = condition.since
 
     def _recall(self) -> None:
         """Rebuild the arrays from what each node last published."""
@@ -158,7 +167,9 @@ class Health(Stage):
 
     def _assess(self, node: Node, time: float) -> None:
         condition = self._condition(node)
-        if condition == self.conditions.get(node.index):
+        before = self.conditions.get(node.index)
+        condition.since = before.since if before and before.state == condition.state else time
+        if condition == before:
             return
         self.conditions[node.index] = condition
         self._shelf.put(node.index, msgspec.msgpack.encode(condition))
