@@ -124,7 +124,7 @@ def test_a_door_that_stays_open_is_raised_on_time_with_no_further_message():
 
 
 def test_silence_counts_error_codes_and_spares_passers_by():
-    site = Site(alarms={"dead": {"field": "temperature", "silent": "10m"}})
+    site = Site(alarms={"dead": {"field": "temperature", "silent": "10m"}}, settle=2)
     site.play([20], node="stray").play([*wave(20), *[-127] * 20, 20.7]).finish()
     assert site.alarms() == [("raised", 29), ("cleared", 40)]
 

@@ -171,6 +171,23 @@ def test_a_late_reading_changes_every_later_total():
     assert site.finish().column("value", range(9), "water") == [2, 4, 6, 9, 11, 13, 15, 17, 19]
 
 
+def test_fields_that_report_seldom_and_at_different_times():
+    fields = {"*": {"period": "5m"}, "flow": {"unit": "L/min"}}
+    derived = {
+        "both": {"formula": "flow + level"},
+        "water": {"formula": "total(flow)"},
+        "rise": {"formula": 'rate(level, per="1m")'},
+    }
+    turns = {0: lambda minute: {"flow": 2}, 2: lambda minute: {"level": 50 - minute}}
+    site = Site(fields=fields, derived=derived)
+    site.play(turns[each % 5](each) if each % 5 in turns else None for each in range(31)).finish()
+    listed = [time // 60 for time, body in site.final().items() if "both" in body["fields"]]
+    assert listed == [minute for minute in range(2, 31) if minute % 5 in turns]
+    assert site.cell(25, "both") == {"value": 30, "status": "held"}
+    assert site.cell(27, "rise") == {"value": -1, "status": "measured"}
+    assert site.cell(30, "water") == {"value": 62, "status": "measured"}
+
+
 def test_a_daily_total_starts_at_the_streams_midnight():
     derived = {"today": {"formula": 'total(x, per="1m", resets="daily")'}}
     site = Site(derived=derived, timezone="America/Sao_Paulo").play([{"x": 1}] * 6, 177).finish()

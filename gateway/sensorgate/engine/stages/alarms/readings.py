@@ -59,8 +59,8 @@ def real_samples(state: State, slot: int, column: int) -> Iterator[tuple[float, 
                 yield time, value
     elif derived := state.shared(Plan).derived.get(column):
         value = real_reading(state, slot, column)
-        statuses = {window.status_at(slot, each) for each in derived.inputs}
-        if statuses == {Status.HELD, Status.MEASURED}:  # news of one input is news
+        news = any(window.status_at(slot, each) == Status.MEASURED for each in derived.inputs)
+        if news and window.status_at(slot, column) == Status.HELD:
             value = window.known(slot, column)
         if value is not None:
             yield slot * state.period, value

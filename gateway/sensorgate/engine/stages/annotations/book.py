@@ -36,12 +36,12 @@ class Book:
             return None
         return self.covering(kind, series.node.name, series.field, self.taken(slot, series.node))
 
-    def is_first_of_new_sensor(self, slot: int, column: int) -> bool:
+    def is_replaced_between(self, earlier: int, slot: int, column: int) -> bool:
         series = self._state.roster.series[column]
         return series is not None and any(
             each.kind == "replaced"
             and each.concerns(series.node.name, series.field)
-            and self.first_slot(each, series.node) == slot
+            and earlier < self.first_slot(each, series.node) <= slot
             for each in self.standing
         )
 

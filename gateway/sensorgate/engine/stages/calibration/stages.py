@@ -54,6 +54,8 @@ class _Readings:
         self.veil = Veil(state)
         self.recalibrated: list[Cell] = []
         """Earlier cells to look at again, since a dated calibration has changed."""
+        self.touched: set[Cell] = set()
+        """The published cells that had changed before the readings were shown."""
         self._rings: dict[int, Floats] = {}
         """By column, and by slot modulo the window's length. Only cells with a reading count."""
 
@@ -186,6 +188,7 @@ class AsRead(_Step):
             seen.start[columns] = starts
             restart_detectors(state, renewed)
             self._described = None
+        self._readings.touched = set(state.window.touched())
         self._readings.veil.show(columns, self._readings.table(view, columns))
         recent = starts > view.first_slot * state.period
         firsts = [ceil(start / state.period) for start in starts[recent]]
@@ -226,6 +229,7 @@ class AsCalibrated(_Step):
         window = self.state.window
         curves = self._curves.by_column
         cells = {cell for cell in window.touched() if cell[1] in curves}
+        judged = cells - self._readings.touched
         cells.update((window.newest, column) for column in curves)
         shown = {cell: window.raw(*cell) for cell in cells}
         self._readings.veil.lift()
@@ -233,19 +237,24 @@ class AsCalibrated(_Step):
             reading = shown.get(cell)
             if reading is None:  # it was hidden, or no reading came
                 reading = window.raw(*cell)
-            if is_number(reading):
-                self._judge(closing, *cell, reading)
+            if not is_number(reading):
+                continue
+            value = self._curves.value(cell[1], reading, cell[0] * self.state.period)
+            if cell in judged and value is not None:
+                window.correct_published(cell, value)
+            self._judge(closing, *cell, reading, value)
         self._readings.recalibrated = []
         if closing.slot is not None:
             self._follow_newest(closing.slot, closing.previous)
 
-    def _judge(self, closing: Closing, slot: int, column: int, reading: float) -> None:
+    def _judge(
+        self, closing: Closing, slot: int, column: int, reading: float, value: Value | None
+    ) -> None:
         state = self.state
         columns = state.layout.columns
         # A detector may have restored the reading, which comes back uncalibrated.
         if state.window.note_at(slot, column).raw is None:
             self._curves.settle(slot, column, reading)
-        value = self._curves.value(column, reading, slot * state.period)
         fault = ""
         if value is None or not is_possible(state, column, value):
             fault = IMPOSSIBLE

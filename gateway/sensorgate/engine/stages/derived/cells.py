@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from math import isnan
 from typing import Any, NamedTuple
 
 from sensorgate.api import Status, Value
@@ -28,7 +27,7 @@ _GRAVITY = (
     Status.MISSING,
 )
 _TOTAL_DECIMALS = 9  # each total builds on the last, so coarser rounding would add up
-_LEAST_SPACING = 0.25  # periods; readings closer together give no better a rate than the slots do
+_LEAST_SPACING = 0.25  # of the slots' distance; closer readings give no better a rate
 _NOTHING: Content = Status.ABSENT, None, NO_NOTE
 
 
@@ -45,27 +44,49 @@ class Working:
 
     The formula's operands are kept as one list: the inputs, then those of the slot before if it
     looks back, then its own last value. So an interval follows from all of them in one way.
+
+    A field that reports more seldom than the stream has no cell between its turns. Its latest
+    then stands in, as held. `reaches` says for how many slots, by column.
     """
 
-    def __init__(self, state: State, derived: Derived, slot: int, last: Last) -> None:
+    def __init__(
+        self, state: State, derived: Derived, slot: int, last: Last, reaches: Sequence[int]
+    ) -> None:
         self._state = state
         self._derived = derived
         self._slot = slot
         self._last = last
-        slots = [slot, slot - 1] if derived.evaluator.looks_back else [slot]
-        self._cells: list[Cell] = [(each, column) for each in slots for column in derived.inputs]
+        self._reaches = reaches
+        self._cells = [self._latest(slot, column) for column in derived.inputs]
+        if derived.evaluator.looks_back:
+            self._cells += [self._latest(slot - 1, column) for column in derived.inputs]
         identities = state.layout.columns.identity
         self._identities = [identities[column] for column in derived.inputs]
 
+    def _latest(self, slot: int, column: int) -> Cell:
+        reach = self._reaches[column]
+        if reach and self._state.layout.columns.amount[column]:
+            reach = 0  # rain that has fallen does not fall again
+        for earlier in range(slot, slot - reach - 1, -1):
+            if self._state.window.status_at(earlier, column) != Status.ABSENT:
+                return earlier, column
+        return slot, column
+
     def content(self) -> Content:
         window = self._state.window
+        count = len(self._derived.inputs)
         statuses = [window.status_at(*cell) for cell in self._cells]
-        if Status.ABSENT in statuses[: len(self._derived.inputs)]:
+        standing_in = [slot < self._slot for slot, _ in self._cells[:count]]
+        # A total has to count the slots between a rate's turns.
+        no_news = all(standing_in) and not self._derived.evaluator.accumulates
+        if no_news or Status.ABSENT in statuses[:count]:
             return _NOTHING
         if Status.ABSENT in statuses or self._spans_a_change():
             return Status.MISSING, None, Note(reason="no value before it to compare with")
         status = max(statuses, key=_GRAVITY.index)
         reason = self._reason(statuses, status)
+        if status == Status.MEASURED and any(standing_in):
+            status = Status.HELD
         annotated = self._state.shared(Book).covering_cell("bad", self._slot, self._derived.column)
         values = [window.published(*cell) for cell in self._cells]
         if None in values:
@@ -89,7 +110,7 @@ class Working:
             curve = state.shared(Curves).by_column.get(column)
             if curve and curve.start(self._slot * state.period) > slot * state.period:
                 return True
-            if state.shared(Book).is_first_of_new_sensor(self._slot, column):
+            if state.shared(Book).is_replaced_between(slot, self._slot, column):
                 return True
         return False
 
@@ -126,19 +147,16 @@ class Working:
         return rounded(value, derived.decimals)
 
     def _seconds(self) -> float:
-        """Between the first input's two readings, which are seldom just one period apart."""
+        """Since the first input's reading before, which is seldom just whole periods ago."""
         state = self._state
         column = self._derived.inputs[0]
-        slots = self._slot - 1, self._slot
-        if any(state.window.status_at(slot, column) not in READ for slot in slots):
-            return state.period
-        earlier, later = (
-            state.window.observed(slot, state.layout.owners[column]) for slot in slots
-        )
-        seconds = later - earlier
-        return (
-            state.period if isnan(seconds) or seconds < _LEAST_SPACING * state.period else seconds
-        )
+        earlier, _ = self._cells[len(self._derived.inputs)]
+        by_slots = (self._slot - earlier) * state.period
+        if any(state.window.status_at(slot, column) not in READ for slot in (earlier, self._slot)):
+            return by_slots
+        node = state.layout.owners[column]
+        seconds = state.window.observed(self._slot, node) - state.window.observed(earlier, node)
+        return seconds if seconds >= _LEAST_SPACING * by_slots else by_slots
 
     def _interval(
         self, values: list[Any], statuses: list[int], value: Value

@@ -25,6 +25,8 @@ from sensorgate.engine.state.roster import Node
 from sensorgate.engine.state.samples import Sample
 from sensorgate.engine.state.shared import State
 
+_TURNS_STANDING = 2  # a turn may come late; one that is missed gets a cell of its own
+
 
 class KeepingDerived(Stage):
     """Every stream has this one, since its last derived field may just have been removed."""
@@ -112,6 +114,8 @@ class Deriving(Stage):
         self._totals = _Totals()
         self.memory = self._totals
         self._continued: dict[tuple[str, str], float] = {}
+        self._reaches: list[int] = []
+        """By column: for how many slots after its turn a slow field's value stands."""
 
     @classmethod
     def is_needed(cls, state: State) -> bool:
@@ -121,21 +125,15 @@ class Deriving(Stage):
         self._continued = dict(totals)
 
     def run(self, closing: Closing) -> None:
-        window = self.state.window
+        state = self.state
+        window = state.window
         changed: defaultdict[int, set[int]] = defaultdict(set)
         for slot, column in window.touched():
             changed[column].add(slot)
+        strides = state.strides()
+        self._reaches = np.where(strides > 1, _TURNS_STANDING * strides, 0).tolist()
         for derived in self._plan.derived.values():
-            slots = {slot for column in derived.inputs for slot in changed.get(column, ())}
-            if derived.evaluator.looks_back:
-                slots |= {slot + 1 for slot in slots}
-            slots.update(changed.get(derived.column, ()))
-            if closing.slot is not None:
-                slots.add(closing.slot)
-                closing.plain.pop(derived.node.index, None)
-            # The oldest slot is about to leave, and what came before it has.
-            first = max(derived.node.floor, window.oldest) + 1
-            due = sorted(slot for slot in slots if first <= slot <= window.newest)
+            due = self._due(derived, changed, closing.slot)
             if derived.evaluator.accumulates:
                 changed[derived.column] = self._accumulate(derived, due)
                 self._remember(derived, window.oldest)
@@ -143,8 +141,26 @@ class Deriving(Stage):
                 changed[derived.column] = {
                     slot for slot in due if self._work(derived, slot, Last())
                 }
-            heard = self.state.heard.series
-            heard.latest[derived.column] = min(map(heard.latest.item, derived.inputs))
+                state.rates.stride[derived.column] = min(map(strides.item, derived.inputs))
+            closing.plain.pop(derived.node.index, None)
+            latest = state.heard.series.latest
+            latest[derived.column] = min(map(latest.item, derived.inputs))
+
+    def _due(
+        self, derived: Derived, changed: Mapping[int, set[int]], closing: int | None
+    ) -> list[int]:
+        """The slots that are new, or that a change may bear on."""
+        window = self.state.window
+        slots = set(changed.get(derived.column, ()))
+        if closing is not None:
+            slots.add(closing)
+        for column in derived.inputs:
+            for slot in changed.get(column, ()):
+                last = slot + self._reaches[column] + derived.evaluator.looks_back
+                slots.update(range(slot, last + 1))
+        # The oldest slot is about to leave, and what came before it has.
+        first = max(derived.node.floor, window.oldest) + 1
+        return sorted(slot for slot in slots if first <= slot <= window.newest)
 
     def skip(self, through: int) -> None:
         window = self.state.window
@@ -179,7 +195,11 @@ class Deriving(Stage):
         """A change to one slot changes all that follow."""
         window = self.state.window
         changed: set[int] = set()
-        if not due or not any(window.status_at(slot, derived.inputs[0]) for slot in due):
+        column = derived.inputs[0]
+        quiet = not self._reaches[column] and not any(
+            window.status_at(each, column) for each in due
+        )
+        if not due or quiet:
             # No need to search the window for the last total of a node that has gone quiet.
             return {slot for slot in due if self._work(derived, slot, Last())}
         last = self._last(derived, due[0])
@@ -195,7 +215,7 @@ class Deriving(Stage):
     def _work(self, derived: Derived, slot: int, last: Last) -> bool:
         """Bring a cell up to date, and say whether that changed it."""
         window = self.state.window
-        status, known, note = Working(self.state, derived, slot, last).content()
+        status, known, note = Working(self.state, derived, slot, last, self._reaches).content()
         [before] = window.contents(slot, [derived.column])
         if status == Status.ABSENT and before[0] and window.is_published(slot, derived.node.index):
             status = Status.MISSING  # a revision lists all that its message listed
