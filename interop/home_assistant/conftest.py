@@ -18,7 +18,12 @@ from sensorgate_plugins.sinks._homeassistant.recorder import Recorder
 from sensorgate_plugins.sinks._web import Endpoint
 
 PYTHON = "3.14"
-REQUIREMENTS = ["homeassistant==2026.12.4", "paho-mqtt==2.1.0", "time-machine"]
+REQUIREMENTS = [
+    "homeassistant==2026.12.4",
+    "aiohasupervisor==0.11.0",
+    "paho-mqtt==2.1.0",
+    "time-machine",
+]
 HERE = Path(__file__).parent
 
 

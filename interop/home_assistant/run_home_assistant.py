@@ -9,6 +9,7 @@ import asyncio
 import logging
 import sys
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from types import MappingProxyType
 
 import time_machine
@@ -27,6 +28,7 @@ PERIOD = 300  # seconds in each of the recorder's short statistics
 
 async def start(folder, http_port, broker_port):
     network.async_get_source_ip = lambda target: HOST  # it would probe a route to the internet
+    Path(folder, "configuration.yaml").touch()
     hass = core.HomeAssistant(folder)
     hass.config.skip_pip = True
     loader.async_setup(hass)
@@ -55,6 +57,7 @@ async def start(folder, http_port, broker_port):
         subentries_data=None,
     )
     await hass.config_entries.async_add(entry)
+    assert entry.state is config_entries.ConfigEntryState.LOADED, entry.reason
     await hass.async_start()
     return hass
 
@@ -88,6 +91,8 @@ def add_commands(hass, clock):
 
 async def main(folder, http_port, broker_port, start_time):
     logging.basicConfig(level=logging.WARNING)
+    for about_speed in ("aiohttp_fast_zlib", "asyncio"):
+        logging.getLogger(about_speed).setLevel(logging.ERROR)
     with time_machine.travel(float(start_time)) as clock:
         hass = await start(folder, int(http_port), int(broker_port))
         add_commands(hass, clock)

@@ -1,5 +1,6 @@
 """The entities and the recorder's sink, in a real Home Assistant."""
 
+import re
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -13,7 +14,7 @@ from sensorgate.quantities import BUNDLED
 from sink_rig import batch, make
 
 HOUR = 3600
-STEP = 300
+STEP = 300  # seconds between deliveries to Home Assistant
 METER = {"energy": {"kind": "counter", "unit": "kWh"}}
 
 
@@ -67,23 +68,18 @@ class House(Home):
 
 
 def complaints(assistant):
-    lines = assistant.log.read_text().splitlines()
-    return [
-        line for line in lines if line.startswith(("WARNING", "ERROR")) and "asyncio" not in line
-    ]
+    return re.findall(r"^(?:WARNING|ERROR).*", assistant.log.read_text(), re.MULTILINE)
 
 
-@pytest.mark.parametrize("renamed", [False, True])
-def test_an_outages_energy_is_spread_over_its_hours(assistant, tmp_path, renamed):
+def test_an_outages_energy_is_spread_over_its_hours_in_a_renamed_stream(assistant, tmp_path):
     house = House(assistant, fields=METER)
-    if renamed:
-        house.top["streams"] = {"cellar": house.stream}
-        house.reload({"renamed": {"cellar": "lab"}})
+    house.top["streams"] = {"cellar": house.stream}
+    house.reload({"renamed": {"cellar": "lab"}})
 
     def meter(minute):
         return None if 90 <= minute < 270 else {"energy": round(1000 + minute / 50, 2)}
 
-    house.live_through(370, meter)
+    house.live_through(375, meter)
     assert house.hourly("energy", "change")[4] > 4
     for _ in range(2):
         house.mend(tmp_path)
@@ -101,10 +97,10 @@ def test_a_glitch_that_got_through_is_undone_for_good(assistant, tmp_path):
     def meter(minute):
         return {"energy": round(210 + minute / 100, 2)}
 
-    house.live_through(140, meter)
+    house.live_through(135, meter)
     topic = house.entities["a", "energy"]["state_topic"]
     publish(assistant.broker, [(topic, {"value": 42949672.95})])
-    house.live_through(110, meter)
+    house.live_through(120, meter)
     assert house.hourly("energy", "change")[2] > 4e7
     house.mend(tmp_path)
     house.live_through(60, meter)  # Home Assistant alone counts this hour
@@ -132,12 +128,12 @@ def test_late_readings_mend_a_mean_in_home_assistants_unit(assistant, tmp_path):
     def room(minute):
         return None if 60 <= minute < 120 else {"temperature": 68 + minute % 2 / 100}
 
-    house.live_through(190, room)
+    house.live_through(195, room)
     assert house.hourly("temperature", "mean")[1] == pytest.approx(20, abs=0.1)
     for minute in range(60, 120):
         rise = 18 * (1 - abs(minute - 90) / 30)
         house.send(house.now, time=assistant.start + minute * 60, temperature=round(68 + rise, 2))
-    house.live_through(10, room)
+    house.live_through(15, room)
     house.mend(tmp_path)
     assert house.hourly("temperature", "mean")[1] == 25
     assert house.hourly("temperature", "max")[1] == 30
@@ -163,7 +159,7 @@ def test_every_total_passes_the_energy_dashboards_validator(assistant):
     house = House(
         assistant, fields={name: each | {"kind": "counter"} for name, each in fields.items()}
     )
-    house.live_through(15, lambda minute: dict.fromkeys(fields, 100 + minute))
+    house.live_through(30, lambda minute: dict.fromkeys(fields, 100 + minute))
 
     def entities(quantity):
         return [f"sensor.a_cleaned_{name}" for name in fields if name.startswith(quantity)]

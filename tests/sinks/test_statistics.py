@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 
 from sensorgate.api import TryLater
-from sensorgate_plugins.sinks._homeassistant.ledger import HOUR, Ledger
-from sensorgate_plugins.sinks._homeassistant.totals import Point, plan
+from sensorgate_plugins.sinks._homeassistant.ledger import HOUR, Cell, Ledger, Row
+from sensorgate_plugins.sinks._homeassistant.totals import Point, plan, points_of
 from sink_rig import START, WebService, batch, make, series, slot
 
 HOURS = 8
@@ -66,6 +66,14 @@ def test_a_new_meter_counts_from_where_it_starts(new_start, lost):
     ]
     rows, _ = mended(points, compiled([(point.time, point.total) for point in points]))
     assert rows[7 * HOUR]["sum"] == pytest.approx(HOURS - lost)
+
+
+def test_a_total_that_is_held_counts_as_still_unless_it_goes_missing():
+    measured = {"e": Cell(5, measured=True, doubted=False)}
+    held = {"e": Cell(5, measured=False, doubted=False)}
+    glitch = {"e": Cell(9e9, measured=False, doubted=True)}
+    rows = map(Row._make, enumerate([measured, held, glitch, measured, held, held, {}, measured]))
+    assert [point.time for point in points_of(list(rows), "e", float)] == [0, 1, 3, 7]
 
 
 def test_an_hour_is_due_when_it_has_ended_and_again_when_it_is_revised(tmp_path):

@@ -37,11 +37,7 @@ def _mend_node(recorder: Recorder, ledger: Ledger, due: Due, until: int) -> None
     rows = _rows_around(ledger, due, {field for field, each, _ in wanted if each.has_sum})
     for field, statistic, convert in wanted:
         if statistic.has_sum:
-            points = [
-                totals.Point(row.time, convert(cell.value), cell.measured)
-                for row in rows
-                if (cell := row.cells.get(field)) and not cell.doubted
-            ]
+            points = totals.points_of(rows, field, convert)
             _mend_total(recorder, statistic, points, due.start, until)
         elif hours := _means(rows, field, convert, due):
             recorder.write(statistic, hours)

@@ -8,11 +8,12 @@ so everything from there on is shifted too. Doing all this twice changes nothing
 """
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable
 from itertools import islice, pairwise
 from math import isclose
 from typing import NamedTuple
 
-from sensorgate_plugins.sinks._homeassistant.ledger import HOUR, Hours
+from sensorgate_plugins.sinks._homeassistant.ledger import HOUR, Hours, Row
 
 _LAG = 1800  # seconds for which a total may await confirmation before it is shown
 _LAG_READINGS = 5  # by how many readings the state that is shown may trail the slots
@@ -30,6 +31,19 @@ class Plan(NamedTuple):
     hours: Hours
     shift_from: int = 0
     shift: float = 0.0
+
+
+def points_of(rows: list[Row], field: str, convert: Callable[[float], float]) -> list[Point]:
+    """A total that was held until it went missing did not stand still: its meter was silent."""
+    points: list[Point] = []
+    for row in rows:
+        cell = row.cells.get(field)
+        if cell is None:
+            while points and not points[-1].measured:
+                points.pop()
+        elif not cell.doubted:
+            points.append(Point(row.time, convert(cell.value), cell.measured))
+    return points
 
 
 def plan(points: list[Point], stored: Hours, changed: int, until: int) -> Plan:
