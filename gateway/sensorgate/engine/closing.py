@@ -41,6 +41,7 @@ class Closer:
         self._open = open_slots
         self._stages = stages
         self._parts = parts
+        self._having: dict[str, list[Part]] = {}
         self._renew_epoch = renew_epoch
         self._delay = state.config.closing_delay
         self._by_wall = state.config.clock == "wall"
@@ -91,7 +92,7 @@ class Closer:
                 self._close_or_skip(due)
 
     def _prepare(self) -> None:
-        for part in self._parts:
+        for part in self._overriding(Part.before_closing):
             part.before_closing()
 
     def _awaits_backlog(self) -> bool:
@@ -198,6 +199,13 @@ class Closer:
             part.forget(Evicted(columns, nodes, fields))
         state.counts["evicted"] += len(columns)
 
+    def _overriding(self, method: Callable[..., None]) -> list[Part]:
+        """The few parts that have such a method of their own, which spares calling the rest."""
+        name = method.__name__
+        if name not in self._having:
+            self._having[name] = [p for p in self._parts if getattr(type(p), name) is not method]
+        return self._having[name]
+
     def _due(self, now: float) -> int:
         return floor((now - self._delay) / self._state.period + 1e-9)
 
@@ -266,5 +274,5 @@ class Closer:
                 stage.run(closing)
         if closing.evict:
             self.evict(closing.evict)
-        for part in self._parts:
+        for part in self._overriding(Part.after_closing):
             part.after_closing()

@@ -19,7 +19,7 @@ def looks_ordinary(state: State, column: int, value: Value) -> bool:
     if columns.kind[column] == Kind.STATE:
         return True
     traits = state.traits
-    if value < 0 and not traits.negative[column]:
+    if value < 0 <= traits.lowest[column]:
         return False
     digit = 10.0 ** -traits.decimals.item(column)
     usual = max(_LARGEST_STEP * traits.step.item(column), _LAST_DIGITS * digit)

@@ -61,9 +61,11 @@ class Host:
         return hosted
 
     def begin_slot(self, width: int) -> None:
+        resized = width != self.width
         self.width = width
         for hosted in self.plugins:
-            hosted.begin_slot()
+            if resized or hosted.needs_care:
+                hosted.begin_slot()
 
     def restart(self) -> None:
         """Make the plugins anew, since what they remember of slots no longer holds."""
@@ -179,6 +181,12 @@ class Hosted:
         if self.plugin is None or self._streak > _KEPT_THROUGH:
             self.create()
         self.report.benched = self.report.benched and self.plugin is None
+        if self._width != self._host.width:
+            self.call(self._fit)
+
+    @property
+    def needs_care(self) -> bool:
+        return bool(self.report.error or self._debt)
 
     def begin_slot(self) -> None:
         period = self._host.stream.period
@@ -191,7 +199,7 @@ class Hosted:
             self.bench(f"too slow for a period of {Duration(period)}")
         else:
             self._calm += 1
-            if self._calm == _FORGIVEN_AFTER and self.report.failures:
+            if self._calm >= _FORGIVEN_AFTER and self.report.failures:
                 self._streak = 0
                 self.report.error = None
         if self._debt:

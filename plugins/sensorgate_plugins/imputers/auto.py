@@ -33,7 +33,8 @@ class Auto(Imputer):
         self._followed: weakref.ref[Window] | None = None
 
     def learn(self, window: Window) -> None:
-        self._follow(window)
+        if not self._past.can_wait(window):
+            self._follow(window)
         self._schedule.begin_slot(window)
 
     def impute(self, window: Window, gaps: Gaps) -> Estimates:

@@ -7,6 +7,7 @@ messages that the same input gave, so a restored stream carries on exactly where
 |----------------|-------------------------------------------|-----------------------------------|
 | `config`       | The stream's settings                     | At the start                      |
 | `head`         | The version, the position, every `memory` | When a slot closes                |
+| `memories`     | What the head's arrays are relative to    | Now and then                      |
 | `node`         | One node and its columns                  | When they change                  |
 | `log`          | New rows, and earlier cells that changed  | Appended; leaves with the window  |
 | `open`         | Readings that wait for their slots        | Appended; dropped when they close |

@@ -28,6 +28,8 @@ class Head(Struct):
     """When each node was heard."""
     memories: dict[str, dict[str, Any]]
     sealed: int = NEVER
+    relative: bool = False
+    """`memories` is a difference; see the module of that name."""
 
 
 class Open(Struct, array_like=True):

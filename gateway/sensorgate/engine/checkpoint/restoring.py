@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 from sensorgate.config import StreamConfig
 from sensorgate.contracts.exchange import Record
-from sensorgate.engine.checkpoint import log, migrations
+from sensorgate.engine.checkpoint import log, memories, migrations
 from sensorgate.engine.checkpoint.records import Head, Open, unpack_head
 from sensorgate.engine.checkpoint.saving import Saver
 from sensorgate.engine.ingest.open_slots import OpenSlots
@@ -76,6 +77,9 @@ class Restorer:
         state.window.unsaved = Unsaved()
         for record in stored.migrated:
             self._saver.put(record.part, record.number, record.value)
+        if head.relative:
+            [base] = by_part.pop("memories")
+            head.memories = memories.toggled(head.memories, unpack_head(base.value, Any))
         timings = self._restore_open(head, by_part.pop("open", []))
         self._restore_series(head, by_part.pop("node", []), timings)
         for part in self._parts:

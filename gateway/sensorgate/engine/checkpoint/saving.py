@@ -6,7 +6,7 @@ from math import ceil
 from msgspec.structs import replace
 
 from sensorgate.contracts.exchange import Checkpoint, Drop, Record
-from sensorgate.engine.checkpoint import log
+from sensorgate.engine.checkpoint import log, memories
 from sensorgate.engine.checkpoint.records import VERSION, Head, Open, pack_head
 from sensorgate.engine.ingest.open_slots import OpenSlots
 from sensorgate.engine.ingest.timing import Timing
@@ -18,6 +18,7 @@ from sensorgate.plugin_host.hosting import Hosted
 
 _MODEL_BYTES = 5  # of each plugin's state written for each series and slot, on average
 _SAVE_EVERY = 8, 600  # slots, at least and at most
+_HEADS_A_BASE = 32
 _STAGGER = 2  # slots between the stripes of one plugin, so that no commit is large
 
 
@@ -36,6 +37,8 @@ class Saver:
         self._position: tuple[str, int, int | None] | None = None
         self._models_due: dict[tuple[str, int], int] = {}
         """The slot at which each stripe of each plugin's state is next stored."""
+        self._base: memories.Arrays = {}
+        self._heads = 0
         self._next = Checkpoint()
         self.put("config", 0, state.config.to_bytes())
         self._mark_shelves()
@@ -86,6 +89,7 @@ class Saver:
         self.put("config", 0, state.config.to_bytes())
         self.logs.clear()
         self.saved.clear()
+        self._base = {}
         self._models_due.clear()
         self._mark_shelves()
         unsaved.slots = set(range(max(window.first, window.oldest), window.newest + 1))
@@ -107,6 +111,12 @@ class Saver:
 
     def _put_head(self) -> None:
         state = self._state
+        present = {name: memory.arrays() for name, memory in state.memories.items()}
+        self._heads += 1
+        if self._heads > _HEADS_A_BASE or not memories.fits(present, self._base):
+            self._heads = 0
+            self._base = memories.copied(present)
+            self.put("memories", 0, pack_head(present))
         head = Head(
             version=VERSION,
             epoch=state.epoch,
@@ -119,7 +129,8 @@ class Saver:
             blameless=state.blameless,
             timings={node.index: node.timing for node in state.roster.nodes.values()},
             nodes=state.heard.nodes.arrays(),
-            memories={name: memory.arrays() for name, memory in state.memories.items()},
+            memories=memories.toggled(present, self._base),
+            relative=True,
         )
         self.put("head", 0, pack_head(head))
 

@@ -47,14 +47,17 @@ class Publishing(Stage):
         state = self.state
         owner = state.layout.columns.node_id
         status = state.window.status_row(slot)[: len(owner)]
-        speaking = np.bincount(owner, status != Status.ABSENT).nonzero()[0]
-        remarked = set(owner[status > Status.MEASURED].tolist())
-        state.window.count_first_messages(speaking)
-        for name, count in zip(Status.NAMES[1:], np.bincount(status).tolist()[1:], strict=False):
+        tally = np.bincount(status).tolist()
+        for name, count in zip(Status.NAMES[1:], tally[1:], strict=False):
             state.counts[name] += count
+        remarked: set[int] = set()
+        if len(tally) > Status.SUSPECT:
+            remarked.update(owner[status > Status.MEASURED].tolist())
+        speaking = np.bincount(owner, status).nonzero()[0].tolist()
+        state.window.count_first_messages(speaking)
         time = format_time(slot * state.period)
         bodies = []
-        for index in speaking.tolist():
+        for index in speaking:
             node = state.roster.node(index)
             sample = plain.get(index)
             if sample is None or index in remarked:

@@ -57,14 +57,29 @@ class Silence(Stage):
     def run(self, closing: Closing) -> None:
         if self._failed:
             self._notice_repairs(closing)
-        if closing.slot is not None:
+        if closing.slot is not None and not self._all_reported(closing, closing.slot):
             resumed = self._resume() if self._recalled else []
             self._mark_silent(closing, self._speaking(closing, closing.slot))
             for column in resumed:
                 self._hold_again(column)
 
     def is_busy(self) -> bool:
-        return bool(self._recalled) or not self.state.heard.nodes.quiet.all()
+        quiet = self.state.heard.nodes.quiet
+        return bool(self._recalled or np.count_nonzero(quiet) < len(quiet))
+
+    def _all_reported(self, closing: Closing, slot: int) -> bool:
+        """The usual case, which needs little: a reading in every column, from known nodes."""
+        state = self.state
+        heard = state.heard.nodes
+        count = len(state.roster.by_index)
+        complete = len(closing.columns) == len(state.roster.series) > 0 and not closing.late
+        if not complete or self._recalled:
+            return False
+        if np.count_nonzero((heard.latest[:count] != slot - 1) | heard.quiet[:count]):
+            return False
+        heard.latest[:count] = slot
+        heard.count[:count] += 1
+        return True
 
     def _notice_repairs(self, closing: Closing) -> None:
         """A reading after the failure ends it."""

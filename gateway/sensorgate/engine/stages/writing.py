@@ -12,9 +12,10 @@ from sensorgate.engine.state.heard import NEVER
 from sensorgate.engine.state.notes import Note
 from sensorgate.engine.state.roster import Node
 from sensorgate.engine.state.samples import Clock, Sample, Samples
-from sensorgate.engine.state.sliding import BOOL, TEXT
+from sensorgate.engine.state.sliding import BOOL, HUGE, TEXT
 
 Timed = tuple[float, Value]
+_IS_WORDY = np.isin(np.arange(HUGE + 1), (TEXT, BOOL))  # by form
 
 
 class Writing(Stage):
@@ -40,8 +41,10 @@ class Writing(Stage):
             closing.late = len(columns)
         plain = self._write_plain(closing.plain)
         closing.columns = np.concatenate([np.array(columns, np.int64), plain]) if columns else plain
-        closing.slots = np.full(len(closing.columns), state.window.newest)
-        closing.slots[: len(slots)] = slots
+        closing.slots = np.empty(len(closing.columns), np.int64)
+        closing.slots.fill(state.window.newest)
+        if closing.late:
+            closing.slots[: closing.late] = slots[: closing.late]
         if len(closing.columns):
             self._note_heard(closing.slots, closing.columns, closing.late)
 
@@ -58,17 +61,17 @@ class Writing(Stage):
             self._learn_rates(columns)
         forms = state.window.forms(slots, columns)
         latest[columns] = slots
-        state.traits.wordy[columns] = (forms == TEXT) | (forms == BOOL)
+        state.traits.wordy[columns] = _IS_WORDY.take(forms)
 
     def _learn_rates(self, columns: Ints) -> None:
         state = self.state
         latest = state.heard.series.latest[columns]
-        news = (latest != state.window.newest - 1) | ~state.rates.settled[columns]
-        if news.any():
+        news = (latest != state.window.newest - 1) | (state.rates.stride[columns] != 1)
+        if np.count_nonzero(news):
             news &= latest != NEVER
             columns = columns[news]
             counts = state.heard.nodes.count[state.layout.columns.node_id[columns]]
-            state.rates.learn(columns, state.window.newest - latest[news], counts)
+            state.rates.learn(columns, state.window.newest, latest[news], counts)
 
     def _write_plain(self, plain: dict[int, Sample]) -> Ints:
         """The usual case, done for the whole row at once."""

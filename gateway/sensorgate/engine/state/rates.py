@@ -8,7 +8,7 @@ configuration, or from a run of equal intervals that chance losses would hardly 
 import numpy as np
 from numpy.typing import NDArray
 
-from sensorgate.api import Bools, Ints, Memory, per_series
+from sensorgate.api import Bools, Floats, Ints, Memory, per_series
 
 _JITTERY_FROM = 5  # slots; from this stride on, a reading may come a slot early or late
 _SLOTS_A_SLOT_OFF = 20  # a sleeping device's timer may be off by this share
@@ -37,17 +37,23 @@ class Rates(Memory):
     """In how many slots its node had reported by its last reading after a silence."""
     after_silence: NDArray[np.float32] = per_series(np.float32(0))
     """The share of its recent readings that came after a silence."""
-    settled: Bools = per_series(True)
-    """Its latest readings came a slot apart, and nothing above suggests a slower rate."""
+    learned_at: Ints = per_series(0)
+    """The slot of the last reading that was learned from."""
 
-    def learn(self, columns: Ints, intervals: Ints, node_counts: Ints) -> None:
-        """From new readings, each `intervals` slots after its series' last one."""
-        self.after_silence[columns] += _SPARSE_RATE * (
-            (intervals > 1) - self.after_silence[columns]
-        )
+    def learn(self, columns: Ints, slot: int, latest: Ints, node_counts: Ints) -> None:
+        """From readings in `slot`, whose series were last heard in the slots `latest`.
+
+        A series with a stride of 1 need not be given readings that follow on without a gap.
+        """
+        intervals = slot - latest
+        steady = latest - self.learned_at[columns]
+        share = self._share_after_silence(columns, latest)
+        self.after_silence[columns] = share + _SPARSE_RATE * ((intervals > 1) - share)
+        self.learned_at[columns] = slot
         intervals = np.minimum(intervals, _LONGEST)
         candidate = self.candidate[columns]
         same = np.abs(intervals - candidate) <= candidate // _SLOTS_A_SLOT_OFF
+        same &= steady == 0
         run = np.where(same, self.run[columns] + 1, 1)
         candidate = np.where(same, candidate, intervals)
         needed = np.where(candidate >= _JITTERY_FROM, _RUN, _RUN_IF_SHORT)
@@ -65,13 +71,17 @@ class Rates(Memory):
         self.run[columns] = np.minimum(run, _RUN_IF_SHORT)
         self.misfits[columns] = misfits
         self.node_count[columns] = node_counts
-        calm = self.after_silence[columns] < 2 * _SPARSE_RATE
-        self.settled[columns] = (intervals == 1) & (stride == 1) & calm
 
-    def is_sparse(self, columns: Ints) -> Bools:
+    def is_sparse(self, columns: Ints, latest: Ints) -> Bools:
         """Which of these are silent in most slots, at no regular rate."""
-        sparse: Bools = (self.after_silence[columns] > _SPARSE) & (self.stride[columns] == 1)
+        share = self._share_after_silence(columns, latest)
+        sparse: Bools = (share > _SPARSE) & (self.stride[columns] == 1)
         return sparse
+
+    def _share_after_silence(self, columns: Ints, latest: Ints) -> Floats:
+        steady = np.maximum(latest - self.learned_at[columns], 0)
+        share: Floats = self.after_silence[columns] * (1 - _SPARSE_RATE) ** steady
+        return share
 
 
 def is_due(age: Ints, stride: Ints, slack: Counts) -> Bools:

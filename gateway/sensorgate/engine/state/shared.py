@@ -116,7 +116,7 @@ class State:
             for memory in self.memories.values():
                 memory.resize(len(self.roster.series))
 
-    def view(self, last: int | None = None, **more: Any) -> Window:
+    def view(self, last: int | None = None) -> Window:
         """The window as plugins see it, up to the slot `last`."""
         window = self.window
         columns = self.layout.columns
@@ -128,10 +128,9 @@ class State:
             columns=columns,
             slot=last,
             period=self.period,
-            resolution=1 / self.traits.scale,
+            resolution=self.traits.resolution,
             delays=window.delay_span(first, last),
             _replaced=self._replaced,
-            **more,
         )
 
     def _replaced(self, slot: int, column: int) -> float:

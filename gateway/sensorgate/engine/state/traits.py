@@ -11,7 +11,10 @@ from sensorgate.engine.state.window import SlidingWindow
 MAX_DECIMALS = 22
 _SCALES: Floats = np.float64(10) ** np.arange(MAX_DECIMALS + 1, dtype=np.float64)
 _FLOAT_NOISE = 1e-12  # relative error that is no further decimal place
-_FADE = 0.999  # of `step`, `rises` and `falls`, with each reading
+_RESOLUTIONS = 1 / _SCALES
+FADE_EVERY = 64  # slots
+_STEP_FADE = np.float32(0.94)
+_TURNS_REMEMBERED = 1500  # rises and falls
 _LARGEST_STEP = 1e30  # fits single precision
 _COUNTER_RISES = 20  # before a series is taken to count up,
 _RISES_A_FALL = 50  # and so many for each fall
@@ -27,12 +30,9 @@ class Traits(Memory):
     decimals: NDArray[np.int8] = per_series(np.int8(0))
     fractional: Bools = per_series(False)
     """Some reading was not written as an integer."""
-    negative: Bools = per_series(False)
-    positive: Bools = per_series(False)
-    flag: Bools = per_series(True)
-    """It has only ever been 0 or 1."""
-    highest: Floats = per_series(-np.inf)
     lowest: Floats = per_series(np.inf)
+    highest: Floats = per_series(-np.inf)
+    """Of the measured values."""
     last: Floats = per_series(np.nan)
     """The latest measured value."""
     step: NDArray[np.float32] = per_series(np.float32(0))
@@ -43,44 +43,54 @@ class Traits(Memory):
     @property
     def scale(self) -> Floats:
         """Ten to the power of the decimal places."""
-        scale: Floats = _SCALES[self.decimals]
-        return scale
+        return _SCALES.take(self.decimals)
 
-    def learn(self, window: SlidingWindow, heard: SeriesHeard, slots: Ints, columns: Ints) -> None:
-        """Learn from readings that have been judged. They come in time order."""
-        values = window.numbers(slots, columns)
-        measured = window.statuses(slots, columns) == Status.MEASURED
-        usable = ~np.isnan(values)
-        if not usable.all():
-            slots = slots[usable]
-            columns = columns[usable]
-            values = values[usable]
-            measured = measured[usable]
-        self.fractional[columns[window.forms(slots, columns) != INT]] = True
-        self.flag[columns[(values != 0) & (values != 1)]] = False
+    @property
+    def resolution(self) -> Floats:
+        return _RESOLUTIONS.take(self.decimals)
+
+    def learn(self, window: SlidingWindow, heard: SeriesHeard, slot: int, columns: Ints) -> None:
+        """Learn from one slot's readings, once they have been judged."""
+        values = window.numbers(slot, columns)
+        measured = window.statuses(slot, columns) == Status.MEASURED
+        if np.count_nonzero(unusable := np.isnan(values)):
+            columns = columns[~unusable]
+            values = values[~unusable]
+            measured = measured[~unusable]
+        self.fractional[columns] |= window.forms(slot, columns) != INT
         self._count_decimals(columns, values)
-        newer = measured & (slots >= heard.known[columns])
-        np.maximum.at(heard.known, columns, slots)
-        np.maximum.at(self.highest, columns, values)
-        np.minimum.at(self.lowest, columns, values)
-        self.negative[columns[measured & (values < 0)]] = True
-        self.positive[columns[measured & (values > 0)]] = True
-        self._follow_steps(columns[newer], values[newer])
-
-    def _follow_steps(self, columns: Ints, values: Floats) -> None:
-        step = np.clip(values - self.last[columns], -_LARGEST_STEP, _LARGEST_STEP)
+        known = heard.known[columns]
+        heard.known[columns] = np.maximum(known, slot)
+        if np.count_nonzero(measured) < len(measured):
+            columns = columns[measured]
+            values = values[measured]
+            known = known[measured]
+        self.lowest[columns] = np.minimum(self.lowest[columns], values)
+        self.highest[columns] = np.maximum(self.highest[columns], values)
+        if slot < window.newest:
+            values = values[known <= slot]
+            columns = columns[known <= slot]
+        step = values - self.last[columns]
         self.last[columns] = values
-        self.step[columns] = np.fmax(self.step[columns] * _FADE, np.abs(step))
-        fading = np.where(np.abs(step) > 0, _FADE, 1)
-        self.rises[columns] = self.rises[columns] * fading + (step > 0)
-        self.falls[columns] = self.falls[columns] * fading + (step < 0)
+        self.step[columns] = np.fmax(self.step[columns], np.minimum(abs(step), _LARGEST_STEP))
+        self.rises[columns] += step > 0
+        self.falls[columns] += step < 0
+
+    def fade(self) -> None:
+        """Called every `FADE_EVERY` slots, so that old habits count less than new ones."""
+        self.step *= _STEP_FADE
+        long_known = self.rises + self.falls > _TURNS_REMEMBERED
+        self.rises[long_known] //= 2
+        self.falls[long_known] //= 2
 
     def _count_decimals(self, columns: Ints, values: Floats) -> None:
         while len(columns):
             decimals = self.decimals[columns]
-            scaled = values * _SCALES[decimals]
-            inexact = np.abs(np.rint(scaled) - scaled) > _FLOAT_NOISE * np.abs(scaled)
-            more = inexact & (decimals < MAX_DECIMALS)
+            scaled = values * _SCALES.take(decimals)
+            more = abs(np.rint(scaled) - scaled) > _FLOAT_NOISE * abs(scaled)
+            if not np.count_nonzero(more):
+                return
+            more &= decimals < MAX_DECIMALS
             columns = columns[more]
             values = values[more]
             self.decimals[columns] += 1
@@ -95,19 +105,19 @@ class Traits(Memory):
         self, layout: Columns, columns: Ints, before: Floats, after: Floats
     ) -> tuple[Floats, Floats]:
         """Limits for estimates between these values: the range, the sign so far, a full scale."""
-        negative = self.negative[columns] | (np.fmin(before, after) < 0)
-        positive = self.positive[columns] | (np.fmax(before, after) > 0)
-        low = np.where(negative, -np.inf, 0.0)
-        high = np.where(negative & ~positive, 0.0, self._full_scale(layout, columns))
-        high = np.where(self.flag[columns], 1.0, high)
+        lowest = np.fmin(self.lowest[columns], np.fmin(before, after))
+        highest = np.fmax(self.highest[columns], np.fmax(before, after))
+        low = np.where(lowest < 0, -np.inf, 0.0)
+        high = np.maximum(self._full_scale(layout, columns), highest)
+        high[(lowest < 0) & (highest <= 0)] = 0
+        high[(lowest >= 0) & (highest <= 1) & (self.decimals[columns] == 0)] = 1  # a flag
         # Where a quantity bursts, a trend means nothing, so estimates keep within its readings.
         bursting = layout.bursting[columns]
-        low = np.where(bursting, np.fmin(self.lowest[columns], np.fmin(before, after)), low)
-        high = np.where(bursting, np.fmax(self.highest[columns], np.fmax(before, after)), high)
-        low = np.clip(low, layout.possible_low[columns], layout.possible_high[columns])
-        high = np.clip(high, low, layout.possible_high[columns])
-        allowed = layout.low[columns], layout.high[columns]
-        return np.clip(low, *allowed), np.clip(high, *allowed)
+        least = np.maximum(layout.low[columns], layout.possible_low[columns])
+        most = np.minimum(layout.high[columns], layout.possible_high[columns])
+        low = np.minimum(np.maximum(np.where(bursting, lowest, low), least), most)
+        high = np.minimum(np.maximum(np.where(bursting, highest, high), least), most)
+        return low, high
 
     def _full_scale(self, layout: Columns, columns: Ints) -> Floats:
         """Where estimates stop: 100 if humidity has reached 98 and never passed 100 on any node.

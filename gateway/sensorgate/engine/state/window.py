@@ -143,14 +143,17 @@ class SlidingWindow(SlidingArrays):
     def delay_span(self, first: int, last: int) -> NDArray[np.float32]:
         return self._span(self._delays, first, last)
 
-    def statuses(self, slots: Ints, columns: Ints) -> NDArray[np.uint8]:
-        return self._status[slots - self._base, columns]
+    def statuses(self, slots: Ints | int, columns: Ints) -> NDArray[np.uint8]:
+        found: NDArray[np.uint8] = self._status[slots - self._base, columns]
+        return found
 
-    def numbers(self, slots: Ints, columns: Ints) -> Floats:
-        return self._values[slots - self._base, columns]
+    def numbers(self, slots: Ints | int, columns: Ints) -> Floats:
+        found: Floats = self._values[slots - self._base, columns]
+        return found
 
-    def forms(self, slots: Ints, columns: Ints) -> NDArray[np.uint8]:
-        return self._forms[slots - self._base, columns]
+    def forms(self, slots: Ints | int, columns: Ints) -> NDArray[np.uint8]:
+        found: NDArray[np.uint8] = self._forms[slots - self._base, columns]
+        return found
 
     def snapshot(self, slot: int) -> Snapshot:
         row = slot - self._base
@@ -199,17 +202,21 @@ class SlidingWindow(SlidingArrays):
     def put_readings(self, columns: Ints, values: list[Value]) -> None:
         """Write readings into the closing slot."""
         row = self.newest - self._base
-        forms = np.frombuffer(bytes(map(_FORMS.__getitem__, map(type, values))), np.uint8)
-        plain = values.copy()
-        for at in (forms == TEXT).nonzero()[0].tolist():
-            self._keep_objects()[row, columns[at]] = intern(str(values[at]))
-            plain[at] = np.nan
+        written = bytes(map(_FORMS.__getitem__, map(type, values)))
+        forms = np.frombuffer(written, np.uint8)
+        plain = values
+        if TEXT in written:
+            plain = values.copy()
+            for at in (forms == TEXT).nonzero()[0].tolist():
+                self._keep_objects()[row, columns[at]] = intern(str(values[at]))
+                plain[at] = np.nan
         numbers = np.array(plain, np.float64)
-        self._values[row, columns] = numbers
-        self._forms[row, columns] = forms
-        self._status[row, columns] = Status.MEASURED
-        for at in ((forms == INT) & (np.abs(numbers) >= _EXACT)).nonzero()[0].tolist():
-            self.put(self.newest, int(columns[at]), Status.MEASURED, values[at], NO_NOTE)
+        self._values[row][columns] = numbers
+        self._forms[row][columns] = forms
+        self._status[row][columns] = Status.MEASURED
+        if INT in written:
+            for at in ((forms == INT) & (abs(numbers) >= _EXACT)).nonzero()[0].tolist():
+                self.put(self.newest, int(columns[at]), Status.MEASURED, values[at], NO_NOTE)
 
     def put_missing(self, columns: Ints) -> None:
         """List these series in the closing slot, with no value so far."""
@@ -255,12 +262,15 @@ class SlidingWindow(SlidingArrays):
 
     def observe(self, slot: int, readings: Mapping[int, Sample]) -> None:
         """Record when and how these nodes' readings were taken."""
-        at = slot - self._base, list(readings)
-        self._observed[at] = [sample.time for sample in readings.values()]
-        self._clocks[at] = [sample.clock for sample in readings.values()]
-        self._delays[at] = [sample.delay for sample in readings.values()]
+        row = slot - self._base
+        observed = self._observed[row]
+        clocks = self._clocks[row]
+        delays = self._delays[row]
         claims = self._claims[slot]
         for node, sample in readings.items():
+            observed[node] = sample.time
+            clocks[node] = sample.clock
+            delays[node] = sample.delay
             if sample.claimed is not None:
                 claims[node] = Note(raw=sample.claimed)
             elif claims:
@@ -269,8 +279,8 @@ class SlidingWindow(SlidingArrays):
     def is_published(self, slot: int, node: int) -> bool:
         return bool(self._versions.item(slot - self._base, node))
 
-    def count_first_messages(self, nodes: Ints) -> None:
-        self._versions[self.newest - self._base, nodes] = 1
+    def count_first_messages(self, nodes: list[int]) -> None:
+        self._versions[self.newest - self._base].put(nodes, 1)
 
     def next_revision(self, slot: int, node: int) -> int:
         """Revision 0 is only ever a clean message, so a slot that had none starts at 1."""

@@ -51,6 +51,12 @@ class Unbroken:
         """Series that have just had their first reading."""
         self._views: dict[int, Singles] = {}
 
+    def can_wait(self, window: Window) -> bool:
+        """Whether `follow` may be put off, so that it takes in many slots at once."""
+        if self.slot is None or window.columns is not self.columns or len(window.changed):
+            return False
+        return 0 < window.slot - self.slot < min(len(window), _SLACK) // 2
+
     def follow(self, window: Window) -> None:
         """Catch up with the window."""
         width = len(window.columns)
@@ -59,8 +65,7 @@ class Unbroken:
         step = -1 if self.slot is None else window.slot - self.slot
         self.slot = window.slot
         if 0 <= step < min(len(window), _SLACK):
-            for back in range(step, 0, -1):
-                self._append(window.trusted(-back))
+            self._extend(window.trusted(slice(len(window) - step, None)))
         else:
             self._reload(window, np.arange(width))
         if self._starting:
@@ -175,19 +180,37 @@ class Unbroken:
                 indices < at[0], UNKNOWN, np.minimum(ages, UNKNOWN)
             )
 
-    def _append(self, readings: Floats) -> None:
+    def _extend(self, readings: Floats) -> None:
+        """Add `readings[row, column]`. A run of rows with no gap in or before it takes one step."""
+        every = slice(readings.shape[1])
+        levels = self._levels_of(readings, every)
+        gappy = np.isnan(levels.sum(axis=1)).tolist()
+        row = 0
+        while row < len(readings):
+            self._append(readings[row], levels[row])
+            start = row = row + 1
+            room = self.levels.shape[1] - 1 - self.newest
+            while row < min(len(readings), start + room) and not (gappy[row] or gappy[start - 1]):
+                row += 1
+            if row > start:
+                added = slice(self.newest + 1, self.newest + 1 + row - start)
+                self.levels[every, added] = levels[start:row].T
+                self.ages[every, added] = 0
+                self.heard[every] += row - start
+                self.newest += row - start
+
+    def _append(self, readings: Floats, levels: Floats) -> None:
         if self.newest + 1 == self.levels.shape[1]:
             self._slide()
         every = slice(len(readings))
         previous = self.newest
         self.newest += 1
-        levels = self._levels_of(readings, every)
         lost = np.isnan(levels)
         ages = self.ages[every, previous].copy()
         self.levels[every, self.newest] = np.where(lost, self.levels[every, previous], levels)
         self.ages[every, self.newest] = (np.minimum(ages, UNKNOWN - 1) + 1) * lost
         self.heard[every] += ~lost
-        if lost.any() and (first := (lost & ~np.isnan(readings)).nonzero()[0]).size:
+        if (first := (lost & ~np.isnan(readings)).nonzero()[0]).size:
             self._starting += first.tolist()
         back = (~lost & (ages > 0) & (ages < UNKNOWN)).nonzero()[0]
         if len(back):

@@ -117,7 +117,10 @@ class Imputation:
     def _is_unchanged(self, view: Window, gaps: Gaps) -> Bools:
         """A load that is silent in most slots reports on change, though nobody said so."""
         unchanged: Bools = view.columns.bursting[gaps.columns]
-        return unchanged & self._state.rates.is_sparse(gaps.columns)
+        if np.count_nonzero(unchanged):
+            latest = self._state.heard.series.latest[gaps.columns]
+            unchanged &= self._state.rates.is_sparse(gaps.columns, latest)
+        return unchanged
 
     def _open_to_estimates(self, view: Window, gaps: Gaps) -> Gaps:
         """A cell that is missing for a stated reason, such as a failed probe, stays so."""
@@ -158,7 +161,8 @@ class Imputation:
         traits = self._state.traits
         scale = traits.scale[gaps.columns]
         found = np.where(np.abs(found) * scale < _ROUNDABLE, np.rint(found * scale) / scale, found)
-        found = np.clip(found, *traits.bounds(view.columns, gaps.columns, before, after))
+        low, high = traits.bounds(view.columns, gaps.columns, before, after)
+        found = np.minimum(np.maximum(found, low), high)
         self._levels.snap(view, gaps, found, before, after)
         counting = traits.counts_up(gaps.columns) & (gaps.before >= 0) & ~(after < before)
         if counting.any():
