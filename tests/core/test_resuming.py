@@ -128,3 +128,18 @@ def test_a_new_stage_needs_no_other_code_to_be_stored_and_evicted():
     assert (made[-1].slots, made[-1].memory.readings.tolist()) == (3, [3])
     rig.restart(nodes={"a": {"ignore": True}})
     assert made[-1].memory.readings.tolist() == [0]
+
+
+def test_a_burst_of_strays_gives_its_room_back_and_the_stream_carries_on():
+    rig = Rig(durable=True, settle=2, max_gap="30s", aggregators=["summary"])
+    for step in range(140):
+        rig.send(step * 10, **({"x": step % 7} if step != 130 else {}), word="on")
+        for stray in range(300 * (step == 20)):
+            rig.send(200, f"stray{stray}", rssi=-90, name="phone")
+        if step % 10 == 5:
+            rig.collect()
+        if step == 125:
+            rig.restart()
+    assert len(rig.engine._streams["lab"].state.layout.columns) == 2
+    assert rig.finish().final()[1300]["quality"]["x"]["method"] == "auto"
+    assert not [notice for notice in rig.notices if notice.level != "info"]

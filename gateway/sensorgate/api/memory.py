@@ -57,6 +57,13 @@ class Memory:
                 setattr(self, name, np.concatenate([getattr(self, name), added]))
             self._width = width
 
+    def truncate(self, width: int) -> None:
+        """Let go of the series from this column on."""
+        if width < self._width:
+            for name in self._initial:
+                setattr(self, name, getattr(self, name)[:width].copy())
+            self._width = width
+
     def forget(self, columns: ArrayLike) -> None:
         """Put these series back to their starting values."""
         for name, value in self._initial.items():

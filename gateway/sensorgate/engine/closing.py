@@ -198,6 +198,7 @@ class Closer:
         for part in self._parts:
             part.forget(Evicted(columns, nodes, fields))
         state.counts["evicted"] += len(columns)
+        state.trim()
 
     def _overriding(self, method: Callable[..., None]) -> list[Part]:
         """The few parts that have such a method of their own, which spares calling the rest."""

@@ -5,7 +5,7 @@ It is tried again after a number of slots that doubles with each failure in a ro
 """
 
 from collections.abc import Callable, Mapping
-from math import inf
+from math import ceil, inf
 from traceback import extract_tb
 from typing import Any, TypeVar
 
@@ -72,6 +72,12 @@ class Host:
         for hosted in self.plugins:
             if not hosted.report.benched and hosted.report.kind != "decoder":
                 hosted.create()
+
+    def narrow(self, width: int, slot: int) -> None:
+        self.width = width
+        for hosted in self.plugins:
+            if hosted.report.kind != "decoder":
+                hosted.narrow(slot)
 
     def forget(self, columns: list[int]) -> None:
         for hosted in self.plugins:
@@ -216,6 +222,20 @@ class Hosted:
         for layer in self._layers:
             layer.memory.forget([column for column in columns if column < self._width])
 
+    def narrow(self, slot: int) -> None:
+        """The window has fewer columns. A plugin's own arrays shrink only if it is made anew."""
+        if self.report.benched:
+            self.plugin = None
+            self._layers = []
+            return
+        for layer in self._layers:
+            layer.memory.truncate(self._host.width)
+        stripes = range(max(1, ceil(self._host.width / self.stripe_width)))
+        saved = [self.save(stripe, slot) for stripe in stripes]
+        self.create()
+        for packed in filter(None, saved):
+            self.load(packed)
+
     @property
     def stripe_width(self) -> int:
         """How many series are stored together. A large model in one piece would double memory."""
@@ -257,12 +277,13 @@ class Hosted:
         settings, slot, first, layers = arrays.unpack(packed)
         # Read and written again, since a later version may add keys with defaults.
         same = PluginRef.from_bytes(settings).to_bytes() == self.ref.to_bytes()
-        if not same or len(layers) != len(self._layers):
+        if not same or len(layers) != len(self._layers) or first >= max(self._host.width, 1):
             return None
         self._fit()
         fitting = True
         for layer, (memory, own) in zip(self._layers, layers, strict=True):
             fitting &= layer.memory.restore(memory, first)
+            layer.memory.truncate(self._host.width)
             if own:
                 layer.load(own)
         return (slot, range(first, first + self.stripe_width)) if fitting else None

@@ -27,7 +27,7 @@ def entry(window: SlidingWindow, unsaved: Unsaved, owners: list[int]) -> bytes:
     cells = [
         (slot, column)
         for slot, column in unsaved.cells
-        if slot >= window.oldest and slot not in unsaved.slots
+        if slot >= window.oldest and slot not in unsaved.slots and column < len(owners)
     ]
     messages = list({(slot, owners[column]) for slot, column in cells})
     return arrays.pack(

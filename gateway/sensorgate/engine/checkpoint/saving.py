@@ -103,7 +103,7 @@ class Saver:
     def _put_nodes(self) -> None:
         roster = self._state.roster
         for index in sorted(roster.unsaved):
-            if node := roster.by_index[index]:
+            if index < len(roster.by_index) and (node := roster.by_index[index]):
                 self.put("node", index, arrays.pack(replace(node, timing=Timing())))
             else:
                 self.drop("node", index)

@@ -10,6 +10,7 @@ from sensorgate.engine.state.shared import State
 REMEMBERED = 30 * 86400  # an established sensor that dies stays on view, as offline, for this long
 CROWDED = 0.9  # of `limits.series`
 _EVERY = 64  # slots
+_MANY_STRAYS = 100  # series; so many are not kept beyond `max_gap`
 _STRAY_SILENCE = 2  # slots, after which a stray makes way in a crowded stream
 
 
@@ -45,6 +46,9 @@ class Eviction(Stage):
             idle = forgotten | (stray & (silence >= _STRAY_SILENCE))
         else:
             idle = forgotten & (stray | (age * state.period > REMEMBERED))
+            passed = stray & layout.used & state.heard.nodes.quiet[owner]
+            if np.count_nonzero(passed) >= _MANY_STRAYS:
+                idle |= passed
         columns: list[int] = (idle & layout.used).nonzero()[0].tolist()
         if (idle & layout.used & ~forgotten).any():
             state.roster.floor = newest

@@ -14,6 +14,7 @@ from sensorgate.engine.state.heard import NEVER, Heard
 
 ESTABLISHED = 3  # slots with a reading, after which a node is no stray
 _ESTABLISHED_ROOM = 1.1  # times each limit, so that strays cannot keep out a known node's fields
+_WORTH_TRIMMING = 256  # columns
 _MAX_IGNORED = 10_000  # names remembered, so that the settings need not be matched again
 
 
@@ -186,20 +187,32 @@ class Roster:
         self.edition += 1
         return dropped
 
+    def trim(self) -> bool:
+        """Give up the free columns at the end, if they are many. Says whether it did."""
+        width = 1 + max((max(node.columns.values()) for node in self.nodes.values()), default=-1)
+        if len(self.series) - width < max(width, _WORTH_TRIMMING):
+            return False
+        self._index(list(self.nodes.values()), self.series[:width])
+        return True
+
     def restore(self, nodes: list[Node], width: int) -> None:
         """Take over stored nodes. `width` is how many columns there were, free ones included."""
-        last_index = max((node.index for node in nodes), default=-1)
         last_column = max((max(node.columns.values()) for node in nodes), default=-1)
+        series: list[Series | None] = [None] * max(width, last_column + 1)
+        for node in nodes:
+            for name, column in node.columns.items():
+                series[column] = Series(node, name, self._config.field(node.name, name))
+        self._index(nodes, series)
+        self._heard.nodes.resize(len(self.by_index))
+
+    def _index(self, nodes: list[Node], series: list[Series | None]) -> None:
         self.nodes = {node.name: node for node in nodes}
-        self.by_index = [None] * (last_index + 1)
-        self.series = [None] * max(width, last_column + 1)
+        self.series = series
+        self.by_index = [None] * (1 + max((node.index for node in nodes), default=-1))
         for node in nodes:
             self.by_index[node.index] = node
-            for name, column in node.columns.items():
-                self.series[column] = Series(node, name, self._config.field(node.name, name))
-        self._free_columns = [column for column, each in enumerate(self.series) if each is None]
+        self._free_columns = [column for column, each in enumerate(series) if each is None]
         self._free_indexes = [index for index, node in enumerate(self.by_index) if node is None]
-        self._heard.nodes.resize(len(self.by_index))
         self.edition += 1
 
     def raise_floor(self, slot: int) -> None:

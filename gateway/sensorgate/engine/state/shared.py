@@ -116,6 +116,16 @@ class State:
             for memory in self.memories.values():
                 memory.resize(len(self.roster.series))
 
+    def trim(self) -> None:
+        """Give back the memory of a crowd of series that has gone."""
+        if self.roster.trim():
+            width = len(self.roster.series)
+            self.window.narrow(width, len(self.roster.by_index))
+            self.heard.nodes.truncate(len(self.roster.by_index))
+            for memory in self.memories.values():
+                memory.truncate(width)
+            self.host.narrow(width, self.window.newest)
+
     def view(self, last: int | None = None) -> Window:
         """The window as plugins see it, up to the slot `last`."""
         window = self.window

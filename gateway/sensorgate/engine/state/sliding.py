@@ -89,9 +89,16 @@ class SlidingArrays:
             old = getattr(self, name)
             needed = nodes if name in _BY_NODE else series
             if needed > old.shape[1]:
-                new = np.full((self._rows, needed + needed // 32 + 4), blank, old.dtype)
+                shape = self._rows, needed + needed // 32 + 4
+                # Zeros take no memory until they are written to.
+                new = np.zeros(shape, old.dtype) if blank == 0 else np.full(shape, blank, old.dtype)
                 new[:, : old.shape[1]] = old
                 setattr(self, name, new)
+
+    def narrow(self, series: int, nodes: int) -> None:
+        for name in self._blanks():
+            needed = nodes if name in _BY_NODE else series
+            setattr(self, name, getattr(self, name)[:, :needed].copy())
 
     def _slide_to(self, newest: int) -> None:
         """Make `newest` the last slot. The slots that come into view are empty."""
@@ -175,7 +182,8 @@ class SlidingArrays:
             values = np.frombuffer(content, array.dtype)[: array.shape[1]]
             array[row, : len(values)] = values
         for column, value in stored.objects.items():
-            self._keep_objects()[row, column] = value
+            if column < self._values.shape[1]:
+                self._keep_objects()[row, column] = value
         self._notes.restore(stored.slot, stored.notes)
         self._claims.restore(stored.slot, stored.claims)
 
@@ -190,7 +198,7 @@ class SlidingArrays:
     def load_cells(self, patch: Patch, objects: dict[int, Any], notes: list[Note | None]) -> None:
         self._load_patch(_BY_SERIES, patch, self._notes, notes)
         for at, value in objects.items():
-            if patch.slots[at] >= self.oldest:
+            if patch.slots[at] >= self.oldest and patch.indexes[at] < self._values.shape[1]:
                 self._keep_objects()[patch.slots[at] - self._base, patch.indexes[at]] = value
 
     def dump_messages(self, places: list[tuple[int, int]]) -> tuple[Patch, list[Note | None]]:
@@ -209,7 +217,8 @@ class SlidingArrays:
     def _load_patch(
         self, names: dict[str, Any], patch: Patch, target: Notes, notes: list[Note | None]
     ) -> None:
-        kept = patch.slots >= self.oldest
+        width = getattr(self, next(iter(names))).shape[1]  # it may have been narrowed since
+        kept = (patch.slots >= self.oldest) & (patch.indexes < width)
         for name, values in zip(names, patch.arrays, strict=True):
             getattr(self, name)[patch.slots[kept] - self._base, patch.indexes[kept]] = values[kept]
         places = zip(patch.slots.tolist(), patch.indexes.tolist(), notes, strict=False)
