@@ -63,7 +63,8 @@ def received(gateway, count):
 
 def measured(output):
     bodies = output.bodies("sensorgate/clean/") + output.bodies("sensorgate/revised/")
-    return {(b["node"], b["time"], b["fields"]["level"]) for b in bodies if not b["quality"]}
+    heard = [body for body in bodies if body["observed"]]
+    return {(body["node"], body["time"], body["fields"]["level"]) for body in heard}
 
 
 def test_kills_lose_nothing_and_count_nothing_twice(run, use, broker, other):

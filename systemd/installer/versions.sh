@@ -34,7 +34,8 @@ switch_to_staged() {
     mv "$staged" "$venv"
     activate
 
-    if ! $was_valid && ! accepts_config "$venv"; then
+    # A gateway may be running under a configuration that `check` refuses, as for a broken plugin.
+    if ! $was_valid && [[ ! -s $work/before.json ]] && ! accepts_config "$venv"; then
         say "Warning: put $config right, then run: sudo systemctl restart sensorgate"
     elif live; then
         say "Starting it, and watching it work"
@@ -126,7 +127,7 @@ import pathlib, sys
 try:
     from sensorgate.loading.configuration import load_config
 except ImportError:  # version 0.1
-    from sensorgate.config import load_config
+    from sensorgate.config.loading import load_config
 print(load_config(pathlib.Path(sys.argv[1]), lenient=True).state_dir)
 END
     ) || folder=$state

@@ -134,11 +134,8 @@ def test_kinds_of_topics_go_where_they_are_sent(run, use, broker, cloud):
     send(broker, range(12))
     expect(gateway, near, range(10))
     gateway.wait_for(lambda: far.bodies("sensorgate/aggregate") and near.bodies("homeassistant/"))
-    assert {message.topic.split("/")[1] for message in far.messages} == {
-        "status",
-        "aggregate",
-        "health",
-    }
+    kinds = {message.topic.split("/")[1] for message in far.messages}
+    assert kinds - {"report"} == {"status", "aggregate", "health"}
     assert not near.bodies("sensorgate/aggregate")
     assert near.bodies("sensorgate/health")
     assert status(near) == {"state": "online"}

@@ -99,7 +99,7 @@ def test_it_runs_over_tls_with_a_private_ca_and_a_client_certificate(run, use, s
 
 @pytest.mark.parametrize("scheme", ["ws", "wss"])
 def test_it_runs_over_websockets_with_alpn(run, use, broker, output, keys, scheme):
-    """Not every build of Mosquitto has WebSockets, so it stands behind a proxy, as in many installations."""
+    """Not every build of Mosquitto has WebSockets, so it stands behind a proxy."""
     seen = set()
 
     def bridge(client):
@@ -117,12 +117,11 @@ def test_it_runs_over_websockets_with_alpn(run, use, broker, output, keys, schem
             while data := far.recv(1 << 16):
                 client.send(data)
 
-    context, tls = None, {}
+    context = None
+    tls = {}
     if scheme == "wss":
-        context, tls = (
-            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER),
-            {"ca": str(keys / "ca.crt"), "alpn": ["x-mqtt"]},
-        )
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls = {"ca": str(keys / "ca.crt"), "alpn": ["x-mqtt"]}
         context.load_cert_chain(keys / "server.crt", keys / "server.key")
         context.set_alpn_protocols(["x-mqtt"])
     server = use(serve(bridge, HOST, 0, ssl=context, subprotocols=["mqtt"]))
@@ -157,7 +156,7 @@ def test_passwords_come_from_a_file_or_the_environment_and_show_nowhere(run, use
     gateway.wait_for_log("the new configuration is refused")
     reports = msgspec.json.encode([refused, gateway.ready().report(nodes=True)])
     gateway.stop()
-    stored = b"".join(path.read_bytes() for path in gateway.state_dir.iterdir())
+    stored = b"".join(path.read_bytes() for path in gateway.state_dir.rglob("*") if path.is_file())
     assert b"horse" not in gateway.log.encode() + reports + stored + b"".join(
         m.payload for m in output.messages
     )
@@ -173,7 +172,10 @@ def test_a_missing_secret_is_refused_at_the_start(run, broker):
 def test_nothing_is_unpickled(run, tmp_path, broker, output):
     (tmp_path / "sitecustomize.py").write_text(
         "import os, sys\n"
-        "sys.addaudithook(lambda event, _: event == 'pickle.find_class' and os.write(2, b'UNPICKLED\\n'))\n"
+        "def audit(event, _):\n"
+        "    if event == 'pickle.find_class':\n"
+        "        os.write(2, b'UNPICKLED\\n')\n"
+        "sys.addaudithook(audit)\n"
         "os.write(2, b'audited\\n')\n"
     )
     stream = {

@@ -125,29 +125,24 @@ def test_a_state_folder_that_cannot_be_made_is_explained(run, broker):
 
 
 def test_a_full_outbox_drops_estimates_first_and_then_its_oldest(run, use, broker, cloud):
-    output, relay = use(Listener(cloud, "sensorgate/clean/#")), use(Relay(cloud, "closed"))
+    output = use(Listener(cloud, "sensorgate/clean/#"))
+    relay = use(Relay(cloud, "closed"))
     gateway = run(settings(broker, relay, storage={"outbox": "40KB"})).ready()
-    slot, counters = 0, gateway.report().counters
-    seen = []
-    while not counters["dropped_readings"]:
-        send(
-            broker, range(slot, slot := slot + 60), lost=lambda node, slot: node != "a" and slot % 6
-        )
-        report = gateway.until(
-            lambda report, sent=slot * 4 // 3: report.counters["received"] == sent
-        )
+    slot = 0
+    seen = [gateway.report().counters]
+    while not seen[-1]["dropped_readings"]:
+        send(broker, range(slot, slot + 60), lost=lambda node, slot: node != "a" and slot % 30 > 4)
+        slot += 60
+        gateway.until(lambda report, sent=slot * 4 // 3: report.counters["received"] == sent)
         report = gateway.until(
             lambda report: not report.backlog.inbox and report.backlog.bytes <= 40_000
         )
-        seen.append(counters := report.counters)
+        seen.append(report.counters)
     assert seen[-2]["dropped_estimates"] > 1000
     assert report.backlog.until_full == 0
     assert "the outbox is full, and messages are being dropped" in report.problems
-    assert (
-        gateway.log.count("dropping estimates")
-        == gateway.log.count("dropping its oldest readings")
-        == 1
-    )
+    assert gateway.log.count("dropping estimates") == 1
+    assert gateway.log.count("dropping its oldest readings") == 1
 
     relay.reset("open")
     expect(gateway, output, range(slot - 200, slot - 2), nodes="a")

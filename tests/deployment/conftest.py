@@ -24,15 +24,6 @@ def project(tmp_path_factory):
 @pytest.fixture(scope="session")
 def wheel(project, tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
-    build = [
-        sys.executable,
-        "-m",
-        "build",
-        "--wheel",
-        "--no-isolation",
-        "--outdir",
-        folder,
-        project,
-    ]
-    subprocess.run(build, check=True, capture_output=True)
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation"]
+    subprocess.run([*build, "--outdir", folder, project], check=True, capture_output=True)
     return next(folder.glob("*.whl"))

@@ -37,10 +37,9 @@ def test_readings_of_any_qos_wait_for_an_absent_gateway_through_a_broker_restart
 
         sensor = connected(broker, "sensor")
         for number in range(3000):
-            sent = sensor.publish("sensors/shed", number, qos=int(number % 100 == 99))
-            if (
-                number % 100 == 99
-            ):  # or paho may hold it back for its window, and let QoS 0 overtake
+            qos = int(number % 100 == 99)
+            sent = sensor.publish("sensors/shed", number, qos)
+            if qos:  # or paho may hold it back for its window, and let QoS 0 overtake
                 sent.wait_for_publish(PATIENCE)
         leave(sensor)
         broker.stop()

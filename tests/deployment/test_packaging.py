@@ -23,30 +23,15 @@ def test_the_wheel_holds_every_file_of_both_packages(project, wheel):
 
 def test_an_install_from_a_git_url_works_outside_the_checkout(project, tmp_path):
     """It borrows our dependencies; the installer's tests fetch their own."""
-    repository, target = tmp_path / "sensorgate.git", tmp_path / "installed"
-    git = [
-        "git",
-        "--git-dir",
-        repository,
-        "--work-tree",
-        project,
-        "-c",
-        "user.name=test",
-        "-c",
-        "user.email=test@test",
-    ]
+    repository = tmp_path / "sensorgate.git"
+    target = tmp_path / "installed"
+    identity = ["-c", "user.name=test", "-c", "user.email=test@test"]
+    git = ["git", "--git-dir", repository, "--work-tree", project, *identity]
     run("git", "init", "--bare", repository)
     run(*git, "add", "--all")
     run(*git, "commit", "--no-gpg-sign", "--no-verify", "--message", "Everything")
-    pip = [
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--no-build-isolation",
-        "--no-compile",
-    ]
+    options = ["--no-deps", "--no-build-isolation", "--no-compile"]
+    pip = [sys.executable, "-m", "pip", "install", *options]
     run(*pip, "--target", target, f"git+{repository.as_uri()}")
     assert files_in(target) >= files_in(project / "gateway") | files_in(project / "plugins")
 
