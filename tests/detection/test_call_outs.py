@@ -74,9 +74,27 @@ def test_a_fault_is_still_known_after_a_restart():
 
 def test_each_dying_battery_stays_flagged_after_it_was_changed():
     table = weather(900, 4).astype(object)
+    ragged = np.linspace(0, 1, 50) * np.random.default_rng(0).normal(12, 1, 50)
     for start in (450, 750):
-        table[start : start + 50, 0] += np.linspace(0, 12, 50).round(2)
+        table[start : start + 50, 0] += ragged.round(2)
         table[start + 50 : start + 95, 0] = None
     site = Site().feed(table)
     assert site.flags().keys() >= {*range(470, 500), *range(770, 800)}
     assert states(site).count("faulty") >= 2
+
+
+def test_a_thaw_and_a_failed_cooler_are_no_call_outs():
+    table = weather(600, 4)
+    table[:, 0] += 11 * np.exp(-(((np.arange(600) - 480) / 7) ** 2))
+    table[540:, 1] += 8 * (1 - np.exp(-np.arange(60) / 15))
+    site = Site().feed(table.round(2))
+    assert site.flags(node=1)
+    assert [len(site.health(node)) for node in range(4)] == [1] * 4
+
+
+def test_a_fault_that_came_too_early_to_be_seen_does_not_hide_the_next():
+    table = weather(600, 4)
+    ragged = np.linspace(0.3, 1, 50) * np.random.default_rng(0).normal(14, 1, 50)
+    table[:50, 0] += ragged
+    table[500:550, 0] += ragged
+    assert Site().feed(table.round(2)).flags(live=True).keys() >= set(range(525, 550))

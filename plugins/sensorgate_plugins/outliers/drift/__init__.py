@@ -20,16 +20,15 @@ import numpy as np
 from sensorgate.api import Caution, Cells, Floats, Ints, Outlier, Status, Verdict, Window
 from sensorgate_plugins.outliers._habits import HISTORY
 from sensorgate_plugins.outliers._peers import allowance, next_in_turn, peers_in
-from sensorgate_plugins.outliers._readings import HOUR, among, some
+from sensorgate_plugins.outliers._readings import DAY, among, some
 from sensorgate_plugins.outliers.drift import outcasts
-from sensorgate_plugins.outliers.drift.departure import OFFSET
 from sensorgate_plugins.outliers.drift.faults import FADED, FAULTS, SETTLING, Case, Faults
 from sensorgate_plugins.outliers.drift.leeway import tolerance, youth
 from sensorgate_plugins.outliers.drift.neighbours import Fitter
 
 TURN = 4  # slots between two comparisons with the neighbours
-CALL_OUT_AFTER = 3 * HOUR  # a shorter slide may be the sun on one sensor...
-GROSS = 3  # ...unless it is this many tolerances
+RAGGED_SLOTS = 16  # a series is ragged if in so many it has made...
+RAGGED_STEPS = 3  # ...this many large steps in each direction
 
 
 class Drift(Outlier):
@@ -112,9 +111,15 @@ class Drift(Outlier):
         cells = cells[cells.rows + window.first_slot >= memory.since[cells.columns]]
         columns = cells.columns
         faults = memory.fault[columns]
-        sure = faults == FAULTS.index(OFFSET)
-        sure |= (window.slot - memory.since[columns]) * window.period >= CALL_OUT_AFTER
-        sure |= np.abs(memory.away[columns]) > GROSS * tolerance(memory, columns)
+        # An earlier fault may have taught the series large steps, so a neighbour's count too.
+        theirs = memory.large_step[memory.neighbour[columns, 0]] * memory.slope[columns, 0]
+        large = np.fmin(memory.large_step[columns], 2 * theirs)
+        steps = np.diff(window.values[-RAGGED_SLOTS:, columns], axis=0) / large
+        turns = np.minimum((steps > 1).sum(axis=0), (steps < -1).sum(axis=0))
+        memory.blamed[columns] |= turns >= RAGGED_STEPS
+        # A smooth slide may be a thaw or the sun. But those are over in a day.
+        lasted = (window.slot - memory.since[columns]) * window.period
+        sure = memory.blamed[columns] | (lasted >= DAY)
         for code in set(faults.tolist()):
             yield Verdict(cells[(faults == code) & sure], Status.SUSPECT, FAULTS[code])
             yield Caution(cells[(faults == code) & ~sure], Status.SUSPECT, FAULTS[code])

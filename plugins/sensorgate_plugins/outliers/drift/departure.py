@@ -11,6 +11,7 @@ from sensorgate_plugins.outliers.drift.neighbours import Relations
 OFFSET = "offset"
 DRIFT = "drift"
 LEAD_IN = 20  # readings needed before a fault, to tell where it began
+LONGEST_GAP = 30  # slots across which a step can still be seen
 CLEAN = 0.4  # of a step: the most that the readings on either side of it may move
 OWN = 0.6  # of a step away from the neighbours: the least that the series must have moved itself
 ABRUPT = 4  # times the steps just before
@@ -113,6 +114,7 @@ class Departure(NamedTuple):
         own = np.diff(self.series.values[:-2]) / -step
         calm = np.abs(steps) < CLEAN
         matches = (np.abs(steps[1:-1] - 1) < SAME_SIZE) & (own[1:-1] > OWN) & calm[:-2] & calm[2:]
+        matches &= np.diff(self.series.rows[:-2])[1:-1] <= LONGEST_GAP
         first = int(matches.nonzero()[0][-1]) + 2 if some(matches) else 0
         lead_in = self.series.status[max(0, first - 4) : first]
         return 0 if (lead_in == Status.SUSPECT).all() else first

@@ -8,7 +8,13 @@ from numpy.typing import NDArray
 from sensorgate.api import Bools, Floats, Ints, Status, Verdict, Window, per_series
 from sensorgate_plugins.outliers._peers import peers_in
 from sensorgate_plugins.outliers._readings import Series, known, median, some
-from sensorgate_plugins.outliers.drift.departure import DRIFT, LEAD_IN, OFFSET, Departure
+from sensorgate_plugins.outliers.drift.departure import (
+    DRIFT,
+    LEAD_IN,
+    LONGEST_GAP,
+    OFFSET,
+    Departure,
+)
 from sensorgate_plugins.outliers.drift.leeway import GRAINS, leeway, tolerance
 from sensorgate_plugins.outliers.drift.neighbours import Relations
 from sensorgate_plugins.outliers.drift.outcasts import Outcasts
@@ -19,7 +25,6 @@ SPREADS = 0.9  # ...and this
 SETTLING = 240  # slots after which a steady change is the new normal
 LONGEST_CLEARED = 2 * SETTLING  # a departure that lasted longer keeps its flags
 RECENT = 7  # readings
-LONGEST_GAP = 30  # slots across which a step can still be seen
 HABITUAL = 3.5  # steps in a history: a series that makes more is meant to
 MODEST = 3  # tolerances
 FADED = 0.4  # of a fault's height
@@ -36,6 +41,8 @@ class Faults(Relations, Outcasts):
     """A fading count."""
     step_size: Floats = per_series(0.0)
     fault: NDArray[np.int8] = per_series(np.int8(0))
+    blamed: Bools = per_series(False)
+    """The fault began with a clean step or has been ragged, as nothing real is."""
     since: Ints = per_series(0)
     height: Floats = per_series(0.0)
     """How far away the series was when its fault was found."""
@@ -91,6 +98,7 @@ class Case:
             yield series.caution(slice(ended.first, -2), Status.SUSPECT, ended.shape)
         elif not came_nearer and abs(after) > max(2 * scatter, self._leeway(series, after) / 2):
             yield self._open(series, len(away) - 2, OFFSET, after)
+            memory.blamed[column] = True
 
     def examine_slide(self) -> Iterator[Verdict]:
         """The last reading is too far from the neighbours: has that lasted, and who moved?"""
@@ -151,6 +159,7 @@ class Case:
     def _open(self, series: Series, first: int, shape: str, height: float) -> Verdict:
         self._memory.fault[self._column] = FAULTS.index(shape)
         self._memory.height[self._column] = height
+        self._memory.blamed[self._column] = False
         self._memory.since[self._column] = self._window.first_slot + series.rows[first]
         return series.caution(slice(first, None), Status.SUSPECT, shape)
 

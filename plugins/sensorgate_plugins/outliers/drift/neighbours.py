@@ -12,6 +12,9 @@ NEIGHBOURS = 7
 SAMPLES = 200  # rows that a fit reads
 FEWEST_SAMPLES = 30
 LEAST_FIT = 0.36  # the share of a series' variance that a neighbour must explain
+POOR_FIT = 0.7  # a series with no better one is searched for a fault that was missed
+CLOSE_FIT = 0.8  # what its field's median must then explain of its other readings
+STRAYED = 5  # times its median distance from that
 STEADY_SCATTER = 1 / 70  # of its level: the least scatter that a steady series is credited with
 LONGEST_PAUSE = 150  # slots between two fits of a group
 LEAVING = 2  # scatters
@@ -87,12 +90,15 @@ class Fitter:
 def _fit(window: Window, memory: Relations, group: Ints) -> None:
     kept = fading(window, memory.fitted_at[group], group)
     memory.fitted_at[group] = window.slot
-    values, sound, centre = _sample(window, memory, group)
-    samples = sound.sum(axis=0)
-    slope, intercept, fit = _lines(values, sound.astype(np.float64))
     fields = window.columns.field_id[group]
-    same_field = fields[:, None] == fields
-    fit[~same_field] = 0  # different quantities move together for a day, and then part
+    same_field = fields[:, None] == fields  # other quantities move with it for a day, and then part
+    readings = _sample(window, memory, group)
+    slope, intercept, fit, centre = _lines(readings, same_field)
+    misfits = (fit.max(axis=1) < POOR_FIT) & (same_field.sum(axis=1) > 2)
+    if len(mended := _drop_missed_faults(readings, fields, misfits)):
+        kept[mended] = 0
+        slope, intercept, fit, centre = _lines(readings, same_field)
+    samples = counts(readings.T)
 
     # Series that only jitter about a level correlate with nothing, but show that nothing happened.
     steady = _are_steady(memory, group) & (samples >= FEWEST_SAMPLES)
@@ -107,14 +113,14 @@ def _fit(window: Window, memory: Relations, group: Ints) -> None:
     chosen = np.arange(len(group))[:, None], best
     slope = np.where(_are_useful(fit[chosen]), slope[chosen], np.nan)
     intercept = intercept[chosen]
-    scatter = _scatter(np.where(sound, values, np.nan).astype(np.float32), best, slope, intercept)
+    scatter = _scatter((readings - centre).astype(np.float32), best, slope, intercept)
     scatter = np.maximum(scatter, steady * STEADY_SCATTER * np.abs(centre))
 
     # A series that is on its way out skips one fit, or its lines would follow a slow drift.
     leaving = np.abs(memory.away[group]) > LEAVING * memory.scatter[group]
     leaving &= ~memory.put_off[group] & (kept > 0)
     memory.put_off[group] = leaving
-    needed = np.where(np.isnan(memory.centre[group]), 0, len(values) // 5)
+    needed = np.where(np.isnan(memory.centre[group]), 0, len(readings) // 5)
     ready = (samples >= np.maximum(needed, FEWEST_SAMPLES)) & ~leaving
 
     columns = group[ready]
@@ -127,16 +133,35 @@ def _fit(window: Window, memory: Relations, group: Ints) -> None:
     memory.scatter[columns] = np.fmax(scatter, kept * memory.scatter[group])[ready]
 
 
-def _sample(window: Window, memory: Relations, group: Ints) -> tuple[Floats, Bools, Floats]:
-    """Evenly spaced rows, centred and with 0 where unsound; which are sound; the centres."""
+def _sample(window: Window, memory: Relations, group: Ints) -> Floats:
+    """Evenly spaced rows, with NaN where there is no sound reading."""
     first = max(0, len(window) - HISTORY)
     end = len(window) - min(LAG, len(window) // 5)
     rows = slice(first, end, -(-(end - first) // SAMPLES))
     slots = np.arange(window.first_slot, window.slot + 1)[rows, None]
     sound = (window.status[rows, group] == Status.MEASURED) & (slots >= memory.normal_from[group])
-    values = np.where(sound, window.values[rows, group].clip(-HUGE, HUGE), 0)
-    centre = values.sum(axis=0) / np.maximum(sound.sum(axis=0), 1)
-    return (values - centre) * sound, sound, centre
+    return np.where(sound, window.values[rows, group].clip(-HUGE, HUGE), np.nan)
+
+
+def _drop_missed_faults(readings: Floats, fields: Ints, misfits: Bools) -> list[int]:
+    """A fault that went unflagged spoils every line, and would so hide all later faults.
+
+    If a series that fits nobody follows its field's median closely but for a few readings, those
+    become NaN. Returns the series that were mended so.
+    """
+    mended = []
+    for field in set(fields[misfits].tolist()):
+        members = (fields == field).nonzero()[0]
+        swings = readings[:, members] - medians(readings.T[members])
+        apart = swings - medians(swings)[:, None]
+        apart = np.abs(apart - medians(apart.T))
+        close = apart <= STRAYED * medians(apart.T)
+        left = np.where(close, apart, 0) ** 2
+        follows = left.sum(axis=0) < (1 - CLOSE_FIT) * (np.where(close, swings, 0) ** 2).sum(axis=0)
+        for place in (follows & misfits[members]).nonzero()[0].tolist():
+            readings[~close[:, place], members[place]] = np.nan
+            mended.append(int(members[place]))
+    return mended
 
 
 def _are_steady(memory: Relations, group: Ints) -> Bools:
@@ -160,8 +185,14 @@ def _scatter(values: NDArray[np.float32], best: Ints, slope: Floats, intercept: 
     return quantiles(misses.T, 0.95)[0]
 
 
-def _lines(values: Floats, sound: Floats) -> tuple[Floats, Floats, Floats]:
-    """[target, source]: slope, intercept and share of variance explained, where both are sound."""
+def _lines(readings: Floats, allowed: Bools) -> tuple[Floats, Floats, Floats, Floats]:
+    """[target, source]: slope, intercept and share of variance explained; and each series' mean.
+
+    The lines are between the readings less those means, over the rows in which both are known.
+    """
+    sound = 1.0 - np.isnan(readings)
+    centre = np.nansum(readings, axis=0) / np.maximum(sound.sum(axis=0), 1)
+    values = np.nan_to_num(readings - centre)
     count = sound.T @ sound
     pairs = np.maximum(count, 1)
     mean = values.T @ sound / pairs
@@ -170,6 +201,6 @@ def _lines(values: Floats, sound: Floats) -> tuple[Floats, Floats, Floats]:
     slope = covariance / variance.T
     moves = variance > 1e-20
     usable = (count >= np.maximum(FEWEST_SAMPLES, count.diagonal()[:, None] / 3)) & moves & moves.T
-    fit = np.where(usable, slope * covariance / variance, 0)
+    fit = np.where(usable & allowed & (slope > 0), slope * covariance / variance, 0)
     np.fill_diagonal(fit, 0)
-    return slope, mean - slope * mean.T, fit
+    return slope, mean - slope * mean.T, fit, centre
