@@ -157,3 +157,35 @@ def test_a_decoder_that_does_not_work_stops_a_reclean_before_it_withdraws_anythi
     site.config = replace(site.config, streams={"lab": stream})
     with pytest.raises(UserError, match="uninstalled does not work"):
         site.reclean(last=4)
+
+
+def test_readings_with_no_time_of_their_own_keep_their_slots_from_any_start(site):
+    rng = random.Random(0)
+    site.configure(outliers=["sentinel", "spike"])
+    site.start()
+    for first in range(0, 120, 20):
+        messages = [
+            Incoming(f"s/{node}", b'{"t": %.2f}' % rng.gauss(20, 0.1), arrival, False)
+            for minute in range(first, first + 20)
+            for node, phase in (("a", 3), ("b", 30), ("c", 50))
+            for arrival in [START + 60 * minute + phase + rng.uniform(-4, 4)]
+            if rng.random() > 0.1
+        ]
+        site.take(messages)
+        site.compact()
+    for first in (0, 55, 70, 95):
+        revised = site.reclean(first, 110).get("revised", [])
+        assert [body for body in revised if body["observed"]] == []
+
+
+def test_a_sensor_at_the_half_period_is_not_shifted_by_a_later_start(site):
+    site.start()
+    for first in range(0, 100, 10):
+        # It began just before the half minute, and has since drifted just past it.
+        arrivals = {at: START + 60 * at + min(28 + at / 5, 32) for at in range(first, first + 10)}
+        site.take(
+            [Incoming("s/a", b'{"t": %d}' % at, time, False) for at, time in arrivals.items()]
+        )
+        site.compact()
+    assert site.values()[85] == (85, "measured")
+    assert site.reclean(80, 90, cause="annotation") == {}

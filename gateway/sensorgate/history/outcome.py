@@ -11,6 +11,7 @@ from sensorgate.config import Config
 from sensorgate.contracts.exchange import Outgoing
 from sensorgate.history.blocks import MADE, Slot, decode_slot, seconds
 from sensorgate.history.journal import decode_heading
+from sensorgate.history.pinning import placed_otherwise
 from sensorgate.history.reader import History, extent
 from sensorgate.history.resend import Progress, event_message, slot_message
 from sensorgate.history.settings import Settings
@@ -33,9 +34,9 @@ class Outcome:
         self._epoch = epoch
         self._span = span
         self._period = float(config.streams[task.stream].period)
-        self._placing = Settings.of(config).placing(task.stream)
+        placing = Settings.of(config).placing(task.stream)
         # A value that is derived from other nodes' changes with theirs.
-        self._widely = task.cause != "command" and any("derived" in key for key in self._placing)
+        self._widely = task.cause != "command" and any("derived" in key for key in placing)
         self._next = span.start
         """Everything before this has been compared."""
         self._raised: dict[tuple[str, str], Event] = {}
@@ -78,9 +79,7 @@ class Outcome:
     def _slots(self, history: History, holes: list[Span], through: float) -> Iterator[Progress]:
         stream = self._task.stream
         superseding = Superseding(self._epoch, holes, self._task.fields)
-        other_rules = {
-            key for key, each in history.settings().items() if each.placing(stream) != self._placing
-        }
+        other_rules = placed_otherwise(history, self._config, stream)
         query = "SELECT node, min(time), max(time) FROM slots WHERE time <= ? GROUP BY node"
         spans = {node: Span(*times) for node, *times in self._scratch.execute(query, [through])}
         for each in history.series(stream):

@@ -22,6 +22,7 @@ from sensorgate.engine import Engine, Placed
 from sensorgate.history import views
 from sensorgate.history.annotations import read_annotations
 from sensorgate.history.outcome import Outcome
+from sensorgate.history.pinning import Pinning
 from sensorgate.history.placing import Placing
 from sensorgate.history.reader import History, InputPart
 from sensorgate.history.resend import Progress
@@ -52,6 +53,7 @@ def reclean(config: Config, task: Task, epoch: str, known: Sequence[Record]) -> 
     engine.annotate(read_annotations(config.state_dir), announce=False)
     with scratch_database() as scratch:
         outcome = Outcome(scratch, config, task, epoch, span)
+        pinning = Pinning(config, task.stream)
         sorting = _Sorting(scratch, needed)
         stretch = _SLOTS_A_STRETCH * stream.period
         stretch_ends = math.inf
@@ -63,6 +65,7 @@ def reclean(config: Config, task: Task, epoch: str, known: Sequence[Record]) -> 
                 engine.continue_totals(task.stream, _totals(config, task.stream, readings[0].time))
                 stretch_ends = max(readings[0].time, span.start) + stretch
             for reading in readings:
+                pinning.pin(reading)
                 engine.take(reading)
             outcome.add(engine.drain())
             settled = readings[-1].time - reach(stream)
