@@ -190,6 +190,18 @@ def test_late_readings_show_that_a_thaw_has_lasted():
     assert site.until(33).alarms() == [("raised", 20)]
 
 
+def test_late_readings_show_that_two_openings_were_no_thaw():
+    site = freezer({"for": "10m"}, timestamps="device")
+    for minute in range(10):
+        stamped(site, minute, minute, -10 if minute == 9 else -20)
+    stamped(site, 16, 16, -10)
+    for minute in range(10, 16):
+        stamped(site, 16.2, minute, -19)
+    for minute in range(17, 24):
+        stamped(site, minute, minute, -10 if minute < 21 else -20)
+    assert site.finish().alarms() == []
+
+
 @pytest.mark.parametrize(("lasting", "raised"), [("0s", 35), ("5m", 40)])
 def test_a_thaw_in_the_brokers_backlog_gets_its_own_times(lasting, raised):
     site = freezer({"for": lasting}, durable=True).play(COLD).until(29.5)

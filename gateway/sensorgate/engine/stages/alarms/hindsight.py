@@ -12,15 +12,16 @@ from sensorgate.engine.state.shared import State
 
 
 def look_back(state: State, alarm: AlarmConfig, watch: Watch, column: int, slots: set[int]) -> None:
-    news = {
-        time: slot
-        for slot in slots
-        for time, value in real_samples(state, slot, column)
-        if alarm.is_beyond(value) and not watch.knows(time)
-    }
+    board = state.shared(AlarmBoard)
+    news: dict[float, int] = {}
+    for slot in sorted(slots):
+        for time, value in real_samples(state, slot, column):
+            if not alarm.is_beyond(value):
+                _interrupt(board, watch, time)
+            elif not watch.knows(time):
+                news[time] = slot
     if not news:
         return
-    board = state.shared(AlarmBoard)
     for excursion in _excursions(state, alarm, column, min(news.values())):
         if not any(map(excursion.covers, news)):
             continue
@@ -33,6 +34,18 @@ def look_back(state: State, alarm: AlarmConfig, watch: Watch, column: int, slots
             excursion.cleared = max(watch.calm, excursion.raised)
         if not watch.knows_of(excursion):
             board.add_late(watch, excursion)
+
+
+def _interrupt(board: AlarmBoard, watch: Watch, time: float) -> None:
+    """A calm reading shows that a pending excursion has not lasted as long as it seemed."""
+    watch.calm = max(watch.calm, time)
+    if watch.current is None or watch.is_raised or time < watch.current.since:
+        return
+    if time < watch.latest:
+        watch.current.since = watch.latest
+        board.store(watch)
+    else:
+        board.end(watch, time)
 
 
 def _excursions(state: State, alarm: AlarmConfig, column: int, slot: int) -> list[Excursion]:
