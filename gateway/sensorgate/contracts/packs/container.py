@@ -29,7 +29,7 @@ _COMMON_TEXT = (
     b',"clock":"device"},"fields":{"},"quality":{}}'
 )
 # On so few numbers, LZMA's adaptive coder does a tenth better than Huffman codes.
-_FILTERS = [{"id": lzma.FILTER_LZMA2, "dict_size": 2**18, "lc": 0, "lp": 0, "pb": 0}]
+_FILTERS = [{"id": lzma.FILTER_LZMA2, "dict_size": 2**18, "lc": 1, "lp": 0, "pb": 0}]
 _FOR_EACH_MESSAGE = Meta(max_length=MAX_MESSAGES)
 _LONGEST_NUMBER = 70  # bits
 
