@@ -27,9 +27,9 @@ class Rule(IntEnum):
     FIRST = auto()
     """A series' first: the first of the series before it with the same path."""
     ESTIMATE = auto()
-    """As SERIES, but it is not remembered, since it does not keep to the sensor's steps."""
+    """The last value of its series. It predicts no reading, as it is off the sensor's steps."""
     LOW = auto()
-    """The estimate that it bounds."""
+    """The estimate that it bounds, less the last such margin."""
     HIGH = auto()
     """As far above the estimate as LOW is below."""
 
@@ -45,6 +45,10 @@ class Predictor:
         self._settle = settle
         self._plans: dict[Shape, list[Step]] = {}
         self._clock = 0
+        self._margins: dict[Hashable, int] = {}
+        """How far the last low was below its estimate, for a series and for a path."""
+        self._estimates: dict[Hashable, int] = {}
+        """The last estimate of each series that has had no reading since."""
         self._offsets: dict[Hashable, int] = {}
         self._last: dict[Hashable, int] = {}
         """For a series, its last reading. For a path, the first reading of its newest series."""
@@ -67,19 +71,25 @@ class Predictor:
                 number = self._settle(rule, (rule, path), self._clock + offset)
                 self._offsets[series] = number - self._clock
             elif rule is Rule.LOW:
-                number = lows[path] = self._in_column(rule, path, estimates.get(path, 0))
+                estimate = estimates.get(path, 0)
+                margin = self._margins.get(series, self._margins.get(path, 0))
+                number = lows[path] = self._in_column(rule, path, estimate - margin)
+                self._margins[series] = self._margins[path] = estimate - number
             elif rule is Rule.HIGH:
                 mirrored = 2 * estimates.get(path, 0) - lows.get(path, 0)
                 number = self._in_column(rule, path, mirrored)
             elif rule is Rule.ESTIMATE:
                 known = self._last.get(series, self._last.get(path, 0))
-                number = estimates[path] = self._in_column(rule, path, known)
+                number = self._in_column(rule, path, self._estimates.get(series, known))
+                self._estimates[series] = estimates[path] = number
             elif series in self._last:
                 number = self._settle((rule, path), series, self._last[series])
                 self._last[series] = number
+                self._estimates.pop(series, None)
             else:
                 number = self._in_column(Rule.FIRST, path, self._last.get(path, 0))
                 self._last[series] = self._last[path] = number
+                self._estimates.pop(series, None)
             numbers.append(number)
         return numbers
 
