@@ -244,3 +244,10 @@ def test_changes_of_health_are_logged_once_each():
     assert changes == [("online", "offline"), ("offline", "online")]
     topics = {topic for kind, topic, _ in site.messages if kind == "event"}
     assert topics == {"sensorgate/event/lab/a"}
+
+
+def test_a_new_period_raises_and_announces_nothing_again():
+    site = freezer(durable=True).annotate("note", 0, note="installed").play([-10, -10]).until(3)
+    site.restart(period="30s").play([-10, -10, -20], 4).finish()
+    assert site.alarms() == [("raised", 0), ("cleared", 6)]
+    assert len(site.events("annotation")) == 1

@@ -1,5 +1,7 @@
 import random
+import re
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -132,3 +134,11 @@ def test_any_text_is_either_read_or_refused():
         except ValueError:
             continue
     assert read > 50
+
+
+@pytest.mark.parametrize("page", ["calibration.md", "alarms.md"])
+def test_the_manuals_examples_load(page):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+    examples = re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)
+    assert examples
+    assert all(parse_config(example).streams for example in examples)
