@@ -30,8 +30,10 @@ COMMANDS = {
 
 def _added_commands() -> dict[str, click.Command]:
     """Those of other packages. Looking for them is slow, so it is done only when it is needed."""
-    from sensorgate.plugin_host.hooks import hooks
+    from sensorgate.plugin_host.hooks import hooks, others_have_hooks
 
+    if not others_have_hooks():
+        return {}
     return {
         command.name: command
         for _, commands in hooks().gather("sensorgate_commands")

@@ -76,5 +76,10 @@ def hooks() -> Hooks:
     return Hooks()
 
 
+def others_have_hooks() -> bool:
+    """Found without importing any, since even ours would bring numpy in."""
+    return any(package_of(entry) != PROJECT for entry in entry_points(group=GROUP))
+
+
 def package_of(entry: EntryPoint) -> str:
     return entry.dist.name if entry.dist else entry.module
