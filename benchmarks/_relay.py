@@ -1,4 +1,7 @@
-"""The least that a gateway on paho can do: parse each message and publish it again. Takes the broker's port."""
+"""The least that a gateway on paho can do: parse each message and publish it again.
+
+Takes the broker's port.
+"""
 
 import json
 import socket

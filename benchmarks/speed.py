@@ -1,6 +1,7 @@
 """CPU, memory, latency and disk wear of the daemon, with default settings, on simulated sensors.
 
-It starts its own Mosquitto on loopback. Name the measurements to take; by default it takes all but `large` and `soak`.
+It starts its own Mosquitto on loopback. Name the measurements to take; by default it takes all but
+`large` and `soak`.
 """
 
 import argparse
@@ -23,12 +24,13 @@ from sensorgate.config import Broker
 from sensorgate.contracts.times import parse_time
 from sensorgate.mqtt import Session
 
+# The mean and the typical step of each.
 FIELDS = {
     "soil": (31, 0.05),
     "air": (17, 0.04),
     "light": (9000, 25),
     "level": (240, 0.3),
-}  # mean and typical step
+}
 LOSS = 0.05
 FULL_WINDOW = 1520  # slots
 REPLAY = {"topics": ["field/{node}"], "period": 60, "clock": "data"}
@@ -36,15 +38,19 @@ BEGIN = 1_780_000_020
 
 
 class Sensors:
-    """Nodes whose four fields follow a shared walk and one of their own, and that lose one message in twenty."""
+    """Nodes whose four fields follow a shared walk and one of their own, and that lose one message
+    in twenty.
+    """
 
     def __init__(self, nodes):
-        self.nodes, self.slot = nodes, 0
+        self.nodes = nodes
+        self.slot = 0
         self._random = np.random.default_rng(1)
         self._walks = np.zeros((nodes, len(FIELDS)))
 
     def next(self, timed=True):
-        random, (means, steps) = self._random, np.array(list(FIELDS.values())).T
+        random = self._random
+        means, steps = np.array(list(FIELDS.values())).T
         self._walks += random.normal(size=len(FIELDS)) + random.normal(0, 0.4, self._walks.shape)
         rows = (
             (means + steps * (self._walks + random.normal(0, 0.25, self._walks.shape)))
@@ -66,8 +72,13 @@ class Trial:
     """A running gateway and the sensors that feed it."""
 
     def __init__(self, gateway, broker, session, sensors):
-        self.gateway, self.broker, self.sensors, self._session = gateway, broker, sensors, session
-        self.processes, self.sent, self.peak = gateway.family(), 0, 0
+        self.gateway = gateway
+        self.broker = broker
+        self.sensors = sensors
+        self._session = session
+        self.processes = gateway.family()
+        self.sent = 0
+        self.peak = 0
 
     def cpu(self):
         return sum(sum(process.cpu_times()[:2]) for process in self.processes)
@@ -82,8 +93,12 @@ class Trial:
         return now
 
     def flood(self, slots):
-        """Send as fast as the gateway takes it, and wait until all is out. Returns how many messages that was."""
-        before, checked = self.sent, self.sent
+        """Send as fast as the gateway takes it, and wait until all is out.
+
+        Returns how many messages that was.
+        """
+        before = self.sent
+        checked = self.sent
         for _ in range(slots):
             for topic, payload in self.sensors.next():
                 self._session.publish(topic, payload)
@@ -96,7 +111,8 @@ class Trial:
 
     def trickle(self, seconds, timed):
         """One slot's messages each second, evenly spread."""
-        before, start = self.sent, time.monotonic()
+        before = self.sent
+        start = time.monotonic()
         for second in range(seconds):
             for topic, payload in self.sensors.next(timed):
                 phase = int(topic.rpartition("-")[2]) / self.sensors.nodes
@@ -147,7 +163,9 @@ def relay(parent):
         )
         try:
             wait_for(lambda: output.messages)
-            before, sensors, sent = sum(process.cpu_times()[:2]), Sensors(250), 0
+            before = sum(process.cpu_times()[:2])
+            sensors = Sensors(250)
+            sent = 0
             with Session(Broker(url=broker.url)) as session:
                 while sent < 30_000:
                     for topic, payload in sensors.next():
@@ -162,19 +180,25 @@ def relay(parent):
 def throughput(parent, nodes=250, **settings):
     with trial(parent, nodes, **settings) as run:
         run.flood(FULL_WINDOW)
-        before, count = run.cpu(), run.flood(75_000 // nodes)
+        before = run.cpu()
+        count = run.flood(75_000 // nodes)
         cost = (run.cpu() - before) / count
-        return f"{nodes * len(FIELDS)} series: {cost * 1e6:.0f} µs a message, at most {run.peak:.0f} MB"
+        series = nodes * len(FIELDS)
+        return f"{series} series: {cost * 1e6:.0f} µs a message, at most {run.peak:.0f} MB"
 
 
 def live(parent, seconds=60):
-    """On the wall clock, where each message wakes the gateway and each slot has few readings to share its cost."""
+    """On the wall clock, where each message wakes the gateway and each slot has few readings to
+    share its cost.
+    """
     stream = {"topics": REPLAY["topics"], "period": 1}
     with trial(parent, 20, stream) as run, Listener(run.broker, "sensorgate/clean/#") as output:
         run.trickle(10, timed=False)
-        before, seen = run.cpu(), len(output.messages)
+        before = run.cpu()
+        seen = len(output.messages)
         count = run.trickle(seconds, timed=False)
-        share, memory = (run.cpu() - before) / seconds, run.memory()
+        share = (run.cpu() - before) / seconds
+        memory = run.memory()
         # A slot closes one period after its time.
         delays = [
             each.arrival - parse_time(json.loads(each.payload)["time"]) - 1
@@ -182,7 +206,8 @@ def live(parent, seconds=60):
         ]
     return (
         f"{count / seconds:.0f} messages a second: {share:.1%} of a core, {memory:.0f} MB; "
-        f"output leaves {statistics.median(delays):.2f} s after its slot closes, at worst {max(delays):.2f} s"
+        f"output leaves {statistics.median(delays):.2f} s after its slot closes, "
+        f"at worst {max(delays):.2f} s"
     )
 
 
@@ -191,9 +216,11 @@ def wear(parent, seconds=60):
     for commit in ("1s", "10s"):
         with trial(parent, 20, storage={"commit": commit}) as run:
             run.flood(FULL_WINDOW)
-            before, count = run.written(), run.trickle(seconds, timed=True)
+            before = run.written()
+            count = run.trickle(seconds, timed=True)
             figures.append(
-                f"{(run.written() - before) / count:.0f} bytes a message with a commit every {commit}"
+                f"{(run.written() - before) / count:.0f} bytes a message "
+                f"with a commit every {commit}"
             )
     return "; ".join(figures)
 
@@ -219,7 +246,8 @@ def soak(parent):
                 sum(file.stat().st_size for file in run.gateway.state_dir.glob("store.db*")) / 1e6
             )
             figures.append(
-                f"after {run.sent} messages, {run.memory():.0f} MB of memory and {stored:.0f} MB stored"
+                f"after {run.sent} messages, {run.memory():.0f} MB of memory "
+                f"and {stored:.0f} MB stored"
             )
     return "\n         ".join(figures)
 

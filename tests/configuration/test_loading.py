@@ -1,4 +1,6 @@
-"""A configuration is read as people write it, or refused with file, line, cause and the nearest name."""
+"""A configuration is read as people write it, or refused with file, line, cause and the nearest
+name.
+"""
 
 from pathlib import Path
 
@@ -177,7 +179,8 @@ def test_durations(text, seconds):
     assert Duration.parse(text) == seconds == Duration.parse(str(Duration(seconds)))
 
 
-WORDS = """streams lab topics period fields range use imputer aggregators summary every preset tasmota source url
+WORDS = """streams lab topics period fields range use imputer
+aggregators summary every preset tasmota source url
 dashboard positions nodes timezone 30s 0 -1 ~ no 'a/#' .nan ''"""
 words = st.sampled_from(WORDS.split())
 flow = st.recursive(

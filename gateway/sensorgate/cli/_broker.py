@@ -62,7 +62,9 @@ def broker_options(command: Callable[..., None]) -> Callable[..., None]:
 def listening(
     broker: Broker, filters: Iterable[str], seconds: float
 ) -> Iterator[Iterator[list[Captured]]]:
-    """Subscribes, then gives batches of messages, some empty, until the time is up or the user interrupts."""
+    """Subscribes, then gives batches of messages, some empty, until the time is up or the user
+    interrupts.
+    """
     with Session(broker) as session, _interruption() as stop:
         session.subscribe(filters)
         end = time.monotonic() + seconds

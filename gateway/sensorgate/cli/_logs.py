@@ -1,4 +1,6 @@
-"""One line an event on standard error: with a time and colours on a terminal, with a priority in the journal."""
+"""One line an event on standard error: with a time and colours on a terminal, with a priority in
+the journal.
+"""
 
 import contextlib
 import logging
@@ -10,7 +12,8 @@ from typing import Any
 
 from sensorgate.contracts.errors import printable
 
-# structlog would load rich for a renderer that is not used here, which costs the daemon 4 MB for life.
+# structlog would load rich for a renderer that is not used here, which costs the daemon 4 MB for
+# life.
 _hidden = sys.modules.setdefault("rich", None) is None  # type: ignore[arg-type]
 import structlog  # noqa: E402
 
@@ -43,11 +46,9 @@ class _Renderer:
         self.colour = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
 
     def __call__(self, _: Any, __: str, entry: MutableMapping[str, Any]) -> str:
-        level, event, trace = (
-            entry.pop("level"),
-            printable(str(entry.pop("event"))),
-            entry.pop("exception", None),
-        )
+        level = entry.pop("level")
+        event = printable(str(entry.pop("event")))
+        trace = entry.pop("exception", None)
         details = [
             f"{self._paint('2', key + '=')}{_value(value)}"
             for key, value in entry.items()

@@ -21,14 +21,15 @@ def command(path: Path) -> None:
     config = load_config(path)
     click.echo(f"{path} is valid.")
     for name, stream in config.streams.items():
-        click.echo(
-            f"  {name}: {', '.join(stream.topics)} every {stream.period}, decoded by {stream.decoder.use}"
-        )
+        topics = ", ".join(stream.topics)
+        click.echo(f"  {name}: {topics} every {stream.period}, decoded by {stream.decoder.use}")
+    if config.gateways:
+        click.echo(f"  It collects {', '.join(config.gateways)}")
     _warn_of_missing_secrets(config)
 
 
 def _warn_of_missing_secrets(config: Config) -> None:
-    """No error, since the gateway may run on another machine, as another user or with other variables."""
+    """No error, since the gateway may run on another machine, or as another user."""
     readers: list[Callable[[], object]] = [
         partial(check_access, broker) for broker in (config.source, config.upstream) if broker.url
     ]

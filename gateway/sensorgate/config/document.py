@@ -1,6 +1,7 @@
 """Reads YAML into typed sections, keeping the line of every mistake."""
 
 import re
+from math import isnan
 from pathlib import Path
 from typing import Any
 
@@ -220,7 +221,7 @@ def _number(text: str, kind: inspect.IntType | inspect.FloatType) -> float:
         number = int(text) if whole else float(re.sub(r"\.inf$", "inf", text.lower()))
     except ValueError:
         raise ValueError(f"'{text}' is not a {'whole ' * whole}number") from None
-    if number != number:
+    if isinstance(number, float) and isnan(number):
         raise ValueError(f"'{text}' is not a number")
     number = number if whole else max(-1e308, min(number, 1e308))  # JSON has no infinity
     limits = msgspec.structs.asdict(kind)

@@ -37,7 +37,7 @@ def readings_of(decoder: Decoder, message: Message) -> list[Reading]:
             or not isinstance(reading.time, _TIMES)
         ):
             raise TypeError(
-                "decode() must give Reading objects, with a dict of fields and text or a number as time"
+                "decode() must give Readings, with a dict of fields, and text or a number as time"
             )
         if not 0 <= reading.age < 1e10 or not (
             reading.node is None or isinstance(reading.node, str)

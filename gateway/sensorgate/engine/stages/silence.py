@@ -174,9 +174,7 @@ class Silence(Stage):
             hold_newest(window, previous, held, closing.reason)
 
     def _is_expected(self, age: Ints) -> Bools:
-        """Which series should have had a reading: not a passer-by's, nor a slow one before its
-        turn.
-        """
+        """Which series should have reported: no passer-by's, and no slow one before its turn."""
         state = self.state
         stride = state.strides()
         expected = is_due(age, stride, state.rates.slack)

@@ -86,5 +86,6 @@ class Rates(Memory):
 
 def is_due(age: Ints, stride: Ints, slack: Counts) -> Bools:
     """Whether a reading should have come in this slot, `age` slots after the last."""
-    due: Bools = (age > slack) & ((age - slack) % stride == 0)
+    waited = age - np.minimum(slack, stride - 1)
+    due: Bools = (waited > 0) & (waited % stride == 0)
     return due
