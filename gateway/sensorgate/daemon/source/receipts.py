@@ -62,6 +62,7 @@ class Receipts:
             self._await(receipt, self._repeats.get(number, number))
         self._forget_before(self.count)
         self._renumbered = None
+        self._ids_seen = bytearray(2**16)  # spares a search for each of many redeliveries
         if not session_present:
             self.expect_no_more()
 
@@ -79,7 +80,8 @@ class Receipts:
             new = False
         else:
             # NATS also sends again on the same connection, when an acknowledgement is slow.
-            new = not (duplicate and receipt in self._open)
+            new = not (duplicate and self._ids_seen[mid] and receipt in self._open)
+        self._ids_seen[mid] = True
         self._open.append(receipt)
         self.count += 1
         return new
