@@ -8,9 +8,12 @@ import sys
 from contextlib import contextmanager, suppress
 
 import psutil
+import pytest
 from playwright.sync_api import expect
 
 from brokers import HOST, PATIENCE, wait_for
+from sensorgate.contracts.errors import UserError
+from sensorgate.tools.demo.show import run
 
 NUMBER = r"\d+\.\d\d"
 
@@ -69,19 +72,22 @@ def test_faults_are_mended_in_the_output_and_the_browser_despite_a_busy_port(tmp
                 lambda line=line: line + log.read_text(),
             )
 
-        page.goto(
-            re.search(r"http://\S+", log.read_text())[0]
-            + "#node=cucumbers&field=humidity&slots=600"
-        )
-        expect(page.locator(".node")).to_have_count(8)
-        expect(page.locator("#plot .replacements text").first).to_have_text("655.35")
-        expect(page.locator("#plot path.band")).to_have_attribute("d", re.compile("M"))
+        page.goto(re.search(r"http://\S+", log.read_text())[0])
+        expect(page.locator("#attention")).to_contain_text("stores / apples too_warm raised")
+        page.locator("#attention").get_by_text("stores / seeds").click()
+        expect(page.locator("#readout")).to_contain_text("the sensor sent -127")
+        expect(page.locator("#calendar a.day").nth(3)).to_be_visible()
+        page.locator("#tabs").get_by_text("greenhouse").click()
+        expect(page.locator(".node", has_text="dew_point")).to_have_count(8)
+        page.locator("#tabs").get_by_text("Gateway").click()
         expect(page.locator("#rejections")).to_contain_text("greenhouse/lettuce")
-        expect(page.locator("#plugins")).to_contain_text("auto")
-        expect(page.locator("#verdict")).to_have_text("Running")
-        page.get_by_role("button", name="utilities").click()
-        expect(page.locator("#series-name")).to_have_text("pump")
         process.terminate()
+
+
+def test_a_missing_broker_names_the_command_that_installs_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "amqtt", None)
+    with pytest.raises(UserError, match=r"pip install 'sensorgate\[demo\]'"):
+        run(0, 0)
 
 
 def test_a_terminal_gets_a_table_and_ctrl_c_stops_everything(tmp_path):

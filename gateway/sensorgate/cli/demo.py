@@ -17,6 +17,7 @@ from sensorgate.tools.demo.show import run
 def command(port: int, seconds: float | None) -> None:
     """Watch simulated faulty sensors being cleaned.
 
-    Starts a broker, a greenhouse of sensors and the gateway, all on loopback, and leaves nothing behind.
+    Starts a broker, a farm's sensors with four days of past, and the gateway, all on loopback.
+    It leaves nothing behind.
     """
     run(port, seconds)

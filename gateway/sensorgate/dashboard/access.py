@@ -11,8 +11,9 @@ from sensorgate.config.access import is_loopback
 SAFETY_HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "no-referrer",
@@ -27,14 +28,14 @@ class Refusal(Exception):
 
 
 class Access:
-    """The token travels in a header and never in a cookie, so a browser cannot be tricked into sending it."""
+    """The token travels in a header, since a browser can be tricked into sending a cookie."""
 
     def __init__(self, settings: Dashboard) -> None:
         self._token = settings.token()
         self._hosts = {_hostname(host) for host in settings.hosts} - {""}
 
     def check_host(self, headers: Message) -> None:
-        """Under DNS rebinding a stranger's page shares our origin, but it cannot hide its name, nor know the token."""
+        """Under DNS rebinding a stranger's page shares our origin, but cannot hide its name."""
         host = _hostname(headers.get("Host", "localhost"))
         if not (self._token or is_loopback(host) or host in self._hosts):
             raise Refusal(

@@ -6,7 +6,9 @@ import socketserver
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any
@@ -30,21 +32,19 @@ _TOO_MANY = b"HTTP/1.0 503 Too many connections\r\nRetry-After: 5\r\nContent-Len
 log = structlog.get_logger()
 
 
-def serve(
-    settings: Dashboard, probe: Probe, installation: Installation | None = None
-) -> "Listener":
+def serve(settings: Dashboard, probe: Probe, installation: Installation) -> "Listener":
     """Start serving in the background. A port that cannot be had is logged and tried again."""
-    return Listener(settings, probe)
+    return Listener(settings, partial(Site, settings, probe, installation))
 
 
 class Listener:
     url: str | None
     """None until it is listening."""
 
-    def __init__(self, settings: Dashboard, probe: Probe) -> None:
+    def __init__(self, settings: Dashboard, make_site: Callable[[], Site]) -> None:
         self.url = None
         self._settings = settings
-        self._probe = probe
+        self._make_site = make_site
         self._closed = threading.Event()
         self._lock = threading.Lock()
         self._server: _Server | None = None
@@ -62,6 +62,7 @@ class Listener:
                 server.socket.shutdown(socket.SHUT_RDWR)
             server.shutdown()
             server.server_close()
+            server.site.close()
 
     def _run(self) -> None:
         if server := self._bind_patiently():
@@ -76,9 +77,7 @@ class Listener:
             try:
                 with self._lock:
                     if not self._closed.is_set():
-                        self._server = _Server(
-                            self._settings.address, Site(self._settings, self._probe)
-                        )
+                        self._server = _Server(self._settings.address, self._make_site())
                     return self._server
             except (OSError, UserError) as error:
                 if (cause := getattr(error, "strerror", None) or str(error)) != logged:

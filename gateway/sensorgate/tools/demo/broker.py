@@ -11,7 +11,7 @@ from functools import partial
 
 @contextmanager
 def embedded_broker(listener: socket.socket) -> Iterator[None]:
-    """Serve on a socket that is already listening, so that no client is refused while the broker starts."""
+    """Serve on a socket that already listens, so that no client is refused during the start."""
     stop = threading.Event()
     thread = threading.Thread(
         target=lambda: asyncio.run(_serve(listener, stop)), name="broker", daemon=True

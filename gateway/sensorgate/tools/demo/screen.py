@@ -1,4 +1,4 @@
-"""Raw and cleaned values, side by side: a live table in a terminal, and plain lines anywhere else."""
+"""Raw and cleaned values side by side: a live table in a terminal, and plain lines elsewhere."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -35,14 +35,10 @@ class Cell(NamedTuple):
         quality = payload.get("quality", {}).get(field, {})
         status = quality.get("status", "missing" if value is None else "measured")
         raw = value if status in ("measured", "suspect") else quality.get("raw")
-        interval = (
-            f"{quality['low']:g} to {quality['high']:g}" if quality.get("low") is not None else None
-        )
-        remark = (
-            ""
-            if status == "measured"
-            else ", ".join(filter(None, (status, quality.get("reason"), interval)))
-        )
+        remarks = [status, quality.get("reason")]
+        if quality.get("low") is not None:
+            remarks.append(f"{quality['low']:g} to {quality['high']:g}")
+        remark = "" if status == "measured" else ", ".join(filter(None, remarks))
         return cls(_number(raw), _number(value), status, remark)
 
 

@@ -1,4 +1,4 @@
-"""A greenhouse of cheap sensors. What they send depends only on the second, counted from the end of the history."""
+"""A greenhouse of cheap sensors. What they send depends only on the second since the start."""
 
 import json
 import math
@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
 
-HISTORY = 200
+HISTORY = 300  # seconds before the start, which fill the first plot
 HUMIDITY_ERROR = 655.35
 POWER_ON_TEMPERATURE = 85.0
-SPIKE = 14
+SPIKE = 14  # °C
+# Seconds. The weak battery goes through this again and again.
 BATTERY_LIFE = 300
-BATTERY_FADES, BATTERY_DIES, BATTERY_CHANGED = -30, 35, 80
+BATTERY_FADES = -30
+BATTERY_DIES = 35
+BATTERY_CHANGED = 80
 
 
 @dataclass(frozen=True)
@@ -86,17 +89,15 @@ def _sun(second: int) -> float:
 
 
 def _reading(sensor: Sensor, second: int) -> dict[str, float] | None:
-    age = (
-        (second - BATTERY_FADES) % BATTERY_LIFE + BATTERY_FADES
-        if sensor.weak_battery
-        else BATTERY_CHANGED
-    )
+    age = BATTERY_CHANGED
+    if sensor.weak_battery:
+        age = (second - BATTERY_FADES) % BATTERY_LIFE + BATTERY_FADES
     if second in (sensor.dropout or ()) or BATTERY_DIES <= age < BATTERY_CHANGED:
         return None
     noise = Random(f"{sensor.name} {second}")
     warming = sensor.sunniness * _sun(second)
     temperature = sensor.warmth + warming + noise.gauss(0, 0.05)
-    humidity = 115 - 2.4 * (sensor.warmth + warming) + noise.gauss(0, 0.2)
+    humidity = round(115 - 2.4 * (sensor.warmth + warming) + noise.gauss(0, 0.2), 1)
     battery = 3.02
     if age < BATTERY_DIES:
         # As the voltage sags, the readings run hot and ragged.
@@ -109,7 +110,6 @@ def _reading(sensor: Sensor, second: int) -> dict[str, float] | None:
         temperature = POWER_ON_TEMPERATURE
     if second in (sensor.sentinel or ()):
         humidity = HUMIDITY_ERROR
-    humidity = humidity if humidity == HUMIDITY_ERROR else round(humidity, 1)
     return {
         "temperature": round(temperature, 2),
         "humidity": humidity,
