@@ -89,7 +89,7 @@ def test_kills_lose_nothing_and_count_nothing_twice(run, use, broker, other):
 
 
 def test_a_busy_source_is_kept_up_with_at_the_default_commit_interval(run, broker, other):
-    gateway = run(settings(broker, other, storage={"commit": "1s"}))
+    gateway = run(settings(broker, other, storage={"commit": "2s"}))
     began = time.monotonic()
     send(broker, range(700))
     counters = received(gateway, 2100)

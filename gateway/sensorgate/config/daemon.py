@@ -18,7 +18,8 @@ def default_state_dir() -> Path:
 
 class Storage(Section, frozen=True):
     outbox: Size = Size(500_000_000)
-    commit: Duration = Duration(1)
+    commit: Duration = Duration(2)
+    """Most of a card's wear is per commit. Longer would be felt in alarms and on dashboards."""
     archive: Size | None = None
     """Ignored: the history keeps the raw input. Configurations of version 0.1 may have it."""
 

@@ -27,6 +27,7 @@ from sensorgate.daemon.writer import Writer
 SPILL_BYTES = 1_000_000
 MOST_UNSAVED_BYTES = 8_000_000
 WORKER_GRACE = 1.0  # seconds that input waits for its result, beyond the commit interval
+SLOT_HEADSTART = 1.0  # seconds by which a slot that is due may cut the commit interval short
 LONGEST_SLEEP = 1.0  # seconds; the system clock is checked at least this often
 log = structlog.get_logger()
 
@@ -199,11 +200,16 @@ class Pipeline:
         if self.stopping or self.inbox.has_a_helping:
             return 0
         if not self.inbox.empty or any(part.wants_worker for part in self._writer.parts):
-            return self._next_work
+            return min(self._next_work, self._slot_due_at())
         self.supervisor.advanced_at = time.monotonic()
+        return self._slot_due_at()
+
+    def _slot_due_at(self) -> float:
         if self._engine_due is None:
             return math.inf
-        return max(self._next_work, time.monotonic() + self._engine_due - self.inbox.now())
+        headstart = SLOT_HEADSTART if self._storage.commit >= 2 * SLOT_HEADSTART else 0
+        due = time.monotonic() + self._engine_due - self.inbox.now()
+        return max(self._next_work - headstart, due)
 
     def _start_worker(self, now: float) -> float:
         """Returns when to look again."""
