@@ -2,7 +2,7 @@
 
 The time runs from published payloads to the commit, so it includes decoding them.
 
-    python benchmarks/sinks.py
+    python benchmarks/sinks.py [SLOTS]
 """
 
 import json
@@ -22,7 +22,7 @@ from sink_rig import make, slot
 
 NODES = 50
 FIELDS = ("temperature", "humidity", "pressure", "battery")
-SLOTS = 1000
+SLOTS = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
 
 
 def payloads(revision):

@@ -191,8 +191,14 @@ def test_every_quantity_in_every_unit_is_accepted(assistant):
         for index, names in enumerate(nodes):
             house.send(house.minute * 60, f"n{index}", **dict.fromkeys(names, 5))
         house.hear(**dict.fromkeys(flags, True))
-    house.forward()
-    wait_for(lambda: len(assistant.states()) == len(house.entities), "every entity")
+    publish(assistant.broker, house.retained.items(), retain=True)
+    count = len(house.entities)
+
+    def all_have_values():
+        states = [each["state"] for each in assistant.states().values()]
+        return len(states) == count and "unavailable" not in states
+
+    wait_for(all_have_values, "every entity", patience=180)
     assert complaints(assistant) == []
 
 
