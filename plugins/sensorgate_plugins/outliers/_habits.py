@@ -81,7 +81,7 @@ class Habits(Lasting):
     """It rests, and moves too seldom for its usual movement to be known."""
     unruly: Bools = per_series(False)
     """It may do almost anything, and no other node can say otherwise."""
-    rested: Floats = per_series(0.0)
+    rested: NDArray[np.float32] = per_series(np.float32(0))
     """1 when it last rested, and fading."""
     studied_at: Ints = per_series(0)
     study_after: Ints = per_series(0)

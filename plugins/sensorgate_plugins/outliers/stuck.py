@@ -83,7 +83,8 @@ class Stuck(Outlier):
     def detect(self, window: Window, fresh: Cells) -> Iterator[Verdict]:
         memory = self.memory
         cells = self._count_runs(window, among(fresh, peers_in(window.columns).periodic))
-        long = memory.run[cells.columns] >= SHORTEST_RUN
+        long = memory.run[cells.columns] >= memory.patience[cells.columns]
+        long |= memory.stuck[cells.columns]
         if not some(long):
             return
         cells = cells[long]
@@ -92,8 +93,7 @@ class Stuck(Outlier):
         if some(stuck):
             yield from self._flag(window, cells[stuck])
         resting = memory.value[columns] == memory.rests_at[columns]
-        patience = np.maximum(memory.patience[columns], resting * LONGEST_REVISION)
-        waiting = columns[~stuck & (memory.run[columns] >= patience)]
+        waiting = columns[~stuck & (memory.run[columns] >= resting * LONGEST_REVISION)]
         for column in dict.fromkeys(waiting[: allowance(window)].tolist()):
             series = Series.of(window, column, HISTORY)
             starts = np.append(0, np.diff(series.values).nonzero()[0] + 1)
@@ -115,9 +115,10 @@ class Stuck(Outlier):
         moved = columns[values != memory.value[columns]]
         memory.heard_at[columns] = slots
         memory.value[columns] = values
-        memory.run[moved] = 0
-        memory.stuck[moved] = False
-        memory.patience[moved] = memory.usual[moved]
+        if len(moved):
+            memory.run[moved] = 0
+            memory.stuck[moved] = False
+            memory.patience[moved] = memory.usual[moved]
         memory.run[columns] += 1
         return cells
 

@@ -24,7 +24,7 @@ GROUPS_FOR_A_FIT = 50  # one group in so many may be fitted in a slot
 
 class Relations(Habits):
     neighbour: NDArray[np.int32] = per_series(np.zeros(NEIGHBOURS, np.int32))
-    slope: Floats = per_series(np.full(NEIGHBOURS, np.nan))
+    slope: NDArray[np.float32] = per_series(np.full(NEIGHBOURS, np.nan, np.float32))
     """NaN where there is no such neighbour."""
     intercept: Floats = per_series(np.zeros(NEIGHBOURS))
     centre: Floats = per_series(np.nan)
@@ -128,7 +128,9 @@ def _fit(window: Window, memory: Relations, group: Ints) -> None:
     memory.slope[columns] = np.nan
     memory.neighbour[columns, :width] = group[best][ready]
     memory.slope[columns, :width] = slope[ready]
-    memory.intercept[columns, :width] = (intercept + centre[:, None] - slope * centre[best])[ready]
+    stored = memory.slope[columns, :width]  # rounded, which the intercept must make up for
+    through_centres = centre[ready, None] - stored * centre[best][ready]
+    memory.intercept[columns, :width] = intercept[ready] + through_centres
     memory.centre[columns] = centre[ready]
     memory.scatter[columns] = np.fmax(scatter, kept * memory.scatter[group])[ready]
 
