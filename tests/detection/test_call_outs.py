@@ -83,9 +83,10 @@ def test_each_dying_battery_stays_flagged_after_it_was_changed():
     assert states(site).count("faulty") >= 2
 
 
-def test_a_thaw_and_a_failed_cooler_are_no_call_outs():
+@pytest.mark.parametrize("slots", [4, 7, 12])
+def test_a_thaw_and_a_failed_cooler_are_no_call_outs(slots):
     table = weather(600, 4)
-    table[:, 0] += 11 * np.exp(-(((np.arange(600) - 480) / 7) ** 2))
+    table[:, 0] += 11 * np.exp(-(((np.arange(600) - 480) / slots) ** 2))
     table[540:, 1] += 8 * (1 - np.exp(-np.arange(60) / 15))
     site = Site().feed(table.round(2))
     assert site.flags(node=1)

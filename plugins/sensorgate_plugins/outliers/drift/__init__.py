@@ -28,7 +28,7 @@ from sensorgate_plugins.outliers.drift.neighbours import Fitter
 
 TURN = 4  # slots between two comparisons with the neighbours
 RAGGED_SLOTS = 16  # a series is ragged if in so many it has made...
-RAGGED_STEPS = 3  # ...this many large steps in each direction
+RAGGED_TURNS = 3  # ...this many turns from one large step into an opposite one
 
 
 class Drift(Outlier):
@@ -115,8 +115,8 @@ class Drift(Outlier):
         theirs = memory.large_step[memory.neighbour[columns, 0]] * memory.slope[columns, 0]
         large = np.fmin(memory.large_step[columns], 2 * theirs)
         steps = np.diff(window.values[-RAGGED_SLOTS:, columns], axis=0) / large
-        turns = np.minimum((steps > 1).sum(axis=0), (steps < -1).sum(axis=0))
-        memory.blamed[columns] |= turns >= RAGGED_STEPS
+        turns = (steps[1:] * steps[:-1] < -1).sum(axis=0)
+        memory.blamed[columns] |= turns >= RAGGED_TURNS
         # A smooth slide may be a thaw or the sun. But those are over in a day.
         lasted = (window.slot - memory.since[columns]) * window.period
         sure = memory.blamed[columns] | (lasted >= DAY)
