@@ -12,7 +12,7 @@ class Home(Rig):
 
     def __init__(self, settings=None, **stream):
         top = {"homeassistant": settings or True}
-        super().__init__(top, durable=True, **{"period": f"{PERIOD}s", **stream})
+        super().__init__(top, durable=True, **{"period": f"{PERIOD}s", "settle": 2, **stream})
         self.minute = 0
 
     def hear(self, node="a", times=1, **fields):

@@ -94,7 +94,7 @@ def test_a_fault_does_not_change_what_is_counted(fault, restart):
 
 
 def test_totals_that_always_come_late_still_show():
-    home = Home(fields=METER, timestamps="device", nodes={"a": {}}).wait(3)
+    home = Home(fields=METER, timestamps="device").wait(3)
     for minute in range(10):
         home.hear(time=T0 + minute * PERIOD, meter=100 + minute)
     assert home.values("meter")[-1] >= 108
