@@ -119,6 +119,16 @@ def test_help_imports_no_numpy():
     assert b"numpy" not in imports.stderr
 
 
+def test_the_worker_imports_nothing_that_only_the_gateway_needs():
+    """Together these would cost it 8 MB."""
+    code = (
+        "import sys, sensorgate.engine, sensorgate.daemon.worker.main;"
+        "import sensorgate.daemon.history.tap;"
+        "print(*{'asyncio', 'paho', 'rich', 'structlog'} & sys.modules.keys())"
+    )
+    assert not subprocess.check_output([sys.executable, "-c", code]).strip()
+
+
 def test_commands_that_import_numpy_start_no_threads_for_it():
     code = (
         "import os, sys, sensorgate.cli;"

@@ -83,7 +83,7 @@ class Store:
     def note(self, key: str) -> bytes | None:
         if key in self._unsaved_notes:
             return self._unsaved_notes[key]
-        return notes.read(self.db, key)
+        return notes.read(self.db, key, lambda: log.error("a damaged note is ignored", note=key))
 
     def set_note(self, key: str, value: bytes) -> None:
         """Inside a transaction the note is part of it. Outside, it is saved with the next."""

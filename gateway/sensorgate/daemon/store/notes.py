@@ -1,8 +1,7 @@
 """Notes: small values by name, each with a checksum."""
 
 import sqlite3
-
-import structlog
+from collections.abc import Callable
 
 from sensorgate.daemon.store.checksums import Damaged, seal, unseal
 
@@ -10,16 +9,17 @@ COMMITS = "commits"
 RECORD_SUMS = "record sums"
 RECEIPTS = "receipts"
 _IN_EVERY_COMMIT = (COMMITS, RECORD_SUMS, RECEIPTS)
-log = structlog.get_logger()
 
 
-def read(db: sqlite3.Connection, key: str) -> bytes | None:
+def read(
+    db: sqlite3.Connection, key: str, on_damage: Callable[[], object] = lambda: None
+) -> bytes | None:
     """None if there is no such note, or it is damaged."""
     row = db.execute("SELECT value FROM notes WHERE key = ?", [key]).fetchone()
     try:
         return unseal(key, row[0]) if row else None
     except Damaged:
-        log.error("a damaged note in the store is ignored", note=key)
+        on_damage()
         return None
 
 
