@@ -1,6 +1,6 @@
 """Everything that a plugin needs, and the only part of sensorgate that it may import."""
 
-from sensorgate.api.aggregators import Aggregate, Aggregator, Span
+from sensorgate.api.aggregators import Aggregate, Aggregator, Replaced, Several, Span
 from sensorgate.api.arrays import Bools, Floats, Ints
 from sensorgate.api.columns import Columns, Kind
 from sensorgate.api.decoding import (
@@ -82,7 +82,9 @@ __all__ = [
     "Quantity",
     "Reading",
     "Rejected",
+    "Replaced",
     "Request",
+    "Several",
     "Sink",
     "Slot",
     "Span",
