@@ -194,8 +194,11 @@ def test_retained_messages_are_restored_to_a_broker_that_lost_them(run, use, bro
 def test_a_source_that_loses_our_session_is_subscribed_to_again(run, use, broker, cloud):
     output = use(Listener(cloud))
     gateway = run(settings(broker, cloud, LIVE)).ready()
-    publish(broker, [("sensors/a", {"level": 1.5})])
-    gateway.wait_for(lambda: clean(output))
+    for level in (1.5, 1.6, 1.7):  # a node that has been heard only once gets no estimates
+        publish(broker, [("sensors/a", {"level": level})])
+        gateway.wait_for(
+            lambda level=level: {"level": level} in [b["fields"] for b in clean(output).values()]
+        )
     broker.stop(signal.SIGKILL)
     gateway.wait_for(
         lambda: any("source broker" in problem for problem in status(output).get("problems", []))
