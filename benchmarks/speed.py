@@ -213,7 +213,7 @@ def live(parent, seconds=60):
 
 def wear(parent, seconds=60):
     figures = []
-    for commit in ("1s", "10s"):
+    for commit in ("2s", "10s"):
         with trial(parent, 20, storage={"commit": commit}) as run:
             run.flood(FULL_WINDOW)
             before = run.written()

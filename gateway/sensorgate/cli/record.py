@@ -15,7 +15,7 @@ from sensorgate.cli._broker import broker_options, listening
 from sensorgate.config import Broker
 from sensorgate.contracts.capture import capture_line, is_capture
 from sensorgate.contracts.errors import UserError
-from sensorgate.contracts.topics import Pattern, is_under
+from sensorgate.contracts.topics import Pattern, discovery_filters, is_under
 from sensorgate.contracts.units import Duration
 from sensorgate.loading.configuration import load_config
 from sensorgate.tools.init.traffic import OWN_PREFIX
@@ -77,6 +77,8 @@ def command(
         else []
     )
     filters = list(topics) or configured or ["#"]
+    if config and not topics and config.discovery != "false":
+        filters += discovery_filters(config.discovery)
     prefix = config.prefix if config else OWN_PREFIX
     own_too = any(is_under(each, prefix) for each in topics)
 
