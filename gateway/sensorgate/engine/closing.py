@@ -70,7 +70,7 @@ class Closer:
     def advance(self, now: float) -> None:
         """Close the slots that are due."""
         window = self._state.window
-        if self._by_wall and window.started and not self.now <= now < self.closes_at:
+        if self._by_wall and window.started and not -inf < self.now <= now < self.closes_at:
             self._notice_step(now)
         self.now = now
         if now >= self.closes_at and not (self.paused and window.started):
