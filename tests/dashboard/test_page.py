@@ -45,7 +45,8 @@ def test_the_first_screen_leads_to_what_is_wrong(page, live):
     page.goto(live)
     says(
         page,
-        ("#verdict", "5 need attention"),
+        ("#verdict", "6 need attention"),
+        ("#attention", "lab/imputer/guess failed lately: KeyError"),
         ("#attention", "the upstream broker is unreachable"),
         ("#attention", "lab / cellar silent for 30m"),
         ("#attention", "db 1 h behind, with 900 messages waiting"),
@@ -67,6 +68,7 @@ def test_the_first_screen_leads_to_what_is_wrong(page, live):
 def test_a_silent_stream_is_not_well(page, live, probe):
     probe.problems = []
     probe.sinks = []
+    probe.plugins = []
     probe.alarms = []
     probe.nodes = [node(name) for name in "abc"]
     page.goto(live)

@@ -24,6 +24,7 @@ export function attentionItems(site) {
     ...silent.map(silentStream),
     ...concerns.filter((each) => !isCovered(each)).flatMap((each) => concernItems(each, site)),
     ...report.sinks.filter((sink) => sink.state === "running" && sink.age > LAGGING).map(lagging),
+    ...report.streams.flatMap(({ plugins }) => failingPlugins(plugins, report.worker.benched)),
   ];
   return items.map((item) => ({ count: 1, ...item }));
 }
@@ -43,6 +44,18 @@ const lagging = ({ name, waiting, age }) => ({
   subject: name,
   text: `${format.duration(age)} behind, with ${format.counted(waiting, "message")} waiting`,
 });
+
+// Those that are benched are among the gateway's problems. These are between two benchings.
+const failingPlugins = (plugins, benched) =>
+  plugins
+    .filter(({ label, error }) => error && !(label in benched))
+    .map(({ label, error }) => ({
+      style: "warn",
+      label: "plugin",
+      href: GATEWAY,
+      subject: label,
+      text: `failed lately: ${error}`,
+    }));
 
 function concernItems(concern, site) {
   const { kind, stream, node, since, more } = concern;

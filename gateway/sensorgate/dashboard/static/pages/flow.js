@@ -73,13 +73,15 @@ function cleaningTile({ streams, worker }) {
 }
 
 function backlogTile({ messages, bytes, capacity, age, until_full: untilFull }) {
-  const isFull = capacity > 0 && bytes > NEARLY_FULL * capacity;
-  const style = isFull ? "bad" : age > BACKED_UP ? "warn" : "good";
+  // A full outbox drops a batch at a time, so it may have room while it is overflowing.
+  const isFull = untilFull != null && untilFull < 1;
+  const isTight = isFull || bytes > NEARLY_FULL * capacity;
+  const style = isTight ? "bad" : age > BACKED_UP ? "warn" : "good";
   const outlook = untilFull == null ? "not growing" : `full in ${format.duration(untilFull)}`;
   const facts = format.joined(
     `${format.size(bytes)} of ${format.size(capacity)}`,
     age != null && `oldest ${format.duration(age)}`,
-    isFull && !untilFull ? "full" : outlook,
+    isFull ? "full" : outlook,
   );
   const used = meter([
     [style, bytes],
