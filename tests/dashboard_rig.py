@@ -113,6 +113,7 @@ class StagedProbe:
     """Its upstream is down, a sink lags, a plugin is benched, and nodes have their troubles."""
 
     def __init__(self):
+        self.now = NOW
         self.advancing = True
         self.node_reports = 0
         self.nodes = [node(f"mote-{number}") for number in range(1, 12)]
@@ -139,7 +140,7 @@ class StagedProbe:
         return GatewayReport(
             version="1.2.3",
             prefix="sensorgate",
-            time=NOW,
+            time=self.now,
             uptime=DAY,
             advancing=self.advancing,
             source="live",

@@ -100,6 +100,13 @@ def test_a_long_span_keeps_its_extremes_flags_and_marks(dashboard):
     ]
 
 
+def test_the_calendar_counts_days_on_which_the_whole_stream_was_silent(dashboard, probe):
+    probe.now = NOW + 48 * HOUR
+    [found] = ask(dashboard(), "calendar", node="roof", start=NOW - 12 * HOUR, end=NOW + 99 * HOUR)
+    counts = [(day["complete"], day["expected"]) for day in found["days"]]
+    assert counts == [(721, 1440), (0, 1440), (0, 721)]
+
+
 def test_the_timeline_is_paged_without_losing_or_repeating(dashboard):
     url = dashboard()
     first = ask(url, "events")

@@ -1,3 +1,4 @@
+import json
 import os
 import pty
 import re
@@ -13,7 +14,10 @@ from playwright.sync_api import expect
 
 from brokers import HOST, PATIENCE, wait_for
 from sensorgate.contracts.errors import UserError
-from sensorgate.tools.demo.show import run
+from sensorgate.engine import Engine
+from sensorgate.loading.configuration import load_config
+from sensorgate.tools.demo import sensors
+from sensorgate.tools.demo.show import prepare, run
 
 NUMBER = r"\d+\.\d\d"
 
@@ -82,6 +86,23 @@ def test_faults_are_mended_in_the_output_and_the_browser_despite_a_busy_port(tmp
         page.locator("#tabs").get_by_text("Gateway").click()
         expect(page.locator("#rejections")).to_contain_text("greenhouse/lettuce")
         process.terminate()
+
+
+def test_the_dying_battery_stays_flagged_each_time(tmp_path):
+    start = 1_800_000_000
+    prepare(tmp_path, 1883, 0, start)
+    engine = Engine(load_config(tmp_path / "config.yaml"), now=start - sensors.HISTORY)
+    for second in range(-sensors.HISTORY, sensors.BATTERY_LIFE + sensors.BATTERY_CHANGED + 30):
+        for topic, payload in sensors.messages(second, start):
+            engine.receive(topic, payload.encode(), start + second)
+        engine.advance(start + second)
+    sent = [each for each in engine.drain() if each.kind in ("clean", "revised")]
+    bodies = [json.loads(each.payload) for each in sent if each.topic.endswith("/roof")]
+    final = {body["time"]: body for body in bodies}.values()
+    hot = [body for body in final if body["observed"] and (body["fields"]["temperature"] or 0) > 29]
+    statuses = [body["quality"].get("temperature", {}).get("status") for body in hot]
+    assert len(statuses) > 30
+    assert set(statuses) <= {"suspect", "replaced"}
 
 
 def test_a_missing_broker_names_the_command_that_installs_it(monkeypatch):

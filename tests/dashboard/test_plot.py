@@ -93,6 +93,11 @@ def test_the_past_is_explored_by_mouse_keys_and_dates(page, dashboard):
     plotted(page)
     page.keyboard.press("p")
     expect(page.locator("#readout")).to_contain_text("90% likely between 19 and 21")
+    page.mouse.move(*place(page, PEAK - 8 * HOUR))
+    page.keyboard.down("Control")
+    page.mouse.wheel(0, -300)
+    page.keyboard.up("Control")
+    shows(page, PEAK - 12 * HOUR, PEAK - 4 * HOUR)
     page.keyboard.press("End")
     expect(page.get_by_role("button", name="Now")).to_be_disabled()
 

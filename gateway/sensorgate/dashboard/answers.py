@@ -102,7 +102,10 @@ class Answers:
             raise Refusal(HTTPStatus.BAD_REQUEST, "A calendar covers at most 400 days.")
         names = query.texts("node")[: nodes.PAGE_SIZE]
         zone = _zone(query.text("zone"))
-        return self._ask(past.Calendar(stream.name, names, stream.period, span, zone))
+        settings = self._installation.config().streams.get(stream.name)
+        on_wall_clock = settings and settings.clock == "wall"
+        now = self._with_nodes.get().time if on_wall_clock else stream.time or 0
+        return self._ask(past.Calendar(stream.name, names, stream.period, span, zone, now))
 
     @property
     def _has_history(self) -> bool:

@@ -22,6 +22,7 @@ MOST_ROWS = 2000
 BUCKETS = 800  # about one for each pixel of a laptop's plot
 MOST_CSV_ROWS = 100_000
 """In one response. The page asks for a long span in pieces."""
+LAG = 60.0  # seconds that a closed slot may take to show in the history
 EVENTS_SHOWN = 50
 EVENTS_SEARCHED = 2000
 REJECTIONS_SHOWN = 20
@@ -97,11 +98,16 @@ class Calendar:
     period: float
     span: Span
     zone: tzinfo
+    now: float
+    """In the stream's own time."""
 
     def answer(self, history: History) -> bytes:
         series = history.series(self.stream)
         # Days before a node's first slot do not count against it. Those after its last do.
-        end = min(self.span.end, extent(series).end)
+        end = extent(series).end
+        if self.now - end > 2 * self.period + LAG:
+            end = self.now  # the whole stream is silent
+        end = min(end, self.span.end)
         found = []
         for node in self.nodes:
             start = max(self.span.start, extent([s for s in series if s.node == node]).start)

@@ -10,7 +10,8 @@ HISTORY = 300  # seconds before the start, which fill the first plot
 HUMIDITY_ERROR = 655.35
 POWER_ON_TEMPERATURE = 85.0
 SPIKE = 14  # °C
-# Seconds. The weak battery goes through this again and again.
+# Seconds. The weak battery is healthy until it first fades, and then goes through this
+# again and again.
 BATTERY_LIFE = 300
 BATTERY_FADES = -30
 BATTERY_DIES = 35
@@ -90,7 +91,7 @@ def _sun(second: int) -> float:
 
 def _reading(sensor: Sensor, second: int) -> dict[str, float] | None:
     age = BATTERY_CHANGED
-    if sensor.weak_battery:
+    if sensor.weak_battery and second >= BATTERY_FADES:
         age = (second - BATTERY_FADES) % BATTERY_LIFE + BATTERY_FADES
     if second in (sensor.dropout or ()) or BATTERY_DIES <= age < BATTERY_CHANGED:
         return None

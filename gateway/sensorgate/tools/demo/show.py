@@ -47,7 +47,7 @@ def run(port: int, seconds: float | None) -> None:
         broker_port = listener.getsockname()[1]
         dashboard_port = _free_port(port)
         field = _Field(broker_port)
-        _prepare(folder, broker_port, dashboard_port, field.start)
+        prepare(folder, broker_port, dashboard_port, field.start)
 
         stack.enter_context(embedded_broker(listener))
         check_daemon = stack.enter_context(_daemon(folder))
@@ -64,7 +64,8 @@ def run(port: int, seconds: float | None) -> None:
                 end = min(end, time.monotonic() + seconds)
 
 
-def _prepare(folder: Path, broker_port: int, dashboard_port: int, start: int) -> None:
+def prepare(folder: Path, broker_port: int, dashboard_port: int, start: int) -> None:
+    """Write the configuration, and the annotation that the past comes with."""
     template = Template((files(__package__) / "config.yaml").read_text(encoding="utf-8"))
     config = template.substitute(broker_port=broker_port, dashboard_port=dashboard_port)
     (folder / "config.yaml").write_text(config, encoding="utf-8")

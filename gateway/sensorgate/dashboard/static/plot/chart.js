@@ -37,14 +37,15 @@ export function shareAt(clientX) {
   return (clientX - left) / width;
 }
 
-// Times, every value, and the readings alone. The solid line of those covers the dashed one.
+// Times, estimates with the values beside them, and readings: for a dashed line and a solid one.
 function columns({ points, scale }) {
   const table = [[], [], []];
   const add = (...cells) => cells.forEach((cell, column) => table[column].push(cell));
   points.forEach((point, index) => {
     if (index && !point.joins) add(points[index - 1].to, null, null);
     const level = scale.level(point.value);
-    add(point.time, level, isEstimate(point) ? null : level);
+    const isDashed = points.slice(Math.max(index - 1, 0), index + 2).some(isEstimate);
+    add(point.time, isDashed ? level : null, isEstimate(point) ? null : level);
   });
   return table;
 }
@@ -52,7 +53,7 @@ function columns({ points, scale }) {
 function options() {
   const ranges = scales.map(({ key }, index) => [key, { range: () => scales[index].range }]);
   return {
-    padding: [32, scales.length > 1 ? 0 : 14, 0, 0],
+    padding: [32, scales.length > 1 ? 0 : 24, 0, 0],
     legend: { show: false },
     cursor: { show: false },
     scales: { x: { range: () => [scene.span.from, scene.span.to] }, ...Object.fromEntries(ranges) },

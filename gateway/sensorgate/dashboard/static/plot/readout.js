@@ -27,21 +27,23 @@ export function showReadout({ lines, marks, pointed }, view) {
   show(byId("readout"), lines.map(item));
 }
 
-function describe({ points, unit, error }, pointed) {
+function describe({ points, unit, kind, error }, pointed) {
   if (!points.length) return span("faint", error?.message ?? "no data");
   const point = pointed == null ? points.at(-1) : nearest(points, pointed);
   if (pointed != null && (pointed < point.from || pointed > point.to)) {
     return span("faint", format.joined("no data", format.moment(pointed)));
   }
   const row = point.row ?? (point.flagged?.time === pointed && point.flagged);
-  return row ? describeSlot(row, unit) : describeBucket(point, unit);
+  return row ? describeSlot(row, unit, kind) : describeBucket(point, unit);
 }
 
-function describeSlot({ time, value, status, raw, low, high, reason: word }, unit) {
+function describeSlot({ time, value, status, raw, low, high, reason: word }, unit, kind) {
+  // A counter's interval is the totals on either side.
+  const sureness = kind === "counter" ? "somewhere" : "90% likely";
   const remarks = format.joined(
     word ? reason(word) : status !== "measured" && STATUSES[status],
     raw != null && `the sensor sent ${format.value(raw)}`,
-    low != null && `90% likely between ${format.value(low)} and ${format.value(high)}`,
+    low != null && `${sureness} between ${format.value(low)} and ${format.value(high)}`,
     format.moment(time),
   );
   return [html("b", {}, format.value(value, unit)), tag(status), span("faint", remarks)];

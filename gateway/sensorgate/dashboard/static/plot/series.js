@@ -79,6 +79,7 @@ function loadLine(site, series, shown, index, main) {
   const before = known.get(key);
   const { data, asked } = answer.data || !before ? answer : before;
   const card = watch("node", { stream, node }).data;
+  const about = card?.values.find((value) => value.field === field)?.about;
   return {
     ...series,
     key,
@@ -87,7 +88,8 @@ function loadLine(site, series, shown, index, main) {
     asked,
     name: [stream !== main.stream && stream, node, field].filter(Boolean).join(" / "),
     style: `line-${index}`,
-    unit: card?.values.find((value) => value.field === field)?.about.unit,
+    unit: about?.unit,
+    kind: about?.kind,
     points: data === before?.data ? (before?.points ?? []) : toPoints(data, period),
     loading: !answer.data && !answer.error,
     error: answer.error,
