@@ -5,8 +5,8 @@ from html import escape
 from importlib.resources import files
 from typing import Any
 
+from sensorgate.contracts.csv_text import line
 from sensorgate.tools.history.report import Report, Row, Section
-from sensorgate.tools.recordings.forms import line
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))

@@ -1,19 +1,11 @@
 """The two forms of CSV output. A slot's cells are written as it comes, and joined at the end."""
 
-import csv
-import io
-import re
-from collections.abc import Iterable
-from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 
-# A spreadsheet set to another separator would start a cell after a semicolon or a tab, even inside
-# quotation marks.
-_FORMULA = re.compile(r"(^|[;,\t\r\n])(?=[ \xa0\"]*[=+\-@＝＋－＠])|^(?=\s)")
-_END = csv.excel.lineterminator
+from sensorgate.contracts.csv_text import END, cell, line, text_cell
 
 
 class Quality(msgspec.Struct, gc=False):
@@ -62,7 +54,7 @@ class _Form:
         self.fields |= slot.fields
 
     def _remarks(self, slot: Slot, name: str) -> str:
-        return "".join(map(_cell, self._remarks_of(slot.quality_of(name))))
+        return "".join(map(cell, self._remarks_of(slot.quality_of(name))))
 
 
 class Wide(_Form):
@@ -81,14 +73,14 @@ class Wide(_Form):
         )
         return (
             len(self.fields),
-            "".join(map(_cell, map(slot.fields.get, self.fields))),
+            "".join(map(cell, map(slot.fields.get, self.fields))),
             "".join(remarks),
         )
 
     def lines(self, key: str, cells: list[Any]) -> str:
         count, values, remarks = cells
         later = len(self.fields) - count
-        return f"{key}{values}{',' * later}{remarks}{self._no_remarks * later}{_END}"
+        return f"{key}{values}{',' * later}{remarks}{self._no_remarks * later}{END}"
 
 
 class Long(_Form):
@@ -99,12 +91,12 @@ class Long(_Form):
 
     def cells(self, slot: Slot) -> list[str]:
         return [
-            _text(name) + _cell(value) + self._remarks(slot, name)
+            text_cell(name) + cell(value) + self._remarks(slot, name)
             for name, value in slot.fields.items()
         ]
 
     def lines(self, key: str, cells: list[Any]) -> str:
-        return "".join([f"{key}{rest}{_END}" for rest in cells])
+        return "".join([f"{key}{rest}{END}" for rest in cells])
 
 
 def key_names(several_streams: bool) -> list[str]:
@@ -113,28 +105,4 @@ def key_names(several_streams: bool) -> list[str]:
 
 def key_cells(node: str, stream: str, several_streams: bool) -> str:
     """Those after the time."""
-    return _text(node) + _text(stream) if several_streams else _text(node)
-
-
-def line(values: Iterable[Any]) -> str:
-    """A whole line of CSV, in which no text is a formula to a spreadsheet."""
-    return "".join(map(_cell, values)).removeprefix(",") + _END
-
-
-def _cell(value: Any) -> str:
-    """With the comma before it."""
-    if type(value) is str:
-        return _text(value)
-    if type(value) is bool:
-        return ",true" if value else ",false"
-    return "," if value is None else f",{value}"
-
-
-@lru_cache(4096)
-def _text(text: str) -> str:
-    """With an apostrophe where a spreadsheet would see a formula, and controls escaped."""
-    printable = re.sub(
-        r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]", lambda match: f"\\x{ord(match[0]):02x}", text
-    )
-    csv.writer(written := io.StringIO()).writerow(["", _FORMULA.sub(r"\1'", printable)])
-    return written.getvalue().removesuffix(_END)
+    return text_cell(node) + text_cell(stream) if several_streams else text_cell(node)
