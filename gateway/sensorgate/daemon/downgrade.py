@@ -39,7 +39,6 @@ def downgrade(folder: Path, to: int) -> Path | None:
             db.backup(target)
         last_output = [] if format_1.still_has_its_records(db) else _close_slots(db, folder)
         with db:
-            db.execute("BEGIN IMMEDIATE")
             format_1.convert(db, last_output)
     (folder / mark.NAME).unlink(missing_ok=True)
     return copy

@@ -15,11 +15,12 @@ _FILTERS = "filters *"
 
 
 def convert(db: sqlite3.Connection, last_output: list[Outgoing]) -> None:
-    """Within a transaction. It keeps waiting input, and what waits for a broker.
+    """Begins a transaction. It keeps waiting input, and what waits for a broker.
 
     The records are kept only if no engine has changed them since they were migrated.
     `last_output` is queued for the upstream broker.
     """
+    db.execute("BEGIN IMMEDIATE")
     kept_records = records.all_of(db) if still_has_its_records(db) else []
     keys = [key for (key,) in db.execute("SELECT key FROM notes WHERE key GLOB ?", [_FILTERS])]
     kept_notes = [(key, value) for key in keys if (value := notes.read(db, key))]
