@@ -212,8 +212,9 @@ def test_a_source_that_loses_our_session_is_subscribed_to_again(run, use, broker
     assert gateway.ready().report().counters["sessions_lost"] == 1
     assert "lost our session" in gateway.log
     publish(broker, [("sensors/b", {"level": 2.5})])
+    gateway.wait_for(lambda: output.bodies("sensorgate/clean/lab/b"))
     gateway.wait_for(
-        lambda: output.bodies("sensorgate/clean/lab/b") and status(output) == {"state": "online"}
+        lambda: ["session" in problem for problem in status(output).get("problems", [])] == [True]
     )
 
 
