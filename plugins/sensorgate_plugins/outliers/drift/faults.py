@@ -116,8 +116,7 @@ class Case:
         first, shape, _ = departure.onset(len(departure.away), height, 0)
         level = median(values)
         moved = (level - departure.series.values[max(first - 1, 0)]) / height
-        beyond = (level - (memory.highest if height > 0 else memory.lowest)[column]) / height
-        if moved > 1 / 2 or beyond > 1 / 4:
+        if moved > 1 / 2:
             yield self._open(departure.series, first, shape, height)
 
     def end_near_neighbours(self) -> Iterator[Verdict]:

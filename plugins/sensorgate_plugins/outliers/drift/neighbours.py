@@ -111,7 +111,7 @@ def _fit(window: Window, memory: Relations, group: Ints) -> None:
 
     best = np.argsort(-fit, axis=1)[:, :NEIGHBOURS]
     chosen = np.arange(len(group))[:, None], best
-    slope = np.where(_are_useful(fit[chosen]), slope[chosen], np.nan)
+    slope = np.where(fit[chosen] > LEAST_FIT, slope[chosen], np.nan)
     intercept = intercept[chosen]
     scatter = _scatter((readings - centre).astype(np.float32), best, slope, intercept)
     scatter = np.maximum(scatter, steady * STEADY_SCATTER * np.abs(centre))
@@ -170,13 +170,6 @@ def _are_steady(memory: Relations, group: Ints) -> Bools:
     jitter = np.maximum(memory.mean_step[group], memory.grain[group])
     steady: Bools = (memory.spread[group] < 2 * jitter) & ~memory.bursts[group]
     return steady
-
-
-def _are_useful(fit: Floats) -> Bools:
-    """Of each series' neighbours, best first: those that fit well, and nearly as the third does."""
-    third_miss = 1 - fit[:, 2:3] if fit.shape[1] > 2 else 1
-    useful: Bools = (fit > LEAST_FIT) & (1 - fit < 4 * third_miss + 0.05)
-    return useful
 
 
 def _scatter(values: NDArray[np.float32], best: Ints, slope: Floats, intercept: Floats) -> Floats:
