@@ -59,7 +59,7 @@ def cleaned(truth, hidden, scored=None, period=60, outliers=(), **settings):
     """
     scored = hidden if scored is None else hidden & scored
     grid = evaluation.Grid.of(np.where(hidden, np.nan, truth), period)
-    outcome = evaluation.run(grid, "auto", outliers, **settings)
+    outcome = evaluation.run(grid, "auto", outliers, settle=1, **settings)
     assert not outcome.failures
     results = []
     for view, baseline in (

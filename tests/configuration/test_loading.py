@@ -57,7 +57,7 @@ def test_an_example_is_valid_and_survives_the_trip_to_the_worker(path):
         (
             "    fields:\n      *.Total: {kind: counter}",
             6,
-            "quotation marks around a topic or a pattern",
+            "quotation marks around a topic, a pattern",
         ),
         ("  b: {topics: [“b/+/x”], period: 1s}", 5, "straight quotation marks"),
         ("  b: {topics: [b/*], period: 1s}", 5, "write + for one level"),

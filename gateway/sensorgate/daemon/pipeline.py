@@ -15,7 +15,7 @@ import structlog
 
 from sensorgate.config import Config
 from sensorgate.daemon.jobs import Jobs
-from sensorgate.daemon.source.inbox import Inbox
+from sensorgate.daemon.source.inbox import HELPING_BYTES, Inbox
 from sensorgate.daemon.source.receipts import Receipts
 from sensorgate.daemon.source.subscriber import Source
 from sensorgate.daemon.store import records
@@ -29,6 +29,7 @@ MOST_UNSAVED_BYTES = 8_000_000
 WORKER_GRACE = 1.0  # seconds that input waits for its result, beyond the commit interval
 SLOT_HEADSTART = 1.0  # seconds by which a slot that is due may cut the commit interval short
 LONGEST_SLEEP = 1.0  # seconds; the system clock is checked at least this often
+PACK_SWELLING = 100  # a generous guess at how many times its size a pack takes in the outbox
 log = structlog.get_logger()
 
 
@@ -43,6 +44,7 @@ class Pipeline:
         self._writer = writer
         self._counters = counters
         self._storage = config.storage
+        self._helping_bytes = _helping_bytes(config)
         self._jobs = Jobs(config, writer.store, self.inbox)
         self._timer = Timer(self.step)
         self._stepping = False
@@ -62,6 +64,7 @@ class Pipeline:
 
     def configure(self, config: Config) -> None:
         self._storage = config.storage
+        self._helping_bytes = _helping_bytes(config)
         self._jobs.add(config)
         self.supervisor.configure(config.worker)
         self.wake()
@@ -186,7 +189,7 @@ class Pipeline:
         if (when := self._work_at()) > now:
             return when
         self._next_work = now + self._storage.commit
-        batches = self.inbox.head()
+        batches = self.inbox.head(self._helping_bytes)
         job_ends = batches[0].job is not None
         self._last_work = job_ends or self.stopping
         orders = {part.name: part.orders() for part in self._writer.parts}
@@ -224,3 +227,10 @@ class Pipeline:
         # If no worker survives the old configuration, the new one may be the cure.
         supervisor.start(self._jobs.newest if supervisor.hopeless else self._jobs.current)
         return math.inf
+
+
+def _helping_bytes(config: Config) -> int:
+    """A centre opens no more packs at once than the free half of its outbox can take."""
+    if not config.gateways:
+        return HELPING_BYTES
+    return min(HELPING_BYTES, int(config.storage.outbox) // 2 // PACK_SWELLING)

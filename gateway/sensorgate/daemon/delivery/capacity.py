@@ -38,6 +38,10 @@ class Capacity:
     def dropping(self) -> bool:
         return self._has_dropped and self._outbox.size > self.cap / 2
 
+    @property
+    def _trimmed_size(self) -> int:
+        return self.cap - min(self.cap // 50, HEADROOM)
+
     def fullest(self) -> str:
         """The destination with most waiting."""
         outbox = self._outbox
@@ -66,7 +70,7 @@ class Capacity:
 
     def trim(self) -> None:
         """Within a transaction. It does a bounded amount."""
-        excess = self._outbox.size - self.cap + min(self.cap // 50, HEADROOM)
+        excess = self._outbox.size - self._trimmed_size
         thinned = {
             lane: max(lane.read, lane.thinned) for lane in self._outbox.lanes(self.fullest())
         }
@@ -131,7 +135,7 @@ class Capacity:
         def account() -> None:
             lane.count(-messages, -size)
             self._counters[counter] += messages
-            if self._outbox.size + size > self.cap:
+            if self._outbox.size + size > self._trimmed_size:
                 self._has_dropped = True
                 what = "estimates" if counter == "dropped_estimates" else "its oldest readings"
                 self._log.error(

@@ -128,7 +128,7 @@ class Inbox:
             self._seal()
         self._seal(job)
 
-    def head(self) -> list[Batch]:
+    def head(self, most_bytes: int = HELPING_BYTES) -> list[Batch]:
         """The worker's next helping: a new job alone, or batches up to the next."""
         batches: list[Batch] = []
         count = 0
@@ -139,7 +139,7 @@ class Inbox:
             batches.append(batch)
             count += batch.count
             size += len(batch.messages)
-            if count >= HELPING_MESSAGES or size >= HELPING_BYTES:
+            if count >= HELPING_MESSAGES or size >= most_bytes:
                 break
         return batches
 
