@@ -69,3 +69,9 @@ def test_the_well_known_codes_can_be_turned_off():
 def test_a_range_allows_its_limits_and_holds_whichever_detectors_are_listed():
     site = Site(settings={"range": [-10, 50]}, outliers=["stuck"]).feed([50.1, 50, -10, -10.1, 20])
     assert site.flags(live=True) == dict.fromkeys([0, 3], ("replaced", "range"))
+
+
+def test_the_leaps_of_a_failing_probe_do_not_vouch_for_a_code():
+    steady = [400 + step % 5 for step in range(40)]
+    site = Site("conductivity").feed([*steady, 6100, -3, 7999, 7999, 402])
+    assert {42, 43} <= set(site.replaced(live=True))

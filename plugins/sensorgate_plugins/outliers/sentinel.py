@@ -146,6 +146,8 @@ def _out_of_reach(window: Window, row: int, column: int, code: float) -> bool:
     if some(np.abs(values - code) <= near) >= APPROACH and distance <= 2 * steps.max():
         return False
     reach = 3 * steps[-RECENT:].max(initial=0) * np.sqrt(row - past.rows[-1])
+    if window.status[row - 1, column] == Status.REPLACED:
+        reach = 0  # the leaps of a sensor that has just lied are no sign of what is possible
     least = near if len(steps) <= APPROACH else near / 4
     return bool(distance > np.clip(reach, least, abs(code) / 3))
 
