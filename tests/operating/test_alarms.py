@@ -251,3 +251,19 @@ def test_a_new_period_raises_and_announces_nothing_again():
     site.restart(period="30s").play([-10, -10, -20], 4).finish()
     assert site.alarms() == [("raised", 0), ("cleared", 6)]
     assert len(site.events("annotation")) == 1
+
+
+@pytest.mark.parametrize("queued", [False, True])
+@pytest.mark.parametrize("silence", [0, 10])
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_readings_that_arrive_at_one_instant_are_each_judged_once(queued, silence, count):
+    site = freezer().play(COLD)
+    now = (len(COLD) + silence) * 60
+    if queued:
+        site.restart(source="backlog")
+    for value in [-20.5, -3, -19, -4][:count]:
+        site.send(now, temperature=value)
+    if queued:
+        site.engine.source("live", T0 + now)
+    states = [state for state, _ in site.finish().alarms()]
+    assert states == ["raised", "cleared", "raised"][: count - 1]

@@ -8,6 +8,8 @@ A reading is judged as soon as it is heard. Four kinds have to wait until their 
 - one that comes after a newer one, for `hindsight`.
 """
 
+from collections import Counter
+
 from sensorgate.api import Value
 from sensorgate.config.alarms import AlarmConfig
 from sensorgate.engine.ingest.backlog import AT_ONCE
@@ -36,8 +38,11 @@ class Alarming(Stage):
         self._board = state.shared(AlarmBoard)
         self._plan = state.shared(Plan)
         self._timers = Timers(state)
-        self._judged: set[tuple[int, float]] = set()
-        """The watch's number and the time, for readings that were judged as they were heard."""
+        self._judged: Counter[tuple[int, float]] = Counter()
+        """By a watch's number and a time: how many readings were judged as they were heard.
+
+        Messages that are read from the broker together share a time.
+        """
 
     @classmethod
     def is_needed(cls, state: State) -> bool:
@@ -51,7 +56,7 @@ class Alarming(Stage):
                 value = sample.fields[name]
                 if is_beyond_doubt(self.state, node.columns[name], value):
                     self._judge(alarm, watch, sample.time, value)
-                    self._judged.add((watch.number, sample.time))
+                    self._judged[watch.number, sample.time] += 1
                     break
 
     def run(self, closing: Closing) -> None:
@@ -61,7 +66,8 @@ class Alarming(Stage):
             for index, samples in nodes.items():
                 self._judge_waiting(slot, self.state.roster.node(index), samples, doubted)
         closed = self.state.window.newest * self.state.period
-        self._judged = {each for each in self._judged if each[1] > closed}
+        for key in [key for key in self._judged if key[1] <= closed]:
+            del self._judged[key]
         if closing.slot is not None:
             self._judge_derived(closing.slot)
         for slot, column in closing.revised:
@@ -123,16 +129,24 @@ class Alarming(Stage):
     ) -> None:
         for alarm, watch in self._board.of(node.name):
             for sample in sorted(samples, key=lambda each: each.time):
-                if (watch.number, sample.time) in self._judged:
+                key = watch.number, sample.time
+                names = _watched(alarm, sample)
+                if names and self._judged[key]:
+                    self._judged[key] -= 1
                     continue
-                for name in _watched(alarm, sample):
+                # One that shares the latest time is news only if that time is being worked through.
+                is_news = sample.time > watch.latest or (
+                    sample.time == watch.latest and key in self._judged
+                )
+                for name in names:
                     column = node.columns[name]
-                    if sample.time <= watch.latest:
+                    if not is_news:
                         doubted.setdefault(column, set()).add(slot)
                         continue
                     value = real_sample(self.state, slot, column, sample.time, sample.fields[name])
                     if value is not None:
                         self._judge(alarm, watch, sample.time, value)
+                        self._judged[key] = 0
 
     def _judge_derived(self, slot: int) -> None:
         state = self.state
