@@ -13,6 +13,8 @@ def parse_time(written: object, zone: tzinfo | None = None) -> float | None:
 
     None if it is neither, or if it has no zone and none is given.
     """
+    if type(written) is int and 0 <= written < 10**11:  # the usual case, and so kept quick
+        return float(written)
     if isinstance(written, str):
         text = written.strip()
         if not text.replace(".", "", 1).isdecimal():

@@ -53,10 +53,11 @@ class ByData(Part):
 
     def take(self, reading: Stamped) -> None:
         clock = self._clock
-        if self._jumps(reading):
+        jumps = self._jumps(reading)
+        if jumps:
             for held in self._confirmed_by(reading):
                 self._accept_held(held)
-        if self._jumps(reading):
+        if jumps and self._jumps(reading):
             clock.held.append((reading, clock.now))
         else:
             self._accept(reading)
@@ -114,7 +115,7 @@ class ByData(Part):
             clock.now = reading.time
             clock.returning = 0
             self._closer.advance(reading.time)
-        elif self._open.too_old(reading.time) and self._goes_back(reading.time):
+        elif clock.left is not None and self._goes_back(reading.time, clock.left):
             clock.now = reading.time
             clock.left = None
             clock.returning = 0
@@ -130,9 +131,11 @@ class ByData(Part):
         except Rejected as error:
             self._placing.reject(reading, self._clock.now or reading.time, str(error))
 
-    def _goes_back(self, time: float) -> bool:
-        """For a reading older than the window: whether it shows that the last jump was false."""
+    def _goes_back(self, time: float, left: float) -> bool:
+        """Whether a reading older than the window shows that the jump from `left` was false."""
+        if not self._open.too_old(time):
+            return False
         clock = self._clock
-        near = clock.left is not None and abs(time - clock.left) <= self._max_gap
+        near = abs(time - left) <= self._max_gap
         clock.returning = clock.returning + 1 if near else 0
         return clock.returning >= _RETURNING

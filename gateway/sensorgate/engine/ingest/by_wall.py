@@ -3,7 +3,6 @@
 from datetime import UTC
 from functools import partial
 from math import nan
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -21,7 +20,7 @@ _DOUBT_LASTS = 2.5  # periods; with no next reading by then, one in doubt is tak
 _LONGEST_CLAIM = 40  # characters of a stamp that cannot be read
 
 
-class Envelope(NamedTuple):
+class Envelope(Struct, gc=False):
     """What the readings of one message share."""
 
     message: Message

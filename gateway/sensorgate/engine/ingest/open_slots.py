@@ -41,7 +41,8 @@ class OpenSlots:
         late = slot <= state.window.newest
         if self.size >= (limit := state.limits.waiting):
             raise Rejected(f"{limit} values are waiting for their slots already (limits.waiting)")
-        if not self._has_room(self.waiting.get(slot, {}).get(node.index), sample):
+        others = self.waiting.get(slot, {}).get(node.index)
+        if others and not self._has_room(others, sample):
             state.counts["repeats"] += 1
             return False
         self.keep(slot, node.index, sample)
@@ -103,10 +104,8 @@ class OpenSlots:
         """Whether the slot can no longer be revised."""
         return slot <= max(self._state.final_slot, node.floor) and not self.bottomless
 
-    def _has_room(self, samples: list[Sample] | None, sample: Sample) -> bool:
+    def _has_room(self, samples: list[Sample], sample: Sample) -> bool:
         """False for a repeat."""
-        if not samples:
-            return True
         last = samples[-1]
         if (
             sample.clock == Clock.DEVICE

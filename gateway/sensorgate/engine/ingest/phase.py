@@ -104,11 +104,14 @@ class Phase(Struct, array_like=True, gc=False, omit_defaults=True):
             astray = abs(interval - floor(interval + 0.5))
             self.jitter += (astray - self.jitter) / min(self.count, SETTLED)
         error = offset - self.offset
-        if self.count > 4:  # one delayed message must not move the phase
+        # One delayed message must not move the phase.
+        if self.count > 4 and abs(error) > _STEADY_JITTER:
             bound = _STEADY_JITTER + 3 * self.jitter
             error = min(max(error, -bound), bound)
         rate = _STEADY_RATE if self.jitter < _STEADY_JITTER else _JITTERY_RATE
         self.offset += error * max(1 / self.count, rate)
+        if abs(self.offset) <= 0.5:
+            return
         # The first reading may have been off by its jitter, so the phase may settle that far past
         # the half period.
         furthest = _FURTHEST_OFFSET
