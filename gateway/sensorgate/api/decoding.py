@@ -34,6 +34,18 @@ class Rejected(Exception):
     """Raise this for a payload that cannot be used. It goes to `rejected/`, with this reason."""
 
 
+class Undecided(Exception):
+    """Raise this for a message that only later ones can explain.
+
+    The host stores it, with all that wait `about` the same thing. At the time `until`, as last
+    given, it hands them to `decode` again, oldest first and with `waited` set.
+    """
+
+    def __init__(self, about: str, until: float) -> None:
+        self.about = about
+        self.until = until
+
+
 class Message(msgspec.Struct, frozen=True, gc=False):
     """One MQTT message. `node` and `field` are what the topic pattern matched, if anything."""
 
@@ -45,6 +57,8 @@ class Message(msgspec.Struct, frozen=True, gc=False):
     """The broker had kept it from before we subscribed."""
     arrival: float | None = None
     """When it came, in epoch seconds. A decoder has no other clock."""
+    waited: str | None = None
+    """It comes for the second time, having been `Undecided` about this."""
 
 
 class Declared(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -94,6 +108,31 @@ class Reading(msgspec.Struct, gc=False):
     """A bridge is repeating what it remembers. It is no new reading, and no sign of life."""
     stored: bool = False
     """The device kept it and sends it late, so an old `time` is no fault of its clock."""
+    notice: str | None = None
+    """Something that the user should know. The host logs each such text once."""
+
+
+class Notes(dict[str, Any]):
+    """What a decoder remembers, as JSON values. Past `most`, the longest unchanged one goes.
+
+    Given by `save`, they are stored only after `note` or `forget` has changed them.
+    """
+
+    def __init__(self, most: int = 5000) -> None:
+        self._most = most
+        self.unsaved = True
+
+    def note(self, about: str, value: Any) -> None:
+        if self.get(about) != value:
+            self.pop(about, None)
+            self[about] = value
+            self.unsaved = True
+            if len(self) > self._most:
+                del self[next(iter(self))]
+
+    def forget(self, about: str) -> None:
+        if self.pop(about, None) is not None:
+            self.unsaved = True
 
 
 class Decoder(Plugin):

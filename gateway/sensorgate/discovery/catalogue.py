@@ -1,12 +1,14 @@
 """The entities that are announced at present, and which field of a reading each one describes."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import msgspec
 
 from sensorgate.api import Declared, Message, Reading, Rejected, parse_json
 from sensorgate.contracts.topics import is_under
+from sensorgate.discovery.devices import Unheard, is_pattern, suggest_stream
 from sensorgate.discovery.entities import Entity, read_entities
 
 MAX_ENTITIES = 20_000
@@ -14,6 +16,9 @@ MAX_ENTITIES = 20_000
 MAX_PAYLOAD = 2**20
 MAX_WILDCARD_LAYOUTS = 16
 VERSION = 1
+SETTLING = 10
+"""Seconds without news, after which a device has announced all of its entities."""
+MAX_TOLD_AT_ONCE = 20
 
 _Layout = tuple[bool, ...]
 """Which levels of a topic are wildcards."""
@@ -31,6 +36,10 @@ class Catalogue:
         self._layouts: set[_Layout] = set()
         self._count = 0
         self._saved: Mapping[str, Any] | None = None
+        self._has_news = False
+        self._look_at: float | None = None
+        self._told: set[str] = set()
+        """The devices that `take_unheard` has given."""
 
     def learn(self, topic: str, payload: bytes) -> bool:
         """Take a message. True if it is a discovery message, usable or not, and so no reading."""
@@ -71,10 +80,39 @@ class Catalogue:
         if len(names) == 1 and not reading.title:
             reading.title = names.pop()
 
+    def take_unheard(self, is_heard: Callable[[str], bool], now: float) -> list[Unheard]:
+        """The devices that measure something on topics of which none is heard, each once."""
+        if self._has_news:
+            self._has_news = False
+            self._look_at = now + SETTLING
+        if self._look_at is None or now < self._look_at:
+            return []
+        devices = defaultdict(list)
+        for entities in self._announced.values():
+            for entity in entities:
+                devices[entity.device or entity.topic].append(entity)
+        self._told &= devices.keys()
+        unheard: list[Unheard] = []
+        for device, entities in devices.items():
+            topics = {entity.topic for entity in entities}
+            measures = any(entity.declared.unit for entity in entities)
+            if device in self._told or not measures or any(map(is_heard, topics)):
+                continue
+            if len(unheard) < MAX_TOLD_AT_ONCE and all(map(is_pattern, topics)):
+                unheard.append(suggest_stream(entities, self._by_state.keys() - topics))
+                self._told.add(device)
+                self._saved = None
+        self._look_at = now + SETTLING if len(unheard) == MAX_TOLD_AT_ONCE else None
+        return unheard
+
     def save(self) -> Mapping[str, Any]:
         """The same object for as long as nothing has changed."""
         if self._saved is None:
-            self._saved = {"version": VERSION, "entities": msgspec.to_builtins(self._announced)}
+            self._saved = {
+                "version": VERSION,
+                "entities": msgspec.to_builtins(self._announced),
+                "told": sorted(self._told),
+            }
         return self._saved
 
     def load(self, state: Mapping[str, Any]) -> None:
@@ -82,6 +120,7 @@ class Catalogue:
             stored = msgspec.convert(state["entities"], dict[str, list[Entity]])
             for topic, entities in stored.items():
                 self._put(topic, entities)
+            self._told.update(state.get("told", ()))
 
     def _put(self, topic: str, entities: list[Entity]) -> None:
         before = self._announced.get(topic, [])
@@ -89,6 +128,7 @@ class Catalogue:
         if entities == before:
             return
         self._saved = None
+        self._has_news = True
         self._count += len(entities) - len(before)
         for entity in self._announced.pop(topic, ()):
             self._by_state[entity.topic].remove(entity)

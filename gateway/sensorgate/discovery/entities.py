@@ -46,6 +46,10 @@ class Entity(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """An id that the entities of one device share."""
     device_name: str | None
 
+    @property
+    def is_whole_payload(self) -> bool:
+        return self.path in ("", "value")
+
 
 def read_entities(platform: str, document: Any) -> list[Entity]:
     """`platform` is the level of the topic after the prefix."""

@@ -6,6 +6,8 @@ from typing import Any
 
 from sensorgate.contracts.exchange import Record
 from sensorgate.discovery import Catalogue
+from sensorgate.engine.output import Output
+from sensorgate.engine.routing import Router
 from sensorgate.plugin_host import arrays
 
 STREAM = ""
@@ -14,6 +16,16 @@ STREAM = ""
 
 class Announcements(Catalogue):
     _stored: Mapping[str, Any] | None = None
+
+    def tell_unheard(self, router: Router, output: Output, now: float) -> None:
+        """Log each announced device to which no stream listens, once."""
+        for device in self.take_unheard(lambda topic: bool(router.routes(topic)), now):
+            output.notice(
+                "warning",
+                "a device announces itself, but no stream has its topics",
+                device=device.name,
+                add=device.stream,
+            )
 
     def restore(self, records: Iterable[Record]) -> None:
         # The messages are retained, so what cannot be read here comes again.

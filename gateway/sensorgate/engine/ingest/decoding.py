@@ -2,17 +2,20 @@
 
 What a decoder remembers decides what later messages mean, so it is stored with every checkpoint in
 which it has changed, and not only now and then. While the decoder is benched its input is held,
-since no other decoder could be trusted to read it.
+since no other decoder could be trusted to read it. So is a message about which it is `Undecided`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from hashlib import blake2b
+from math import inf
 from typing import Any
 
 import msgspec
 
-from sensorgate.api import Decoder, Message, Reading, Rejected, Request
+from sensorgate.api import Decoder, Message, Notes, Reading, Rejected, Request, Undecided
 from sensorgate.config import PluginRef
+from sensorgate.engine.ingest.undecided import Undecideds
 from sensorgate.engine.part import Part, Shelf
 from sensorgate.engine.state.shared import State
 from sensorgate.plugin_host import arrays
@@ -22,6 +25,8 @@ from sensorgate.plugin_host.hosting import PluginFailed
 MAX_HELD_BYTES = 32_000_000
 _LEAST_INTERVAL = 5.0  # seconds between requests on one topic
 _MAX_REQUESTS = 1000  # topics
+_MAX_NOTICES = 1000
+_LONGEST_NOTICE = 400  # characters
 _SETTINGS = 0  # the number of the record with the options that the state was made under
 
 
@@ -33,10 +38,16 @@ class Decoding(Part):
     def __init__(self, state: State) -> None:
         self._state = state
         self._hosted = state.host.add(state.config.decoder, "decoder")
+        self._settings = self._hosted.ref.to_bytes()
         self._memory = Shelf("decoder")
         """One record for each key of what the decoder's `save` gives."""
         self._held = Shelf("undecoded")
-        self.shelves = self._memory, self._held
+        self._undecided = Undecideds()
+        self.shelves = self._memory, self._held, self._undecided.shelf
+        self.reread: Callable[[Message, bool], None] = self.hold
+        """Takes a message that has waited, and whether it came live."""
+        self._rereading = False
+        self._noticed: set[str] = set()
         self._held_bytes = 0
         self._next_held = 0
         self._loaded: Decoder | None = self._hosted.plugin
@@ -48,17 +59,50 @@ class Decoding(Part):
     def is_holding(self) -> bool:
         return self._hosted.report.benched or bool(self._held_bytes)
 
-    def decode(self, message: Message) -> list[Reading]:
+    def decode(self, message: Message, live: bool = True) -> list[Reading]:
         """A decoder that raises costs only that message, which is most likely the cause."""
         hosted = self._hosted
         self._called = True
         try:
-            return hosted.timed(readings_of, hosted.plugin, message)
+            readings = hosted.timed(readings_of, hosted.plugin, message)
         except PluginFailed as failure:
-            if isinstance(failure.__cause__, Rejected):
-                raise failure.__cause__ from None
-            hosted.note_failure(str(failure))
-            raise Rejected(f"the decoder {hosted.name} failed: {failure}") from None
+            cause = failure.__cause__
+            if isinstance(cause, Rejected):
+                raise cause from None
+            if not isinstance(cause, Undecided):
+                hosted.note_failure(str(failure))
+                raise Rejected(f"the decoder {hosted.name} failed: {failure}") from None
+            self._undecided.add(message, live, cause)
+        else:
+            for reading in readings:
+                if reading.notice:
+                    self._tell(reading.notice)
+            return readings
+        self.advance(message.arrival or 0.0)
+        return []
+
+    def _tell(self, notice: str) -> None:
+        text = str(notice)[:_LONGEST_NOTICE].encode(errors="replace").decode()
+        if text not in self._noticed and len(self._noticed) < _MAX_NOTICES:
+            self._noticed.add(text)
+            self._state.output.notice("warning", text, stream=self._state.name)
+
+    def due(self) -> float | None:
+        return None if self._hosted.report.benched else self._undecided.due()
+
+    def advance(self, now: float) -> None:
+        """Read the messages whose wait is over. Some of them may begin another."""
+        if self._rereading:
+            return
+        self._rereading = True
+        try:
+            for message, live in self._undecided.take(now):
+                self.reread(message, live)
+        finally:
+            self._rereading = False
+
+    def finish(self) -> None:
+        self.advance(inf)
 
     def hold(self, message: Message, live: bool) -> None:
         if self._held_bytes >= MAX_HELD_BYTES:
@@ -85,6 +129,7 @@ class Decoding(Part):
             yield msgspec.msgpack.decode(packed, type=tuple[Message, bool])
 
     def drop_held(self) -> None:
+        self._undecided.clear()
         self._held.clear()
         self._held_bytes = 0
 
@@ -110,16 +155,27 @@ class Decoding(Part):
         if not self._called or hosted.report.benched or type(hosted.plugin).save is Decoder.save:
             return
         self._called = False
-        records = hosted.call(_records_of, hosted.plugin)
+        records = hosted.call(self._records_of, hosted.plugin)
         if records is None:
             return
-        records[_SETTINGS] = hosted.ref.to_bytes()
+        records[_SETTINGS] = self._settings
         for number in set(self._memory) - records.keys():
             self._memory.discard(number)
         for number, record in records.items():
             self._memory.put(number, record)
 
+    def _records_of(self, decoder: Decoder) -> dict[int, bytes]:
+        records = {}
+        for key, value in decoder.save().items():
+            number = _number_for(key)
+            is_stored = isinstance(value, Notes) and not value.unsaved
+            records[number] = (is_stored and self._memory.get(number)) or arrays.pack((key, value))
+            if isinstance(value, Notes):
+                value.unsaved = False
+        return records
+
     def restored(self) -> None:
+        self._undecided.restored()
         self._held_bytes = sum(len(self._held.get(number) or b"") for number in self._held)
         self._next_held = max(self._held, default=-1) + 1
         self._loaded = None
@@ -130,16 +186,13 @@ class Decoding(Part):
     def _load(self) -> None:
         hosted = self._hosted
         settings = self._memory.get(_SETTINGS)
-        if settings and PluginRef.from_bytes(settings).to_bytes() == hosted.ref.to_bytes():
+        if settings and PluginRef.from_bytes(settings).to_bytes() == self._settings:
             records = [self._memory.get(each) or b"" for each in self._memory if each != _SETTINGS]
             hosted.take_back(lambda: hosted.plugin.load(dict(map(arrays.unpack, records))))
         self._loaded = hosted.plugin
 
 
-def _records_of(decoder: Decoder) -> dict[int, bytes]:
-    return {_number_for(key): arrays.pack((key, value)) for key, value in decoder.save().items()}
-
-
+@lru_cache(maxsize=1024)
 def _number_for(key: str) -> int:
     return int.from_bytes(blake2b(key.encode(), digest_size=7).digest()) + 1
 

@@ -7,17 +7,15 @@ make too. Where it would split a device, or join two, the device gets patterns o
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from glob import escape
-from os.path import commonprefix
 from typing import Any
 
 from sensorgate.contracts.topics import Pattern
-from sensorgate.tools.init.formats import FILLER, format_of
+from sensorgate.discovery import field_patterns
+from sensorgate.tools.init.formats import format_of
 from sensorgate.tools.init.plain import find_plain
 from sensorgate.tools.init.series import can_be_written
 from sensorgate.tools.init.source import Source, is_literal
 from sensorgate.tools.init.traffic import Traffic
-
-_SEPARATORS = "/_-"
 
 
 @dataclass
@@ -71,7 +69,7 @@ def _source(device: _Device, traffic: Traffic, spare: set[str]) -> Source:
     """`spare` are the topics that no device announces, which its patterns may take in."""
     single = [topic for topic in device.topics if _is_one_value(topic, traffic)]
     foreign = traffic.topics.keys() - spare - set(single)
-    patterns = [*_field_patterns(single, foreign), *sorted(set(device.topics) - set(single))]
+    patterns = [*field_patterns(single, foreign), *sorted(set(device.topics) - set(single))]
     settings: dict[str, Any] = {"topics": patterns}
     topics = list(device.topics)
     for pattern in map(Pattern, patterns):
@@ -86,29 +84,7 @@ def _source(device: _Device, traffic: Traffic, spare: set[str]) -> Source:
 
 
 def _is_one_value(topic: str, traffic: Traffic) -> bool:
-    return all(entity.path in ("", "value") for entity in traffic.catalogue.entities(topic))
-
-
-def _field_patterns(topics: list[str], foreign: set[str]) -> list[str]:
-    """What the topics have in common stays, and the rest names the field."""
-    common = commonprefix([_stem(topic)[:-1] for topic in topics])  # noqa: RUF071
-    for cut in range(max(common.rfind("/"), 0), len(common)):
-        if common[cut] in _SEPARATORS:
-            patterns = sorted({_field_pattern(topic, cut + 1) for topic in topics})
-            if not any(any(map(Pattern(text).match, foreign)) for text in patterns):
-                return patterns
-    return topics
-
-
-def _stem(topic: str) -> str:
-    stem, _, last = topic.rpartition("/")
-    return stem if last.lower() in FILLER and "/" in stem else topic
-
-
-def _field_pattern(topic: str, start: int) -> str:
-    stem = _stem(topic)
-    levels = ["{field}" if level else "" for level in stem[start:].split("/")]
-    return stem[:start] + "/".join(levels) + topic[len(stem) :]
+    return all(entity.is_whole_payload for entity in traffic.catalogue.entities(topic))
 
 
 def _name_nodes(source: Source, devices: list[_Device]) -> None:

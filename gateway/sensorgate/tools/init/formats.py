@@ -11,11 +11,6 @@ from sensorgate.tools.init.traffic import Traffic
 
 SAMPLE = 20
 """Messages of a topic."""
-FILLER = frozenset(
-    {"state", "status", "value", "data", "telemetry", "up", "json", "sensor", "sensors"}
-    | {"readings", "measurements", "senml", "influx", "metrics"}
-)
-"""Levels of a topic that name neither a node nor a field."""
 
 _COMMANDS_AND_LOGS = (
     "*/$*",

@@ -4,7 +4,8 @@ from collections import defaultdict
 from typing import Any
 
 from sensorgate.contracts.topics import Pattern
-from sensorgate.tools.init.formats import FILLER, format_of
+from sensorgate.discovery import FILLER
+from sensorgate.tools.init.formats import format_of
 from sensorgate.tools.init.json_options import json_source
 from sensorgate.tools.init.source import Source, is_literal
 from sensorgate.tools.init.traffic import Traffic
