@@ -42,12 +42,12 @@ class FinalTable:
         latest: dict[tuple[str, str, str], Slot] = {}
         for slot in map(self._decode, payloads):
             self._streams.add(slot.stream)
-            self._form.admit(slot)
+            self._form.fields |= slot.fields
             latest[slot.time[:-1], slot.stream, slot.node] = slot  # a Z would sort after a fraction
-        rows = (
-            (*key, _statuses(slot), msgspec.msgpack.encode(self._form.cells(slot)))
-            for key, slot in latest.items()
-        )
+        encode = msgspec.msgpack.Encoder().encode
+        rows = [
+            (*key, _statuses(slot), encode(self._form.cells(slot))) for key, slot in latest.items()
+        ]
         self._database.executemany("INSERT OR REPLACE INTO slots VALUES (?, ?, ?, ?, ?)", rows)
 
     def pieces(self) -> Iterator[Piece]:
@@ -72,7 +72,8 @@ class FinalTable:
 
 
 def _statuses(slot: Slot) -> str:
-    return " ".join([slot.quality_of(name).status for name in slot.fields])
+    remarked = [quality.status for quality in slot.quality.values()]
+    return "measured " * (len(slot.fields) - len(remarked)) + " ".join(remarked)
 
 
 def serve(pipe: Connection, form: Wide | Long) -> None:

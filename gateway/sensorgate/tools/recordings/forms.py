@@ -1,6 +1,5 @@
 """The two forms of CSV output. A slot's cells are written as it comes, and joined at the end."""
 
-from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -11,8 +10,8 @@ from sensorgate.contracts.csv_text import END, cell, line, text_cell
 class Quality(msgspec.Struct, gc=False):
     status: str = "measured"
     method: str | None = None
-    low: Any = None
-    high: Any = None
+    low: float | int | None = None
+    high: float | int | None = None
     raw: Any = None
     reason: str | None = None
 
@@ -44,17 +43,22 @@ class Slot(msgspec.Struct, gc=False):
 
 class _Form:
     def __init__(self, qartod: bool = False) -> None:
+        self._qartod = qartod
         self._parts = (*QUALITY, "qartod") if qartod else QUALITY
-        self._remarks_of = attrgetter(*self._parts)
         self._no_remarks = "," * len(self._parts)
+        self._measured = self._remarks(_PLAIN)
         self.fields: dict[str, Any] = {}
         """Those seen so far, in order."""
 
-    def admit(self, slot: Slot) -> None:
-        self.fields |= slot.fields
-
-    def _remarks(self, slot: Slot, name: str) -> str:
-        return "".join(map(cell, self._remarks_of(slot.quality_of(name))))
+    def _remarks(self, quality: Quality) -> str:
+        """The cells of `_parts`. Most are empty, and so are written without a call."""
+        method = "," if quality.method is None else text_cell(quality.method)
+        low = "" if quality.low is None else quality.low
+        high = "" if quality.high is None else quality.high
+        raw = "," if quality.raw is None else cell(quality.raw)
+        reason = "," if quality.reason is None else text_cell(quality.reason)
+        flag = cell(quality.qartod) if self._qartod else ""
+        return f",{quality.status}{method},{low!s},{high!s}{raw}{reason}{flag}"
 
 
 class Wide(_Form):
@@ -67,15 +71,16 @@ class Wide(_Form):
         )
 
     def cells(self, slot: Slot) -> tuple[int, str, str]:
-        remarks = (
-            self._remarks(slot, name) if name in slot.fields else self._no_remarks
-            for name in self.fields
-        )
-        return (
-            len(self.fields),
-            "".join(map(cell, map(slot.fields.get, self.fields))),
-            "".join(remarks),
-        )
+        values = ""
+        remarks = ""
+        for name in self.fields:
+            value = slot.fields.get(name)
+            values += f",{value!r}" if type(value) is float else cell(value)
+            if name in slot.quality:
+                remarks += self._remarks(slot.quality[name])
+            else:
+                remarks += self._measured if name in slot.fields else self._no_remarks
+        return len(self.fields), values, remarks
 
     def lines(self, key: str, cells: list[Any]) -> str:
         count, values, remarks = cells
@@ -90,8 +95,11 @@ class Long(_Form):
         return line([*keys, "field", "value", *self._parts])
 
     def cells(self, slot: Slot) -> list[str]:
+        quality = slot.quality
         return [
-            text_cell(name) + cell(value) + self._remarks(slot, name)
+            text_cell(name)
+            + cell(value)
+            + (self._remarks(quality[name]) if name in quality else self._measured)
             for name, value in slot.fields.items()
         ]
 
