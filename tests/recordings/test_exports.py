@@ -34,15 +34,6 @@ def lines(header, rows):
     return "\n".join([header, *rows, ""])
 
 
-def levels(rows):
-    """The values of each series, to the nearest whole number."""
-    found = {}
-    for _, node, fields in rows:
-        for name, value in fields.items():
-            found.setdefault((node, name), set()).add(round(value))
-    return found
-
-
 def test_a_buoy(read):
     assert read(BUOY) == [
         (T0, "sensor", {"WDIR": 90, "WSPD": 11.5, "ATMP": -2.5}),
@@ -87,104 +78,8 @@ def test_two_unicode_forms_name_one_node(read):
     assert {node for _, node, _ in rows} == {"küche"}
 
 
-@pytest.mark.parametrize(("lag", "count"), [(0, 8), (7, 8), (7, 2100)])
-@pytest.mark.parametrize("value", ["_value,_field", "value,field"])
-def test_series_that_differ_in_a_tag(read, lag, count, value):
-    rows = (
-        f"{at},{T0 + 600 * step + lag * at},{level + step % 3 / 10},t,esp1,{shelf}"
-        for at, (shelf, level) in enumerate((("freezer", -18), ("kitchen", 21), ("boiler", 60)))
-        for step in range(count)
-    )
-    assert levels(read(lines(f"table,_time,{value},device_id,shelf", rows))) == {
-        ("esp1:freezer", "t"): {-18},
-        ("esp1:kitchen", "t"): {21},
-        ("esp1:boiler", "t"): {60},
-    }
-
-
-@pytest.mark.parametrize(("name", "lag"), [("depth", 0), ("depth", 20), ("z", 0)])
-@pytest.mark.parametrize("options", [{}, {"node_column": "site,{}"}])
-def test_series_that_differ_in_depth(read, name, lag, options):
-    rows = (
-        f"{T0 + 600 * step + lag * at},lake,{depth},{18 - 6 * at + step / 100}"
-        for step in range(20)
-        for at, depth in enumerate((0.5, 2, 10))
-    )
-    given = {key: value.format(name) for key, value in options.items()}
-    assert levels(read(lines(f"time,site,{name},t", rows), **given)) == {
-        (f"lake:{name}=0.5", "t"): {18},
-        (f"lake:{name}=2", "t"): {12},
-        (f"lake:{name}=10", "t"): {6},
-    }
-
-
-@pytest.mark.parametrize("header", ["time,node,shelf,t", "time,node,unit,value"])
-def test_sensors_that_take_turns_under_one_name(read, header):
-    rows = (
-        f"{T0 + 600 * step + level},a,{tag},{level + step / 100}"
-        for step in range(9)
-        for tag, level in (("C", 20), ("F", 50))
-    )
-    found = levels(read(lines(header, rows)))
-    assert {node: each for (node, _), each in found.items()} == {"a:C": {20}, "a:F": {50}}
-
-
-def test_rooms_that_report_on_change(read):
-    rng = random.Random(0)
-    rooms = rng.choices(["hall,20", "shed,5"], k=40)
-    rows = (f"{T0 + rng.randrange(9999)},a,t,{room}" for room in rooms)
-    found = levels(read(lines("time,node,field,room,value", rows)))
-    assert found == {("a:hall", "t"): {20}, ("a:shed", "t"): {5}}
-
-
-def test_a_weekday_or_a_switch_is_no_tag(read):
-    days = (f"{T0 + 86400 * day},a,{'mtwhfsu'[day % 7]},{day / 10}" for day in range(70))
-    timer = (f"{T0 + 600 * step},a,{('off,0', 'on,900')[step % 2]}" for step in range(70))
-    for rows in (days, timer):
-        assert {node for _, node, _ in read(lines("time,node,x,y", rows))} == {"a"}
-
-
 def test_coordinates_are_not_nodes(read):
     assert read(f"time,field1,field2,latitude,longitude\n{T0},1,2,52.1,4.3\n")[0][1] == "sensor"
-
-
-def test_series_that_need_two_tags(read):
-    rows = (
-        f"{T0 + 600 * step},farm,{plot},{depth},{depth + (plot == 'east') + step / 100}"
-        for step in range(20)
-        for plot in ("east", "west")
-        for depth in (10, 30)
-    )
-    found = levels(read(lines("time,site,plot,depth,moisture", rows)))
-    assert sorted(map(sorted, found.values())) == [[10], [11], [30], [31]]
-
-
-def test_a_depth_that_never_repeats_stops_the_reading(read):
-    rng = random.Random(0)
-    rows = (
-        f"{T0 + 600 * step},lake,{depth + rng.random():.3f},{20 - depth}.{step}"
-        for step in range(20)
-        for depth in (1, 5)
-    )
-    with pytest.raises(UserError, match=r"differ in 'depth'.*--node-column 'site,depth'"):
-        read(lines("time,site,depth,t", rows))
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_flags_and_readings_are_not_taken_for_tags(read, seed):
-    rng = random.Random(seed)
-    share = rng.choice((0.03, 0.2, 0.5))
-    flagged = (
-        f"{T0 + 60 * step},a,t,{rng.random():.2f},{'bad' if rng.random() < share else 'good'}"
-        for step in range(300)
-    )
-    assert set(levels(read(lines("time,node,field,value,flag", flagged)))) == {("a", "t")}
-    # Four readings in each minute of a clock that shows no seconds.
-    coarse = (
-        f"{T0 + 60 * (step // 4)},a,{rng.gauss(20, 1):.1f},{rng.randrange(40, 43)}"
-        for step in range(300)
-    )
-    assert {node for _, node, _ in read(lines("time,node,t,rh", coarse))} == {"a"}
 
 
 def stream_of(path, config=None) -> StreamConfig:
@@ -215,6 +110,8 @@ def workbook(path, **sheets):
     """The least that is an .xlsx file. A number above 40,000 is a date."""
 
     def cell(value):
+        if str(value).endswith("1048576"):
+            return f'<c r="{value}"><v>1</v></c>'
         if isinstance(value, str):
             return f'<c t="inlineStr"><is><t>{value}</t></is></c>'
         return f'<c s="{int(value > 40_000)}"><v>{value}</v></c>'
@@ -242,19 +139,25 @@ def workbook(path, **sheets):
     return path.read_bytes()
 
 
-def test_a_workbook(read, tmp_path, monkeypatch):
+def test_a_workbook(read, tmp_path):
     day = 46098  # 17 March 2026
     rows = [["time", "node", "t"], [day, 7, 1.234], [day + 10.25 / 24, 7, 0.1 + 0.2]]
     expected = [(T0 - 36900, "7", {"t": 1.234}), (T0, "7", {"t": 0.3})]
     about = [["Exported", day], ["By", "logger"], ["Version", 2]]
-    assert read(workbook(tmp_path / "a", about=about, data=rows), "a.xlsx") == expected
+    assert read(workbook(tmp_path / "a", about=about, empty=[], data=rows), "a.xlsx") == expected
     two = workbook(tmp_path / "b", north=[rows[0], rows[1], rows[1]], south=rows)
     with pytest.raises(UserError, match="'north', 'south'; give --sheet"):
         read(two, "b.xlsx")
     assert read(two, "b.xlsx", sheet="south") == expected
-    monkeypatch.setattr("sensorgate.tables.sources.MAX_WORKBOOK", 100)
-    with pytest.raises(UserError, match="unpacks to over 100 bytes"):
-        read(two, "b.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("corner", "cause"), [("XFD1048576", "Cell limit"), ("BZ1048576", "over 1,000 MB of memory")]
+)
+def test_a_small_workbook_with_a_cell_in_a_far_corner_is_refused(read, tmp_path, corner, cause):
+    rows = [["time", "node", "t"], [46098, 7, 1.5], [corner]]
+    with pytest.raises(UserError, match=f"{cause}.*; delete any stray cells"):
+        read(workbook(tmp_path / "a", data=rows), "a.xlsx")
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -165,4 +165,4 @@ def _decoded(recording: Recording, progress: Progress) -> Iterator[NumberedRow]:
                     if slot.quality_of(name).status == "measured"
                 }
                 if measured:
-                    yield moment(slot.time), slot.node, 0, measured
+                    yield moment(slot.time), slot.node, "", 0, measured, ""

@@ -10,7 +10,7 @@ from sensorgate.contracts.files import quoted
 from sensorgate.tables import names
 from sensorgate.tables.numbers import Numbers, marks_of, tidy
 from sensorgate.tables.sheet import Sheet, is_summary
-from sensorgate.tables.sources import Cells, open_source
+from sensorgate.tables.sources import Cells, Source
 
 EARTH_RADIUS = 6_371_009.0
 _X = ("x", "posx", "xpos", "xm", "easting")
@@ -25,7 +25,7 @@ Place = tuple[float, float]
 def read_positions(path: Path) -> dict[str, Place]:
     """x and y for each node. Degrees become metres east and north of the nodes' centre."""
     try:
-        sheet = Sheet(open_source(path, _is_data), _is_data, _is_header)
+        sheet = Sheet(Source(path, _is_data), _is_data, _is_header)
     except OSError as error:
         raise UserError(f"cannot read the positions file {path}: {error.strerror}") from None
     node, axes, on_globe = _columns(sheet)

@@ -5,15 +5,16 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
-from itertools import count, pairwise
+from itertools import count
 
 from sensorgate.contracts.files import quoted
 from sensorgate.plugin_host.quantities import identify
-from sensorgate.tables import names, tags
+from sensorgate.tables import names
 from sensorgate.tables.cells import is_text, mostly, sheet_unit
 from sensorgate.tables.dates import is_date, is_stamp, offset_zone
 from sensorgate.tables.sheet import Sheet, plain
 from sensorgate.tables.sources import Cells
+from sensorgate.tables.tags import MOST_NUMBERS, Prior, Suspect
 from sensorgate.tables.time_columns import (
     find_time_columns,
     named_column,
@@ -108,48 +109,33 @@ def find_layout(sheet: Sheet, options: TableOptions, tag_columns: Sequence[int] 
     return layout
 
 
-def find_tags(
-    sheet: Sheet, layout: Layout, options: TableOptions, stretches: list[tags.Series]
-) -> list[int]:
-    """The further columns that a node's name needs, so that no two series are merged."""
+def suspects(sheet: Sheet, layout: Layout) -> list[Suspect]:
+    """The columns that may be tags, likeliest first."""
     long_form = layout.field_name is not None
-    keys = layout.nodes if layout.field_name is None else [*layout.nodes, layout.field_name]
-    series = tags.split(stretches, keys)
-    readings = list(layout.readings)
-    spare = layout.unused if long_form else readings if len(readings) > 1 else []
-    named = [at for at in spare if plain(sheet.header[at]) in names.TAG]
-    likely = [at for at in spare if at in named or _holds_labels(sheet, at)]
-    found = tags.settling_clashes(series, readings, likely, spare)
-    if options.node_column or options.columns:
-        return found
-    series = tags.split(series, found)
     # InfluxDB writes nothing but tags beside these two.
     declared = {"_field", "_value"} <= set(sheet.header)
-    for at in likely:
-        names_a_place = long_form and at in named and is_text(sheet, at)
-        if declared or names_a_place or at == layout.unit:
-            is_tag = tags.varies(series, at)
+    found = []
+    for at in layout.unused if long_form else layout.readings:
+        name = plain(sheet.header[at])
+        text = is_text(sheet, at)
+        certain = names.TAG if long_form else names.NODE
+        if text and (declared or name in certain or at == layout.unit):
+            prior = Prior.CERTAIN
+        elif name in names.TAG or (text and long_form and not name.endswith(names.FLAG)):
+            prior = Prior.LIKELY
+        elif text or _has_few_values(sheet, at):
+            prior = Prior.OPEN
         else:
-            # Among readings, a column such as the day of the week takes turns too.
-            is_tag = tags.takes_turns(series, at) and (
-                long_form or at in named or tags.smooths(series, at, readings)
-            )
-        if is_tag:
-            found.append(at)
-            series = tags.split(series, [at])
-    for at in named if tags.has_clashes(series, readings) else ():
-        if not tags.has_clashes(tags.split(series, [at]), readings):
-            listed = ",".join(sheet.header[each] for each in (*layout.nodes, *found, at))
-            raise sheet.error(
-                sheet.header_line,
-                f"rows of one time differ in {quoted(sheet.header[at])}, whose values keep "
-                f"changing; round them, or give --node-column {quoted(listed)} for a node each",
-            )
-    return found
+            continue
+        found.append(Suspect(at, layout.readings.get(at, ""), prior, text))
+    return sorted(found, key=lambda each: (each.prior.value, not each.is_text))
 
 
-def _holds_labels(sheet: Sheet, at: int) -> bool:
-    return is_text(sheet, at) and not mostly(sheet, at, lambda text: text.lower() in names.SWITCH)
+def _has_few_values(sheet: Sheet, at: int) -> bool:
+    """Unless its name says that they are readings, or parts of the time."""
+    name = sheet.header[at]
+    is_known = identify(name).quantity or any(plain(name) in part for part in names.TIME_PARTS)
+    return not is_known and len(set(sheet.column(at))) <= MOST_NUMBERS
 
 
 def _is_bookkeeping(sheet: Sheet, at: int) -> bool:
@@ -189,19 +175,7 @@ def _node_columns(
         return whole and (len(set(cells)) <= max(1, len(cells) / 2) or times_repeat)
 
     named = names.find(sheet.header, names.NODE, lambda at: at in free and holds_names(at))
-    if named is not None:
-        return [named]
-    if value is not None:
-        free = [at for at in free if plain(sheet.header[at]) not in (*names.FIELD, *names.UNIT)]
-    return [at for at in free if _alternates(sheet, at)][:1]
-
-
-def _alternates(sheet: Sheet, at: int) -> bool:
-    """Whether a column holds a few names that change from row to row, as those of nodes do."""
-    cells = [row[at] for row in sheet.sample]
-    if not all(cells) or not 1 < len(set(cells)) <= len(cells) / 2 or not _holds_labels(sheet, at):
-        return False
-    return sum(one != other for one, other in pairwise(cells)) > tags.MOST * len(cells)
+    return [] if named is None else [named]
 
 
 def _name_readings(sheet: Sheet, layout: Layout, columns: list[int], options: TableOptions) -> None:

@@ -43,6 +43,8 @@ VALUE = words("value reading val wert messwert valeur valor")
 UNIT = words("unit units uom unitofmeasurement einheit unité")
 SWITCH = words("on off open closed true false yes no")
 """A switch on a timer takes turns as steadily as two sensors do."""
+FLAG = words("flag flags quality qc qualifier qualifiers status cd code comment note")
+"""How the names of remarks on a reading end."""
 ROW_NUMBER = ("", *words("unnamed0 index row rowid no nr id record entryid"))
 
 

@@ -5,7 +5,8 @@ import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 
 import msgspec
 
@@ -17,14 +18,27 @@ from sensorgate.tables.period import SAMPLE, Rhythm, find_rhythm
 Fields = dict[str, Value]
 Row = tuple[float, str, Fields]
 """Time, node, and the fields that have a reading."""
-NumberedRow = tuple[float, str, int, Fields]
-"""With its line in the file, before the fields."""
+NumberedRow = tuple[float, str, str, int, Fields, str]
+"""Time, node, the field's name in long form, line, fields, and labels joined by `SEPARATOR`."""
 Progress = Callable[[str, float, float], None]
 """Told now and then what is being done, how much of it is done, and of how much."""
 
-_STRETCHES = 3
+SEPARATOR = "\x1f"
+_STRETCH = 500
+"""Rows."""
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
+
+
+class Labelled(msgspec.Struct, gc=False):
+    time: float
+    node: str
+    fields: Fields
+    labels: list[str]
+    """The cells that may be tags."""
+
+
+Stretch = list[Labelled]
 
 
 def quiet(task: str, done: float, total: float) -> None:
@@ -61,10 +75,13 @@ class Readings:
     def __init__(self, database: sqlite3.Connection, rows: Iterable[NumberedRow]) -> None:
         self._database = database
         database.execute("DROP TABLE IF EXISTS rows")
-        database.execute("CREATE TABLE rows (time REAL, node TEXT, line INTEGER, fields BLOB)")
+        database.execute("CREATE TABLE rows (time REAL, node, field, line, fields, labels)")
         database.executemany(
-            "INSERT INTO rows VALUES (?, ?, ?, ?)",
-            ((time, node, line, _encode(fields)) for time, node, line, fields in rows),
+            "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)",
+            (
+                (time, node, field, line, _encode(fields).decode(), labels)
+                for time, node, field, line, fields, labels in rows
+            ),
         )
         count, first, last = database.execute(
             "SELECT count(*), min(time), max(time) FROM rows"
@@ -95,23 +112,19 @@ class Readings:
 
     def rhythm(self) -> Rhythm | None:
         """The period at which the nodes report; None if no series has two readings."""
-        rows = islice(self.rows(), SAMPLE)
-        return find_rhythm(
-            (time, node, next(iter(fields)) if self.one_field_a_row else "")
-            for time, node, fields in rows
-        )
+        query = "SELECT time, node, field FROM rows ORDER BY time, node"
+        return find_rhythm(islice(self._database.execute(query), SAMPLE))
 
-    def stretches(self, length: int) -> list[dict[int, float]]:
-        """The times of some runs of lines, in time order, spread over the recording."""
-        query = "SELECT DISTINCT line, time FROM rows WHERE time >= ? ORDER BY time, line LIMIT ?"
-        runs = []
-        start = self.first
-        for part in range(1, _STRETCHES + 1):
-            if run := dict(self._database.execute(query, (start, length))):
-                runs.append(run)
-                next_part = self.first + part * (self.last - self.first) / _STRETCHES
-                start = max(next_part, math.nextafter(max(run.values()), math.inf))
-        return runs
+    def series(self) -> Iterator[Iterator[Stretch]]:
+        """Each series in time order, in stretches that overlap by a row."""
+        found = self._database.execute(
+            "SELECT node, field, time, fields, labels FROM rows ORDER BY node, field, time, rowid"
+        )
+        for _, rows in groupby(found, itemgetter(0, 1)):
+            yield _stretches(
+                Labelled(time, node, _decode(fields), labels.split(SEPARATOR))
+                for node, _, time, fields, labels in rows
+            )
 
     def nodes(self) -> list[str]:
         return sorted(node for (node,) in self._database.execute("SELECT DISTINCT node FROM rows"))
@@ -158,6 +171,13 @@ class Readings:
                 else:
                     del fields[name]
         return row
+
+
+def _stretches(rows: Iterator[Labelled]) -> Iterator[Stretch]:
+    stretch: Stretch = []
+    while more := list(islice(rows, _STRETCH)):
+        stretch = stretch[-1:] + more
+        yield stretch
 
 
 def _joined(rows: Iterator[Row]) -> Iterator[Row]:

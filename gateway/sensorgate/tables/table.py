@@ -1,29 +1,28 @@
 """Reads a whole table before anything uses it, so that a mistake on its last line costs seconds."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from operator import itemgetter
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from sensorgate.contracts.errors import UserError
 from sensorgate.contracts.files import quoted, scratch_database
 from sensorgate.quantities import unit_symbol
-from sensorgate.tables import tags
 from sensorgate.tables.cells import Column, is_text, sheet_unit
 from sensorgate.tables.dates import Dates
-from sensorgate.tables.layout import ONLY_FIELD, ONLY_NODE, TableOptions, find_layout, find_tags
+from sensorgate.tables.layout import ONLY_FIELD, ONLY_NODE, TableOptions, find_layout, suspects
 from sensorgate.tables.names import node_namer, tidy_name
 from sensorgate.tables.numbers import Ambiguous, Numbers, marks_of, tidy
-from sensorgate.tables.readings import Fields, NumberedRow, Progress, Readings, quiet
+from sensorgate.tables.readings import SEPARATOR, NumberedRow, Progress, Readings, quiet
 from sensorgate.tables.sheet import Sheet, is_summary, plain, skip
-from sensorgate.tables.sources import Cells, open_source
+from sensorgate.tables.sources import Cells, Source
+from sensorgate.tables.tags import find_tag
 from sensorgate.tables.time_columns import is_data, is_header
 
 MAX_NAMES = 50_000
 _CACHED_CELLS = 60_000
-_STRETCH_CELLS = 20_000
-"""In each of the stretches in which tags are sought."""
 
 
 @contextmanager
@@ -32,22 +31,29 @@ def open_table(
 ) -> Iterator[Readings]:
     options = options or TableOptions()
     sheet = _open_sheet(path, options)
-    reader = _Reader(sheet, options)
+    tags: list[int] = []
     with scratch_database() as database:
-        readings = Readings(database, reader.rows(progress))
-        # Tags show only in time order, and an export may give one series after another.
-        if found := find_tags(sheet, reader.layout, options, reader.stretches(readings)):
-            reader = _Reader(sheet, options, found)
+        while True:
+            reader = _Reader(sheet, options, tags)
             readings = Readings(database, reader.rows(progress))
+            # Tags show only in time order, and an export may give one series after another.
+            if (tag := reader.next_tag(readings)) is None:
+                break
+            tags.append(tag)
         reader.conclude(readings)
         yield readings
 
 
 def _open_sheet(path: Path, options: TableOptions) -> Sheet:
     hint = ", or name its encoding, as in --encoding cp1252 or --encoding utf-16"
-    source = open_source(path, is_data, options.sheet, options.encoding, hint)
+    source = Source(path, is_data, options.sheet, options.encoding, hint)
     named = {plain(name) for name in (options.time_column or "").split(",")} - {""}
     return Sheet(source, is_data, named.issubset if named else is_header)
+
+
+def _picker(columns: list[int]) -> Callable[[Cells], tuple[str, ...]]:
+    """Gives these cells of a row. The first comes again at the end, so that it is a tuple."""
+    return itemgetter(*columns, columns[0]) if columns else lambda cells: ()
 
 
 class _Reader:
@@ -74,10 +80,13 @@ class _Reader:
             (name, at, Column(numbers, at, capacity, has_one_unit))
             for at, name in layout.readings.items()
         ]
+        self._suspects = suspects(sheet, layout)
         self._node_parts = [
             (at, node_namer(sheet.column(at)), self._label(at)) for at in layout.nodes
         ]
         self._spelled = {name.casefold(): name for name in options.known_fields}
+        self._series: dict[object, tuple[str, str]] = {}
+        """The node and, in long form, the field, by the cells that name them."""
         self._courses: dict[tuple[str, str], tuple[float, float]] = {}
         """The latest time and step of each series."""
         self._units: dict[tuple[str | None, str], str] = {}
@@ -86,52 +95,61 @@ class _Reader:
 
     def rows(self, progress: Progress) -> Iterator[NumberedRow]:
         sheet = self._sheet
-        size = sheet.path.stat().st_size
+        layout = self.layout
+        options = self._options
+        key_of = _picker([at for at in (*layout.nodes, layout.field_name) if at is not None])
+        labels_of = _picker([suspect.column for suspect in self._suspects])
+        has_summer_time = isinstance(options.timezone, ZoneInfo)
         written = None
         early = late = 0.0
         for line, cells in sheet.rows(self._refuse):
             if not line % 4096:
-                progress("Reading", sheet.source.position(), size)
+                progress("Reading", *sheet.source.progress())
             try:
-                if (text := self.layout.time(cells)) != written:
+                if (text := layout.time(cells)) != written:
                     early, late = self._dates.read(text)
                     written = text
-                if late < self._options.start or early >= self._options.end:
+                if late < options.start or early >= options.end:
                     continue
-                fields = {
-                    name: value
-                    for name, at, column in self._columns
-                    if (value := column[cells[at]]) is not None
-                }
+                fields = {}
+                for name, at, column in self._columns:
+                    if (value := column[cells[at]]) is not None:
+                        fields[name] = value
                 if not fields:
                     continue
-                node = self._node(cells)
-                field = self._rename(fields, cells)
-                self._note_unit(node, field, cells)
-                time = self._follow((node, field), early, late)
+                series = self._series.get(key := key_of(cells)) or self._name(key, cells)
             except Ambiguous as error:
                 raise sheet.error(line, str(error)) from None
             except ValueError as error:
                 if self._should_be_data(cells):
                     self._refuse(line, str(error))
                 continue
-            if self.layout.columns_are_nodes:
+            node, field = series
+            time = self._follow(series, early, late) if has_summer_time else early
+            labels = SEPARATOR.join(map(str.strip, labels_of(cells))) if self._suspects else ""
+            if layout.columns_are_nodes:
                 for name, value in fields.items():
-                    yield time, name, line, {ONLY_FIELD: value}
+                    yield time, name, "", line, {ONLY_FIELD: value}, labels
+            elif field:
+                yield time, node, field, line, {field: fields[layout.value_name]}, labels
             else:
-                yield time, node, line, fields
+                yield time, node, "", line, fields, labels
 
-    def stretches(self, readings: Readings) -> list[tags.Series]:
-        """Some runs of the rows that were read, in time order and with all their cells."""
-        runs = readings.stretches(_STRETCH_CELLS // len(self._sheet.header) + 100)
-        wanted = {line for run in runs for line in run}
-        found = {}
-        for line, cells in self._sheet.rows(skip):
-            if line in wanted:
-                found[line] = cells
-            if len(found) == len(wanted):
-                break
-        return [[tags.TimedRow(time, found[line]) for line, time in run.items()] for run in runs]
+    def next_tag(self, readings: Readings) -> int | None:
+        """A further column that the nodes' names need, so that no two series are merged."""
+        is_told = bool(self._options.node_column or self._options.columns)
+        found = find_tag(readings.series(), self._suspects, is_told) if self._suspects else None
+        if found is None or found.is_sure:
+            return found.column if found else None
+        header = self._sheet.header
+        nodes = [header[at] for at in self.layout.nodes]
+        apart = f"--node-column {quoted(','.join([*nodes, header[found.column]]))}"
+        together = f"--node-column {quoted(','.join(nodes))}" if nodes else "--columns fields"
+        otherwise = "round its values, or remove it" if is_told else f"if not, give {together}"
+        cause = f"rows differ in {quoted(header[found.column])} as those of different sensors do"
+        raise self._sheet.error(
+            self._sheet.header_line, f"{cause}; give {apart} for a node each; {otherwise}"
+        )
 
     def conclude(self, readings: Readings) -> None:
         if not readings.count:
@@ -165,45 +183,35 @@ class _Reader:
         is_plain = at == self.layout.nodes[0] or is_text(self._sheet, at)
         return "" if is_plain else f"{self._sheet.header[at]}="
 
-    def _node(self, cells: Cells) -> str:
+    def _name(self, key: object, cells: Cells) -> tuple[str, str]:
+        """The node and field of a new series."""
+        layout = self.layout
+        if len(self._series) >= MAX_NAMES:
+            raise Ambiguous(f"more than {MAX_NAMES:,} nodes or series; is --node-column right?")
         parts = [
             label + name for at, namer, label in self._node_parts if (name := namer(cells[at]))
         ]
         if self._node_parts and not parts:
             raise ValueError("it names no node")
-        return ":".join(parts) or ONLY_NODE
-
-    def _rename(self, fields: Fields, cells: Cells) -> str:
-        """In long form, give the row's one value the name of its field, and return that."""
-        if self.layout.field_name is None:
-            return ""
-        if not (name := tidy_name(cells[self.layout.field_name])):
-            raise ValueError("it names no field")
-        name = self._spelled.get(name.casefold(), name)
-        fields[name] = fields.popitem()[1]
-        return name
-
-    def _note_unit(self, node: str, field: str, cells: Cells) -> None:
-        layout = self.layout
-        if layout.unit is None or (node, field) in self._courses:
-            return
-        if unit := unit_symbol(cells[layout.unit].strip()):
+        node = ":".join(parts) or ONLY_NODE
+        field = ""
+        if layout.field_name is not None:
+            if not (field := tidy_name(cells[layout.field_name])):
+                raise ValueError("it names no field")
+            field = self._spelled.get(field.casefold(), field)
+        if layout.unit is not None and (unit := unit_symbol(cells[layout.unit].strip())):
             self._units[node, field or layout.value_name] = unit
+        self._series[key] = node, field
+        return node, field
 
     def _follow(self, series: tuple[str, str], early: float, late: float) -> float:
         """Of the two meanings of a local time, the one that carries on from the previous rows."""
-        if (course := self._courses.get(series)) is None:
-            if len(self._courses) >= MAX_NAMES:
-                raise Ambiguous(f"more than {MAX_NAMES:,} nodes or series; is --node-column right?")
-            self._courses[series] = early, 0.0
-            return early
-        if not isinstance(self._options.timezone, ZoneInfo):
-            return early
-        previous, step = course
+        previous, step = self._courses.get(series, (early, 0.0))
         time = early
         if late != early:
             backwards = step < 0 or (step == 0 and previous > late)
-            time = late if (late < previous if backwards else early <= previous) else early
+            is_second = late < previous if backwards else early <= previous
+            time = late if is_second and series in self._courses else early
         self._courses[series] = time, time - previous or step
         return time
 
