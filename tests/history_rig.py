@@ -11,7 +11,6 @@ from sensorgate.contracts.epochs import new_epoch
 from sensorgate.contracts.times import format_time
 from sensorgate.daemon.history.protocol import Share
 from sensorgate.daemon.history.tap import HistoryTap
-from sensorgate.daemon.history.upkeep_main import Upkeep, keep_up_or_salvage
 from sensorgate.daemon.store.database import Store
 from sensorgate.daemon.worker.protocol import Batch, Incoming, Job
 from sensorgate.engine import Engine
@@ -23,6 +22,7 @@ from sensorgate.history.reclean import reclean
 from sensorgate.history.settings import Settings
 from sensorgate.history.spans import DAY, Span
 from sensorgate.history.tasks import Task
+from sensorgate.history.upkeep import Upkeep, keep_up_or_salvage
 from sensorgate.loading.configuration import load_config
 
 START = 1_767_225_600

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from history_rig import EPOCH, START, slot
 from sensorgate.contracts.errors import UserError
 from sensorgate.contracts.times import format_time
-from sensorgate.history import columns, compaction
+from sensorgate.history import columns, compaction, loose, upkeep
+from sensorgate.history.blocks import MADE
 from sensorgate.history.files import database_path, size_on_disk
 from sensorgate.history.inputs import Arrivals, Input, Received, pack_input, unpack_input
 from sensorgate.history.spans import ALWAYS, DAY, HOUR, Span
@@ -34,6 +35,12 @@ quick = settings(max_examples=150, deadline=None, derandomize=True, database=Non
 @quick
 @given(st.lists(VALUES, max_size=40))
 def test_a_column_keeps_every_digit_and_type(values):
+    assert repr(columns.unpack(columns.pack(values))) == repr(values)
+
+
+@quick
+@given(st.lists(st.sampled_from([0.0, -0.0, 1.5, -2.25, 0.1 + 0.2, 1e300, None]), max_size=9))
+def test_a_column_of_floats_alone_keeps_them_too(values):
     assert repr(columns.unpack(columns.pack(values))) == repr(values)
 
 
@@ -110,6 +117,25 @@ def test_a_journal_row_is_absorbed_once_even_if_its_id_is_used_again(site):
     assert stored_input(site) == [0, 1]
     site.compact()
     assert stored_input(site) == [0, 1]
+
+
+def test_a_step_that_is_held_in_parts_gives_each_node_one_piece(site, monkeypatch):
+    monkeypatch.setattr(loose, "_SLOTS_IN_MEMORY", 70)
+    monkeypatch.setattr(compaction, "_INPUT_MESSAGES", 4)
+    monkeypatch.setattr(compaction, "_READ_BYTES", 1000)
+    nodes = [f"n{number}" for number in range(40)]
+    for minute in range(10):
+        slots = [slot(minute, {"t": minute}, node=node) for node in nodes]
+        site.commit(slots, made=minute // 5, **arrivals(minute))
+    assert site.compact().nodes == 40
+    assert stored_input(site) == list(range(10))
+    with site.read() as history:
+        spans = [part.readings for part in history.input_parts("lab")]
+        assert [(span.end - span.start) / 60 for span in spans] == [3, 3, 1]
+        for node in nodes:
+            [block] = history.blocks("lab", node)
+            assert block.column(("value", "t")) == list(range(10))
+            assert block.column(MADE) == [0] * 5 + [1] * 5
 
 
 def test_events_and_rejections_are_found_by_span_and_by_newest(site):
@@ -238,7 +264,7 @@ def test_reading_and_compacting_need_no_numpy():
 
 
 def test_a_block_that_keeps_growing_stays_in_few_pieces_and_ends_as_one(site, monkeypatch):
-    monkeypatch.setattr(compaction, "STEP_BYTES", 1)
+    monkeypatch.setattr(upkeep, "STEP_BYTES", 1)
     monkeypatch.setattr(compaction, "_MOST_PIECES", 4)
     slots = [slot(minute, {"t": minute}) for minute in range(10)]
 

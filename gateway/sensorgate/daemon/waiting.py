@@ -70,6 +70,13 @@ def in_thread(work: Callable[[], T], done: Callable[[Future[T]], object]) -> Non
     threading.Thread(target=run, daemon=True).start()
 
 
+async def off_the_loop(work: Callable[[], T]) -> T:
+    """As `in_thread`. If the wait is cancelled, the work goes on unheeded."""
+    ended = asyncio.Queue[Future[T]]()
+    in_thread(work, ended.put_nowait)
+    return (await ended.get()).result()
+
+
 async def until(condition: Callable[[], bool], patience: float) -> bool:
     loop = asyncio.get_running_loop()
     end = loop.time() + patience

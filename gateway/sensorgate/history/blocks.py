@@ -5,11 +5,12 @@ holds None where a message has no such part. Columns are packed apart, so that r
 unpacks no other. Slots reach a block as `Loose` pieces: whole messages, which cost little to store.
 """
 
-from collections import Counter
+import sys
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
-from itertools import chain, compress
+from itertools import chain, compress, count
 from typing import Any, Self
 
 import msgspec
@@ -27,7 +28,7 @@ FLAGS = ("suspect", "replaced")
 
 Key = tuple[str, ...]
 Loose = list[tuple[int, bytes]]
-"""Clean and revised messages, each after the key of the settings that made it."""
+"""Runs of clean and revised messages, a line each, after the key of the settings that made them."""
 Tally = dict[int, tuple[int, int]]
 """By hours since 1970: how many slots were complete, and how many had a flag."""
 
@@ -55,6 +56,7 @@ class Slot(Struct, gc=False):
 
 
 decode_slot = msgspec.json.Decoder(Slot).decode
+_decode_lines = msgspec.json.Decoder(Slot).decode_lines
 
 
 def seconds(time: str) -> float:
@@ -62,8 +64,8 @@ def seconds(time: str) -> float:
     return datetime.fromisoformat(time).timestamp()
 
 
-def micros(time: str) -> int:
-    return round(seconds(time) * MICROS)
+def _micros(times: Iterable[str]) -> list[int]:
+    return [round(datetime.fromisoformat(time).timestamp() * MICROS) for time in times]
 
 
 class Block:
@@ -76,20 +78,25 @@ class Block:
     @classmethod
     def from_loose(cls, loose: Loose) -> Self:
         """In the order of the messages, with all their versions; `best_of` sorts that out."""
-        slots = [decode_slot(payload) for _, payload in loose]
-        times = [micros(slot.time) for slot in slots]
+        slots: list[Slot] = []
+        made: list[int] = []
+        for key, lines in loose:
+            run = _decode_lines(lines)
+            slots += run
+            made += [key] * len(run)
+        times = _micros([slot.time for slot in slots])
         found: dict[Key, list[Any]] = {
-            EPOCH: [slot.epoch for slot in slots],
+            EPOCH: [sys.intern(slot.epoch) for slot in slots],
             REVISION: [slot.revision for slot in slots],
-            MADE: [made for made, _ in loose],
+            MADE: made,
         }
         found |= _split(("observed",), [slot.observed or {} for slot in slots])
         found |= _split(("value",), [slot.fields for slot in slots])
-        for field in dict.fromkeys(chain.from_iterable(slot.quality for slot in slots)):
-            found |= _split(("quality", field), [slot.quality.get(field, {}) for slot in slots])
-        if OBSERVED in found:
-            pairs = zip(found[OBSERVED], times, strict=True)
-            found[OBSERVED] = [observed and micros(observed) - time for observed, time in pairs]
+        found |= _remarks(slots)
+        if stamps := found.get(OBSERVED):
+            observed = iter(_micros(filter(None, stamps)))
+            pairs = zip(stamps, times, strict=True)
+            found[OBSERVED] = [stamp and next(observed) - time for stamp, time in pairs]
         return cls(times, {key: values.copy for key, values in found.items()})
 
     @classmethod
@@ -107,12 +114,15 @@ class Block:
     def best_of(cls, blocks: Sequence["Block"]) -> Self:
         """For each time, the highest revision of the latest epoch."""
         times = list(chain.from_iterable(block.times for block in blocks))
-        orders = map(epochs.order, _joined(blocks, EPOCH))
+        names = _joined(blocks, EPOCH)
+        ranks = {name: rank for rank, name in enumerate(sorted(set(names), key=epochs.order))}
+        orders = map(ranks.__getitem__, names)
         versions = zip(times, orders, _joined(blocks, REVISION), range(len(times)), strict=True)
         best = {time: index for time, _, _, index in sorted(versions)}
 
         def picked(key: Key) -> list[Any]:
-            return list(map(_joined(blocks, key).__getitem__, best.values()))
+            column = _joined(blocks, key)
+            return [column[index] for index in best.values()]
 
         keys = dict.fromkeys(chain.from_iterable(block._sources for block in blocks))
         return cls(list(best), {key: partial(picked, key) for key in keys})
@@ -168,8 +178,9 @@ class Block:
     def _having(self, *statuses: str) -> list[bool]:
         found = [False] * len(self.times)
         for field in self.fields:
-            for index, status in enumerate(self.column(("quality", field, "status"))):
-                if status in statuses:
+            column = self.column(("quality", field, "status"))
+            for index in compress(count(), column):
+                if column[index] in statuses:
                     found[index] = True
         return found
 
@@ -192,8 +203,22 @@ def _split(path: Key, parts: list[dict[str, Any]]) -> dict[Key, list[Any]]:
     return {(*path, name): [part.get(name) for part in parts] for name in names}
 
 
+def _remarks(slots: list[Slot]) -> dict[Key, list[Any]]:
+    """The columns of `quality`, which most slots leave empty."""
+    found: defaultdict[Key, list[Any]] = defaultdict(lambda: [None] * len(slots))
+    for index, slot in enumerate(slots):
+        if slot.quality:
+            for field, remarks in slot.quality.items():
+                for name, value in remarks.items():
+                    found["quality", field, name][index] = value
+    return found
+
+
 def _joined(blocks: Iterable[Block], key: Key) -> list[Any]:
-    return list(chain.from_iterable(block.column(key) for block in blocks))
+    joined: list[Any] = []
+    for block in blocks:
+        joined += block.column(key)
+    return joined
 
 
 def _present(slots: list[Slot], parts: list[Any]) -> Iterator[tuple[Slot, Any]]:

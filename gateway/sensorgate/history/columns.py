@@ -8,8 +8,8 @@ for each value says which way it went, and Zstandard squeezes the lot.
 
 import math
 import struct
-from itertools import accumulate, islice
-from operator import sub
+from itertools import accumulate, compress, count, islice, repeat
+from operator import is_not, sub
 from typing import Any
 
 import msgspec
@@ -39,25 +39,57 @@ _decode = msgspec.msgpack.Decoder(_Packed).decode
 
 
 def pack(values: list[Any]) -> bytes:
-    if {int, float}.isdisjoint(map(type, values)):
+    kinds = set(map(type, values))
+    if kinds.isdisjoint((int, float)):
         packed = _Packed(bytes([_OTHER]) * len(values), 0, 0, 1, [], values)
+    elif type(None) in kinds:
+        places = list(compress(count(), map(is_not, values, repeat(None))))
+        packed = _with_numbers([values[place] for place in places], kinds - {type(None)})
+        ways = bytearray([_NULL]) * len(values)
+        for place, way in zip(places, packed.ways, strict=True):
+            ways[place] = way
+        packed.ways = bytes(ways)
     else:
-        packed = _with_numbers(values)
+        packed = _with_numbers(values, kinds)
     return zstandard.compress(msgspec.msgpack.encode(packed), _LEVEL)
 
 
-def _with_numbers(values: list[Any]) -> _Packed:
-    decimals = _usual_decimals(values)
+def _with_numbers(values: list[Any], kinds: set[type]) -> _Packed:
+    """There is no None among them."""
+    decimals = _usual_decimals(values) if float in kinds else 0
     scale = 10**decimals
+    others: list[Any] = []
+    if len(kinds) == 1 and (numbers := _all_scaled(values, scale)):
+        ways = bytes([_DECIMAL if float in kinds else _WHOLE]) * len(values)
+    else:
+        ways, numbers, others = _sorted_out(values, scale)
+    steps = list(map(sub, islice(numbers, 1, None), numbers))
+    unit = math.gcd(*steps) or 1
+    origin = numbers[0] if numbers else 0
+    return _Packed(ways, decimals, origin, unit, _planes(steps, unit), others)
+
+
+def _all_scaled(values: list[Any], scale: int) -> list[int]:
+    """The usual case, in which numbers of one type all fit. Otherwise it is empty."""
+    if not max(map(abs, values)) < _LARGEST // scale:
+        return []
+    if type(values[0]) is int:
+        return values
+    numbers = [round(value * scale) for value in values]
+    exact = [number / scale for number in numbers] == values
+    minus_zero = 0 in numbers and any(math.copysign(1, each) < 0 for each in values if not each)
+    return numbers if exact and not minus_zero else []
+
+
+def _sorted_out(values: list[Any], scale: int) -> tuple[bytes, list[int], list[Any]]:
+    """The way of each, the numbers that fit, and the others."""
     limit = _LARGEST // scale
     ways = bytearray()
     numbers: list[int] = []
     others = []
     for value in values:
         kind = type(value)
-        if value is None:
-            ways.append(_NULL)
-        elif kind is int and -limit < value < limit:
+        if kind is int and -limit < value < limit:
             ways.append(_WHOLE)
             numbers.append(value * scale)
         elif (
@@ -71,10 +103,7 @@ def _with_numbers(values: list[Any]) -> _Packed:
         else:
             ways.append(_OTHER)
             others.append(value)
-    steps = list(map(sub, islice(numbers, 1, None), numbers))
-    unit = math.gcd(*steps) or 1
-    origin = numbers[0] if numbers else 0
-    return _Packed(bytes(ways), decimals, origin, unit, _planes(steps, unit), others)
+    return bytes(ways), numbers, others
 
 
 def unpack(data: bytes) -> list[Any]:
@@ -113,6 +142,8 @@ def _usual_decimals(values: list[Any]) -> int:
 
 def _planes(steps: list[int], unit: int) -> list[bytes]:
     """The steps' bytes by significance. The sign is the lowest bit, so small steps stay small."""
+    if not any(steps):
+        return [bytes(len(steps))]
     folded = [step // unit * 2 if step >= 0 else step // unit * -2 - 1 for step in steps]
     used = max(1, math.ceil(max(folded, default=0).bit_length() / 8))
     data = struct.pack(f"<{len(folded)}Q", *folded)

@@ -3,12 +3,14 @@
 A step files each node's slots as a loose piece, which needs no more than their headings. Once a
 block has gone a whole compaction without a new piece, its pieces are merged into columns. So in the
 usual run of things each slot is decoded once and written twice.
+
+It runs in the gateway, so it unpacks little at a time: a few of the journal's rows, or one block.
 """
 
 import math
 import sqlite3
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from sensorgate.history import journal
@@ -20,8 +22,11 @@ from sensorgate.history.loose import BlockKey, Gathering
 from sensorgate.history.packing import Damaged, expand, squeeze
 from sensorgate.history.spans import DAY
 
-STEP_BYTES = 300_000
-"""Of the journal. That is about 5,000 messages, and 5 MB of memory."""
+STEP_BYTES = 5_000_000
+"""Of the journal, in one transaction. Its slots wait in memory, at under half of that size."""
+_READ_BYTES = 100_000  # of the journal at a time
+_INPUT_MESSAGES = 4000
+"""In a row of input. They take 1.5 MB of memory, and fewer would compress less well."""
 _MOST_PIECES = 64
 """So many loose pieces are merged with each other, though more may come, to stay quick to read."""
 _MOST_SLOTS = 4096
@@ -38,9 +43,14 @@ def block_length(period: float, keep: float) -> float:
 
 
 class Compactor:
-    def __init__(self, db: sqlite3.Connection, lengths: Mapping[str, float]) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, lengths: Mapping[str, float], step_bytes: int = STEP_BYTES
+    ) -> None:
         self._db = db
         self._lengths = lengths
+        self._step_bytes = step_bytes
+        self.nodes: set[tuple[str, str]] = set()
+        """Those that had slots in the journal, with their streams."""
         self.damaged = 0
         """Rows that were given up."""
 
@@ -60,16 +70,20 @@ class Compactor:
         """Take one step. Returns whether the journal may hold more."""
         with transaction(self._db):
             last_step, mark = progress(self._db)
-            rows = journal.read_rows(state_dir, mark, STEP_BYTES)
-            if not rows:
-                return False
             step = _Step(self._db, last_step + 1, self._lengths)
-            for _, data in rows:
+            size = 0
+            for number, data in _rows_after(state_dir, mark):
                 step.add(self._entry(data))
+                mark = Mark.of(number, data)
+                size += len(data)
+                if size >= self._step_bytes:
+                    break
+            if not size:
+                return False
             step.write()
-            values = [last_step + 1, *Mark.of(*rows[-1])]
-            self._db.execute("REPLACE INTO progress VALUES (1, ?, ?, ?)", values)
-        return sum(len(data) for _, data in rows) >= STEP_BYTES
+            self.nodes |= step.nodes
+            self._db.execute("REPLACE INTO progress VALUES (1, ?, ?, ?)", [last_step + 1, *mark])
+        return size >= self._step_bytes
 
     def _entry(self, data: bytes) -> Entry:
         try:
@@ -103,6 +117,13 @@ class Compactor:
         )
 
 
+def _rows_after(state_dir: Path, mark: Mark) -> Iterator[tuple[int, bytes]]:
+    """A few at a time, since a long read would keep the store from starting its log again."""
+    while rows := journal.read_rows(state_dir, mark, _READ_BYTES):
+        yield from rows
+        mark = Mark.of(*rows[-1])
+
+
 def store_input(
     db: sqlite3.Connection,
     step: int,
@@ -125,8 +146,15 @@ class _Step:
         self._spans: Spans = {}
         self._slots = Gathering(lengths)
         self._rejections: defaultdict[str, list[tuple[float, bytes]]] = defaultdict(list)
+        self._held = 0
+        """How many messages of input, and rejections, wait to be written."""
+        self.nodes: set[tuple[str, str]] = set()
 
     def add(self, entry: Entry) -> None:
+        # Spans with no input of their own belong to the input before.
+        if self._held >= _INPUT_MESSAGES and any(each.messages for each in entry.arrivals):
+            self._write_input()
+        self._held += sum(len(each.messages) for each in entry.arrivals) + len(entry.rejections)
         if entry.interrupted:
             self._write_slots()
             self._open_holes()
@@ -146,7 +174,10 @@ class _Step:
             self._rejections[rejection.stream].append((rejection.time.timestamp(), payload))
 
     def write(self) -> None:
+        self._write_input()
         self._write_slots()
+
+    def _write_input(self) -> None:
         if times := [message.arrival for message in self._input.messages()]:
             arrived = min(times), max(times)
             store_input(self._db, self._number, arrived, pack_input(self._input), self._spans)
@@ -154,12 +185,17 @@ class _Step:
             span = min(rejections)[0], max(rejections)[0]
             data = squeeze([payload for _, payload in rejections])
             _insert(self._db, "rejections", stream, *span, len(rejections), self._number, data)
+        self._input = Input()
+        self._spans = {}
+        self._rejections.clear()
+        self._held = 0
 
     def _write_slots(self) -> None:
         self._close_holes()
         for (stream, node, start), piece in self._slots.pieces():
             row = stream, node, start, piece.first, piece.last, self._number, None, piece.data
             _insert(self._db, "blocks", *row)
+            self.nodes.add((stream, node))
         self._db.executemany(
             """INSERT INTO series VALUES (NULL, ?, ?, ?, ?, ?) ON CONFLICT (stream, node, field)
             DO UPDATE SET first = min(first, excluded.first), last = max(last, excluded.last)""",

@@ -13,7 +13,7 @@ from sensorgate.history.packing import expand, squeeze
 Spans = dict[str, tuple[float, float]]
 """For each stream, the earliest and the latest time of a reading."""
 
-_LEVEL = 5  # higher levels take megabytes more memory, and gain a few percent
+_LEVEL = 5  # higher levels gain only a few percent
 _MILLIS = 1000
 
 
@@ -91,6 +91,9 @@ def pack_input(source: Input) -> bytes:
     for message in messages:
         by_topic[message.topic].append(message.payload)
     places = {topic: place for place, topic in enumerate(by_topic)}
+    arrivals = [message.arrival for message in messages]
+    # What was read at once shares a time, and rounding to decimals is slow.
+    millis = {time: round(round(time, 3) * _MILLIS) for time in set(arrivals)}
     stored = _Stored(
         heads=[
             (Arrivals(each.state, each.opened, each.stepped_from, []), len(each.messages))
@@ -98,8 +101,8 @@ def pack_input(source: Input) -> bytes:
         ],
         topics=list(by_topic),
         order=columns.pack([places[message.topic] for message in messages]),
-        arrivals=columns.pack([round(round(each.arrival, 3) * _MILLIS) for each in messages]),
-        retained=bytes(message.retain for message in messages),
+        arrivals=columns.pack([millis[time] for time in arrivals]),
+        retained=bytes([message.retain for message in messages]),
         refusals=columns.pack([message.refusal for message in messages]),
         payloads=list(by_topic.values()),
         rows=source.rows,

@@ -53,13 +53,11 @@ class Entry(Struct, omit_defaults=True):
 
 
 class Heading(Struct, gc=False):
-    """Enough of a slot, an event or a rejection to file it."""
+    """Enough of an event or a rejection to file it."""
 
     time: datetime
     stream: str
     node: str | None = None
-    revision: int = 0
-    fields: dict[str, msgspec.Raw] = {}
 
 
 decode_heading = msgspec.json.Decoder(Heading).decode

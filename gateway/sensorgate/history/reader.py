@@ -14,7 +14,6 @@ import sqlite3
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
@@ -35,8 +34,6 @@ from sensorgate.history.settings import Settings
 from sensorgate.history.spans import ALWAYS, DAY, INSTANT, Span
 
 T = TypeVar("T")
-_SLOTS_IN_MEMORY = 10_000
-"""The rest of the journal's are held compressed."""
 
 
 class Series(NamedTuple):
@@ -72,19 +69,11 @@ class _Row(NamedTuple):
     data: bytes = b""
 
 
-@dataclass
-class _Recent:
+class _Recent(NamedTuple):
     """The journal's slots."""
 
-    pieces: defaultdict[tuple[str, str], list[_Row]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
-    series: list[tuple[str, str, str, float, float]] = field(default_factory=list)
-
-    def take(self, slots: Gathering) -> None:
-        self.series += slots.series()
-        for (stream, node, _), piece in slots.pieces():
-            self.pieces[stream, node].append(_Row(piece.first, piece.last, None, piece.data))
+    pieces: dict[tuple[str, str], list[_Row]]
+    series: list[tuple[str, str, str, float, float]]
 
 
 class History:
@@ -256,15 +245,13 @@ class History:
 
     @cached_property
     def _recent(self) -> _Recent:
-        recent = _Recent()
         slots = Gathering({})
         for entry in self._entries():
             slots.add(entry)
-            if slots.count >= _SLOTS_IN_MEMORY:
-                recent.take(slots)
-                slots = Gathering({})
-        recent.take(slots)
-        return recent
+        pieces = defaultdict(list)
+        for (stream, node, _), piece in slots.pieces():
+            pieces[stream, node].append(_Row(piece.first, piece.last, None, piece.data))
+        return _Recent(pieces, list(slots.series()))
 
     def _overlapping(self, stream: str, node: str, span: Span) -> Iterator[list[_Row]]:
         """The pieces that touch a span, in groups whose times overlap no other group's."""

@@ -1,4 +1,4 @@
-"""The history's heavy work is done in processes that live only as long as it takes.
+"""Recleans and resends are done in processes that live only as long as it takes.
 
 Each reads its order from standard input, and answers in frames, each after its length. A frame that
 the gateway has yet to ask for holds the child up, which is how a full outbox slows a reclean.

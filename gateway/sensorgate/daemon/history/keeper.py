@@ -3,26 +3,30 @@
 import asyncio
 import shutil
 import time
+from functools import partial
 
 import structlog
 
 from sensorgate.config.history import HistoryConfig
-from sensorgate.daemon.history.children import ChildFailed, started
-from sensorgate.daemon.history.upkeep_main import Kept, Upkeep
+from sensorgate.daemon import allocator
 from sensorgate.daemon.parts import Context
 from sensorgate.daemon.store import history as journal
 from sensorgate.daemon.store import records
 from sensorgate.daemon.store.errors import Unwritable
-from sensorgate.daemon.waiting import Backoff
+from sensorgate.daemon.waiting import Backoff, off_the_loop
 from sensorgate.history.files import database_path, size_on_disk
 from sensorgate.history.journal import Entry, Mark
 from sensorgate.history.packing import squeeze
+from sensorgate.history.upkeep import Kept, Upkeep, keep_up_or_salvage
 
-_RIPE_BYTES = 4_000_000
-"""The journal is compacted at this size, which is about 60,000 messages. Larger steps would spread
-the cost of a process further, but every reader decodes the whole journal."""
+_RIPE_A_NODE = 16_000
+"""The journal is compacted at so many bytes for each node, which is about 250 slots. With fewer,
+the pieces of blocks would cost more than their slots."""
+_LEAST_RIPE = 300_000
+_MOST_RIPE = 4_000_000
+"""About 60,000 messages. Every reader decodes the whole journal."""
 _RIPE_AGE = 6 * 3600.0
-"""Or after so many seconds."""
+"""Or after so many seconds, and only then is it searched for what is too old."""
 _SHARE = 1 / 8
 """Neither is more than this share of what the history keeps."""
 _MOST_BYTES = 64_000_000
@@ -50,7 +54,9 @@ class Keeper:
         self.spare_input = False
         self._lock = asyncio.Lock()
         self._backoff = Backoff(2, 600)
-        self._last_run = time.monotonic()
+        self._ripe_bytes = _LEAST_RIPE
+        self._aged_at = time.monotonic()
+        self._has_aged = False
         self._retry_at = 0.0
         self._kept_at: dict[str, float] = {}
         """Each stream's own time at the last compaction."""
@@ -64,7 +70,7 @@ class Keeper:
     @property
     def busy(self) -> bool:
         """Compaction is behind, so nothing that can wait should be added."""
-        return self.bytes >= 3 * _RIPE_BYTES or self.error is not None
+        return self.bytes >= 3 * _MOST_RIPE or self.error is not None
 
     def configure(self) -> None:
         limits = self._context.config.history
@@ -107,17 +113,19 @@ class Keeper:
             limits = self._context.config.history
             if limits is None or time.monotonic() < self._retry_at:
                 return False
-            self._wanted = False
             order = self._order(limits)
+            self._wanted = False
             try:
-                async with started(f"{__package__}.upkeep_main", order, Kept) as child:
-                    kept = await child.next(_PATIENCE)
-            except ChildFailed as error:
-                kept = Kept(error=str(error))
-            self._last_run = time.monotonic()
-            if kept.error:
-                self._failed(kept.error)
+                async with asyncio.timeout(_PATIENCE):
+                    kept = await off_the_loop(partial(keep_up_or_salvage, order))
+            except Exception as error:  # whatever is wrong with the history, delivery goes on
+                self._failed(str(error) or type(error).__name__)
                 return False
+            finally:
+                allocator.give_back()
+            if order.by_age:
+                self._aged_at = time.monotonic()
+                self._has_aged = True
             self._succeeded(kept)
             self.cramped = order.size < _usable(limits) and (kept.pruned or self.cramped)
             return True
@@ -128,14 +136,15 @@ class Keeper:
             self._store.set_note(_NOTE, b"yes")
 
     def _due(self, limits: HistoryConfig) -> bool:
-        rested = time.monotonic() - self._last_run
         return (
-            self._wanted
-            or self.error is not None
-            or self.bytes >= min(_RIPE_BYTES, _SHARE * limits.size)
+            self._age_is_due(limits)
+            or self.bytes >= min(self._ripe_bytes, _SHARE * limits.size)
             or (self.bytes >= _CRAMPED_BYTES and self._disk().free < _RESERVE)
-            or rested >= min(_RIPE_AGE, _SHARE * limits.keep)
         )
+
+    def _age_is_due(self, limits: HistoryConfig) -> bool:
+        rested = time.monotonic() - self._aged_at
+        return self._wanted or bool(self.error) or rested >= min(_RIPE_AGE, _SHARE * limits.keep)
 
     def _order(self, limits: HistoryConfig) -> Upkeep:
         config = self._context.config
@@ -145,7 +154,10 @@ class Keeper:
         room = max(_LEAST_SIZE, size_on_disk(config.state_dir) + max(0, spare))
         periods = {name: float(stream.period) for name, stream in config.streams.items()}
         size = min(_usable(limits), room)
-        return Upkeep(str(config.state_dir), float(limits.keep), size, periods, self.spare_input)
+        # A gateway that is restarted every few hours must get round to it too.
+        by_age = self._age_is_due(limits) or not self._has_aged
+        keep = float(limits.keep)
+        return Upkeep(str(config.state_dir), keep, size, periods, self.spare_input, by_age)
 
     def _succeeded(self, kept: Kept) -> None:
         if self.error:
@@ -155,6 +167,7 @@ class Keeper:
             log.error("damaged parts of the history were given up", parts=kept.damaged)
         self.error = None
         self._backoff.reset()
+        self._ripe_bytes = min(max(_LEAST_RIPE, kept.nodes * _RIPE_A_NODE), _MOST_RIPE)
         try:
             self._context.commit(lambda: self._delete_through(kept.mark))
         except Unwritable:
@@ -184,4 +197,4 @@ class Keeper:
 
 def _usable(limits: HistoryConfig) -> int:
     """For the database. The rest of the size is the journal's."""
-    return int(limits.size - min(_RIPE_BYTES, _SHARE * limits.size))
+    return int(limits.size - min(_MOST_RIPE, _SHARE * limits.size))

@@ -11,7 +11,7 @@ from sensorgate.daemon.worker.protocol import Batch, Incoming, Job
 from sensorgate.daemon.worker.tap import Tap
 from sensorgate.engine import Engine
 from sensorgate.history.annotations import AnnotationWatch
-from sensorgate.history.inputs import Arrivals, Input, Received
+from sensorgate.history.inputs import Arrivals, Input
 from sensorgate.history.journal import Entry
 from sensorgate.history.packing import squeeze
 from sensorgate.history.settings import Settings
@@ -49,11 +49,8 @@ class HistoryTap(Tap):
     def received(self, batch: Batch, messages: list[Incoming]) -> None:
         changed = batch.state != self._state or batch.stepped_from is not None
         if self._recording and (messages or changed):
-            received = [
-                Received(each.topic, each.payload, each.arrival, each.retain, each.refusal)
-                for each in messages
-            ]
-            self._input.extend([Arrivals(batch.state, batch.opened, batch.stepped_from, received)])
+            arrivals = Arrivals(batch.state, batch.opened, batch.stepped_from, [*messages])
+            self._input.extend([arrivals])
             self._state = batch.state
             self._share.count += len(messages)
 

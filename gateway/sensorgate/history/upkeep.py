@@ -1,20 +1,21 @@
-"""The process that compacts and prunes the history. It imports little, to start quickly."""
+"""Compacts and prunes the history. The gateway does that in a thread, now and then."""
 
-import gc
 import sqlite3
+import threading
 import time
 from contextlib import closing
 from pathlib import Path
 
 from msgspec import Struct
 
-from sensorgate.contracts.errors import UserError
-from sensorgate.daemon.history.parent import Parent
 from sensorgate.history import database, pruning
-from sensorgate.history.compaction import Compactor, block_length
+from sensorgate.history.compaction import STEP_BYTES, Compactor, block_length
 from sensorgate.history.journal import Mark
 
 _CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_LEAST_STEPS = 8  # in a full history, since pruning by size gives up whole steps
+_one_at_a_time = threading.Lock()
+"""A gateway that was replaced with its store may have left its thread running."""
 
 
 class Upkeep(Struct):
@@ -26,6 +27,8 @@ class Upkeep(Struct):
     periods: dict[str, float]
     spare_input: bool
     """A reclean may still need input that is past its age."""
+    by_age: bool = True
+    """Look for what is too old, which takes a walk through all that is kept."""
 
 
 class Kept(Struct):
@@ -35,7 +38,8 @@ class Kept(Struct):
     damaged: int = 0
     pruned: bool = False
     """Something was given up for its size, before its time."""
-    error: str | None = None
+    nodes: int = 0
+    """How many had slots in the journal."""
 
 
 def keep_up(order: Upkeep) -> Kept:
@@ -44,33 +48,22 @@ def keep_up(order: Upkeep) -> Kept:
     with closing(database.open_to_write(state_dir)) as db:
         # First too, since on a full disk only that makes room for the step.
         pruned = pruning.prune_by_size(db, order.size, time.time())
-        compactor = Compactor(db, lengths)
+        compactor = Compactor(db, lengths, min(STEP_BYTES, order.size // _LEAST_STEPS))
         compactor.run(state_dir)
-        pruning.prune_by_age(db, order.keep, order.periods, time.time(), order.spare_input)
+        if order.by_age:
+            pruning.prune_by_age(db, order.keep, order.periods, time.time(), order.spare_input)
         pruned |= pruning.prune_by_size(db, order.size, time.time())
-        return Kept(database.progress(db)[1], compactor.damaged, pruned)
+        return Kept(database.progress(db)[1], compactor.damaged, pruned, len(compactor.nodes))
 
 
 def keep_up_or_salvage(order: Upkeep) -> Kept:
-    try:
-        return keep_up(order)
-    except sqlite3.DatabaseError as error:
-        if error.sqlite_errorcode & 0xFF not in _CORRUPT:
-            raise
-    database.salvage(Path(order.state_dir))
-    kept = keep_up(order)
-    kept.damaged += 1
-    return kept
-
-
-def main() -> None:
-    gc.disable()  # it makes no cycles, and very many small objects
-    parent = Parent()
-    try:
-        parent.send(keep_up_or_salvage(parent.order(Upkeep)))
-    except (sqlite3.Error, OSError, UserError) as error:
-        parent.send(Kept(error=str(error)))
-
-
-if __name__ == "__main__":
-    main()
+    with _one_at_a_time:
+        try:
+            return keep_up(order)
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode & 0xFF not in _CORRUPT:
+                raise
+        database.salvage(Path(order.state_dir))
+        kept = keep_up(order)
+        kept.damaged += 1
+        return kept
