@@ -2,17 +2,24 @@
 
 It begins with a few integer cells, and goes on with the plugins' labels, a line each. A label is
 written once and is then known by its number, so that a call into a plugin costs a few stores.
+
+To find a plugin that leaks, the process is weighed before and after each call. That would cost as
+much as a small plugin does, so it begins only once half of the memory limit is used. Until then it
+is weighed every few milliseconds, and a plugin is charged only with a leap that must be its own.
 """
 
+import math
 import mmap
 import os
 import resource
-import time
+from time import perf_counter
 from typing import NamedTuple, Self
 
 SIZE = 1 << 18  # bytes
 _CALLS, _LABEL, _BATCH, _INDEX, _RESTORING, _PEAK_AT_ENTRY, _HOG, _HOG_BYTES, _CELLS = range(9)
 _TEXT = 8 * _CELLS
+_WEIGH_EVERY = 0.005  # seconds
+_LEAP = 20_000_000  # bytes; more than others can have taken since the last weighing
 
 Place = tuple[int, int]
 """A message's batch, and its position there."""
@@ -34,7 +41,7 @@ class Scene(NamedTuple):
 class Beacon:
     """The worker's `exchange.Watch`."""
 
-    seconds = staticmethod(time.perf_counter)
+    seconds = staticmethod(perf_counter)
 
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
@@ -42,7 +49,9 @@ class Beacon:
         self._cells = memoryview(self._memory)[:_TEXT].cast("q")
         self._numbers: dict[str, int] = {}
         self._grown: dict[int, int] = {}
-        self._weighing = False
+        self._entered = 0.0
+        self._weigh_at = 0.0
+        self._heavy = math.inf
         self._memory.seek(_TEXT)
 
     @classmethod
@@ -51,26 +60,25 @@ class Beacon:
         os.ftruncate(descriptor, SIZE)
         return cls(descriptor)
 
+    def weigh_from(self, size: int) -> None:
+        """Once the process has taken so many bytes, each call is weighed."""
+        self._heavy = size
+
     def enter(self, label: str) -> None:
         cells = self._cells
-        number = self._numbers.get(label) or self._register(label)
-        cells[_LABEL] = number
+        cells[_LABEL] = self._numbers.get(label) or self._register(label)
         cells[_CALLS] += 1
+        self._entered = now = perf_counter()
         # A decoder runs for each message, too often to weigh.
-        if number in self._grown:
-            cells[_PEAK_AT_ENTRY] = _peak_memory()
-            self._weighing = True
+        if now >= self._weigh_at and cells[_LABEL] in self._grown:
+            self._weigh(now)
 
-    def leave(self) -> None:
-        cells = self._cells
-        if self._weighing:
-            self._weighing = False
-            number = cells[_LABEL]
-            self._grown[number] += _peak_memory() - cells[_PEAK_AT_ENTRY]
-            if self._grown[number] > cells[_HOG_BYTES]:
-                cells[_HOG] = number
-                cells[_HOG_BYTES] = self._grown[number]
-        cells[_LABEL] = 0
+    def leave(self) -> float:
+        now = perf_counter()
+        if now >= self._weigh_at and self._cells[_LABEL] in self._grown:
+            self._charge(self._cells[_LABEL], now)
+        self._cells[_LABEL] = 0
+        return now - self._entered
 
     def at_batch(self, batch: int) -> None:
         """0 for none."""
@@ -104,6 +112,22 @@ class Beacon:
         self._memory.close()
         os.close(self.descriptor)
 
+    def _weigh(self, now: float) -> None:
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        self._cells[_PEAK_AT_ENTRY] = peak
+        self._weigh_at = now if peak >= self._heavy else now + _WEIGH_EVERY
+
+    def _charge(self, number: int, now: float) -> None:
+        cells = self._cells
+        before = cells[_PEAK_AT_ENTRY]
+        self._weigh(now)
+        growth = cells[_PEAK_AT_ENTRY] - before
+        if before >= self._heavy or growth >= _LEAP:
+            self._grown[number] += growth
+            if self._grown[number] > cells[_HOG_BYTES]:
+                cells[_HOG] = number
+                cells[_HOG_BYTES] = self._grown[number]
+
     def _register(self, label: str) -> int:
         self._memory.write(label.encode() + b"\n")
         number = len(self._numbers) + 1
@@ -115,7 +139,3 @@ class Beacon:
 
 def is_decoder(label: str) -> bool:
     return "/decoder/" in label
-
-
-def _peak_memory() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
