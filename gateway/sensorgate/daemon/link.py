@@ -38,6 +38,7 @@ class Link:
         self.log = structlog.get_logger().bind(broker=broker.address)
         self._loop = asyncio.get_running_loop()
         self._retry = Timer(self._connect)
+        self._resting = Timer(self._listen)
         self._backoff = Backoff(FIRST_WAIT, longest_wait)
         self._attempt: object | None = None
         self._since = time.time()
@@ -90,6 +91,12 @@ class Link:
             self._loop.remove_writer(self.connection)
         self._writing = blocked
 
+    def rest(self, seconds: float) -> None:
+        """Let input gather. Waking for a packet costs many times what the packet does."""
+        if self.connection:
+            self._loop.remove_reader(self.connection)
+            self._resting.within(seconds)
+
     def drop(self, cause: str, hung_up: bool = True) -> None:
         if not self.connection:
             return
@@ -138,9 +145,13 @@ class Link:
         if restrictions and restrictions != self._restrictions:
             self.log.warning(f"the {self.name} broker insists on {', '.join(restrictions)}")
         self._restrictions = restrictions
-        self._loop.add_reader(connection, self._readable)
         self.opened(connection)
-        self._readable()
+        self._listen()
+
+    def _listen(self) -> None:
+        if self.connection:
+            self._loop.add_reader(self.connection, self._readable)
+            self._readable()
 
     def _unreachable(self, cause: str) -> None:
         if cause != self.error:
@@ -162,6 +173,7 @@ class Link:
 
     def _close(self, politely: bool = False) -> None:
         assert self.connection
+        self._resting.cancel()
         self._loop.remove_reader(self.connection)
         self._loop.remove_writer(self.connection)
         self.connection.close(politely)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import errno
+import gc
 import os
 import signal
 import sqlite3
@@ -16,6 +17,7 @@ import structlog
 
 from sensorgate.config import Config
 from sensorgate.contracts.errors import UserError, printable
+from sensorgate.daemon import allocator
 from sensorgate.daemon.admin import control, loader
 from sensorgate.daemon.admin.probe import GatewayProbe
 from sensorgate.daemon.admin.systemd import Notifier
@@ -29,12 +31,15 @@ from sensorgate.mqtt.security import check_access
 
 FIRST_WAIT = 0.5  # seconds before the store is tried again
 LONGEST_WAIT = 30.0
+LARGE_BLOCK = 1 << 18  # bytes; more than a read from a socket
+GIVE_BACK_EVERY = 5  # ticks
 log = structlog.get_logger()
 
 
 def serve(path: Path, centre: bool = False) -> None:
     """Run a gateway or a centre until it is stopped. Raises UserError if it cannot start."""
     os.umask(0o077)
+    allocator.keep_little(LARGE_BLOCK)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     notifier = Notifier()
     config = _load_checked(path, centre)
@@ -44,6 +49,7 @@ def serve(path: Path, centre: bool = False) -> None:
     async def main() -> None:
         await Service(path, config, folder, notifier).run()
 
+    gc.freeze()
     asyncio.run(main())
     log.info("stopped")
 
@@ -74,6 +80,7 @@ class Service:
         self._fault: BaseException | None = None
         self._stopping = False
         self._reloads_asked = 0
+        self._ticks = 0
         self._ticker = Timer(self._tick)
         self._backoff = Backoff(FIRST_WAIT, LONGEST_WAIT)
         self._dashboard: Any = None
@@ -173,6 +180,9 @@ class Service:
 
     def _tick(self) -> None:
         self._ticker.within(1)
+        self._ticks += 1
+        if not self._ticks % GIVE_BACK_EVERY:
+            allocator.give_back()
         gateway = self._probe.gateway
         # A restart cures no full disk, so waiting for one is not a stall.
         if not (gateway and gateway.stalled):

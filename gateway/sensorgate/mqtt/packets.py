@@ -16,6 +16,7 @@ QOS_1 = 2
 RETAIN = 1
 _HEAD = 1 << 17  # bytes kept of an oversized packet: room for any topic, and then an excerpt
 _LONGEST_TOPIC = 65_535
+_pack_header = struct.Struct("BBB").pack
 _pack_puback = struct.Struct(">BBH").pack
 
 Packet = tuple[int, bytes, int]
@@ -124,8 +125,10 @@ def encode_acknowledgements(mids: Iterable[int]) -> bytes:
 
 
 def framed(first: int, body: bytes) -> bytes:
-    header = [first]
     length = len(body)
+    if 127 < length < 1 << 14:  # as nearly all our messages are
+        return _pack_header(first, length & 127 | 128, length >> 7) + body
+    header = [first]
     if length >= LARGEST_PACKET:
         raise ValueError("the payload is too large for MQTT")
     while length > 127:
@@ -137,6 +140,8 @@ def framed(first: int, body: bytes) -> bytes:
 
 def _number(data: bytes, at: int) -> tuple[int, int] | None:
     """A number of up to four bytes, seven bits each, and where it ends. None if it is cut off."""
+    if at < len(data) and data[at] < 128:
+        return data[at], at + 1
     number = 0
     for shift in (0, 7, 14, 21):
         if at >= len(data):

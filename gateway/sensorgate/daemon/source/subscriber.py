@@ -26,6 +26,9 @@ from sensorgate.mqtt.packets import Delivery
 LONGEST_WAIT = 5.0  # seconds between attempts to connect
 REPEATS_WITHIN = 60.0  # seconds after the backlog; NATS waits 30 before it sends a message again
 EXCERPT = 1024  # bytes kept of an oversized payload
+REST = 0.02  # seconds for which a quick stream is left to gather, so arrivals may be that late
+PLENTY = 200  # messages in one read; more may be waiting, so there is no rest
+SMALL_WINDOW = 100  # while fewer acknowledgements are owed, a rest might hold up the broker
 
 
 class Source(Link):
@@ -44,6 +47,7 @@ class Source(Link):
         self._owed: list[int] = []
         """The packet ids that this connection has yet to acknowledge."""
         self._arrival = 0.0
+        self._read_at = 0.0
         self._received_at_tick = self.counters["received"]
         self._repeats_until = math.inf
         self.configure(context.config)
@@ -134,8 +138,12 @@ class Source(Link):
         connection.read()
         if len(self._owed) > owed:
             self._window.arrived(len(self._owed) - owed, len(self._owed), now)
-        if self.counters["received"] > received:
+        if count := self.counters["received"] - received:
+            is_quick = now - self._read_at < (2 * REST if count > 1 else REST / 4)
+            self._read_at = now
             self._backlog.heard = now
+            if is_quick and count < PLENTY and not 0 < len(self._owed) < SMALL_WINDOW:
+                self.rest(REST)
         self.on_input()
 
     def tick(self) -> None:

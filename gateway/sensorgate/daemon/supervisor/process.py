@@ -22,8 +22,6 @@ from sensorgate.daemon.worker.protocol import LENGTH, Failed, Reply, Request, de
 POLL = 0.25  # seconds
 ENGINE_PATIENCE = 10  # time-outs outside a plugin; large windows restore slowly from an SD card
 _CHUNK = 1 << 17  # bytes
-# Left to itself, glibc raises these limits after the first large array, and keeps what is freed.
-_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**20), "MALLOC_TRIM_THRESHOLD_": str(2**22)}
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
@@ -44,7 +42,6 @@ class WorkerProcess:
                 stdin=subprocess.DEVNULL,
                 pass_fds=descriptors,
                 process_group=0,
-                env=_ALLOCATOR | os.environ,
             )
         self.pid = self._process.pid
         self._channel.setblocking(False)

@@ -3,13 +3,14 @@
 import contextlib
 import gc
 import os
+import select
 import socket
 import traceback
 from pathlib import Path
 
 from sensorgate.config import Config
 from sensorgate.contracts.exchange import Drop, SourceState
-from sensorgate.daemon import child
+from sensorgate.daemon import allocator, child
 from sensorgate.daemon.store import records
 from sensorgate.daemon.store.errors import is_corruption
 from sensorgate.daemon.worker import roles
@@ -24,6 +25,7 @@ from sensorgate.daemon.worker.protocol import (
     Incoming,
     Ready,
     Reply,
+    Request,
     Result,
     Start,
     Work,
@@ -32,12 +34,19 @@ from sensorgate.daemon.worker.protocol import (
     frame,
 )
 
+LARGE_BLOCK = (
+    1 << 20
+)  # bytes; a slot's passing arrays are smaller, and should find their pages warm
+BURST = 100_000  # bytes of a request and its reply
+LULL = 1.0  # seconds with no request, after which the memory of a burst goes back
+
 
 class Worker:
     def __init__(self, start: Start, beacon: Beacon) -> None:
         config = Config.from_bytes(start.job.config)
         self._beacon = beacon
         self._state: SourceState = "backlog"
+        beacon.weigh_from(start.memory // 2)
         beacon.restoring(True)
         with contextlib.closing(records.Reader(Path(start.store))) as stored:
             self.damaged = stored.streams() if start.doubt_records else stored.damaged_streams()
@@ -123,20 +132,48 @@ def _messages(batch: Batch, work: Work) -> list[Incoming]:
 
 
 def serve(channel: socket.socket, beacon: Beacon) -> None:
-    requests = channel.makefile("rb")
-    worker = None
-    while header := requests.read(LENGTH.size):
-        request = decode_request(requests.read(*LENGTH.unpack(header)))
-        if isinstance(request, Start):
-            worker = Worker(request, beacon)
-            gc.freeze()
-            channel.sendall(frame(Ready(sorted(worker.damaged))))
-        elif worker:
-            channel.sendall(frame(worker.answer(request)))
+    start, _ = _next_request(channel)
+    assert isinstance(start, Start)
+    worker = Worker(start, beacon)
+    gc.freeze()
+    allocator.give_back()
+    channel.sendall(frame(Ready(sorted(worker.damaged))))
+    after_burst = False
+    while True:
+        after_burst |= _answer_one(channel, worker) >= BURST
+        if after_burst and not select.select([channel], [], [], LULL)[0]:
+            allocator.give_back()
+            after_burst = False
+
+
+def _answer_one(channel: socket.socket, worker: Worker) -> int:
+    """Returns the bytes that passed."""
+    request, size = _next_request(channel)
+    assert not isinstance(request, Start)
+    reply = frame(worker.answer(request))
+    channel.sendall(reply)
+    return size + len(reply)
+
+
+def _next_request(channel: socket.socket) -> tuple[Request, int]:
+    """With its size."""
+    (size,) = LENGTH.unpack(_receive(channel, LENGTH.size))
+    return decode_request(_receive(channel, size)), size
+
+
+def _receive(channel: socket.socket, size: int) -> bytes:
+    """Unbuffered, so that `select` sees all that waits."""
+    data = b""
+    while len(data) < size:
+        if not (more := channel.recv(size - len(data), socket.MSG_WAITALL)):
+            raise ConnectionError("the gateway has gone")
+        data += more
+    return data
 
 
 def main() -> None:
     channel_descriptor, beacon_descriptor = map(int, child.settle())
+    allocator.keep_little(LARGE_BLOCK)
     channel = socket.socket(fileno=channel_descriptor)
     channel.set_inheritable(False)
     try:

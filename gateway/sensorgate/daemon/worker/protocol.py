@@ -12,17 +12,12 @@ from sensorgate.config.daemon import Storage, Worker
 from sensorgate.contracts.exchange import Checkpoint, Notice, SourceState, StreamReport, Trace
 from sensorgate.daemon.delivery.routes import Routes, live_routes
 from sensorgate.daemon.worker.beacon import Place
+from sensorgate.history.inputs import Received
 
 LENGTH = struct.Struct("<I")
 
 
-class Incoming(Struct, array_like=True, gc=False):
-    topic: str
-    payload: bytes
-    arrival: float
-    retain: bool
-    refusal: str | None = None
-    """Why it must not be decoded."""
+class Incoming(Received):
     size: int | None = None
     """Of the whole payload, if only its beginning is here."""
 

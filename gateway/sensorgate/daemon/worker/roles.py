@@ -1,6 +1,6 @@
 """What a worker is made of, for `run` and for `collect`. Each imports only what it needs."""
 
-import secrets
+import os
 import time
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -31,7 +31,7 @@ def gateway(
 
     engine = Engine(
         config,
-        seed=secrets.token_hex(8),
+        seed=os.urandom(8).hex(),
         records=records,
         watch=watch,
         benched=start.benched,
