@@ -79,7 +79,8 @@ class Watch(Protocol):
     def enter(self, label: str) -> None:
         """`label` is `<stream>/<kind>/<name>`."""
 
-    def leave(self) -> None: ...
+    def leave(self) -> float:
+        """Returns the seconds since `enter`."""
 
     def seconds(self) -> float:
         """A clock for timing plugins."""

@@ -39,8 +39,13 @@ class _Heading(Struct, gc=False):
 
 
 _decode_heading = msgspec.json.Decoder(_Heading).decode
-_Binned = tuple[int, dict[int, bytes]]
-"""The key of some settings, and the lines that they made for each pile, by its number."""
+
+
+class _Binned(Struct, array_like=True):
+    made: int
+    """The key of the settings."""
+    lines: dict[int, bytes]
+    """By the pile's number."""
 
 
 class _Pile(Struct):
@@ -96,9 +101,9 @@ class Gathering:
             _, contents = self._bins.popitem()
             found: defaultdict[int, Loose] = defaultdict(list)
             for data in contents:
-                made, piles = expand(data, _Binned)
-                for number, lines in piles.items():
-                    found[number].append((made, lines))
+                binned = expand(data, _Binned)
+                for number, lines in binned.lines.items():
+                    found[number].append((binned.made, lines))
             for number, loose in found.items():
                 times = self._piles[keys[number]].times.values()
                 piece = Piece(min(map(min, times)), max(map(max, times)), squeeze(loose))
@@ -117,5 +122,5 @@ class Gathering:
             number, payloads = self._sorted.popitem()
             by_bin[number % _BINS][number] = b"\n".join(payloads)
         for number, piles in by_bin.items():
-            self._bins[number].append(squeeze((self._made, piles)))
+            self._bins[number].append(squeeze(_Binned(self._made, piles)))
         self._in_memory = 0
