@@ -17,5 +17,5 @@ def read_only(data: Any) -> Any:
     if not isinstance(data, np.ndarray):
         return tuple(data)
     view = data.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view

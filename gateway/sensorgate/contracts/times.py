@@ -2,10 +2,12 @@
 
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
+from math import floor
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _END = 253_370_764_800  # the year 9999
 _DATE_LENGTH = len("2026-03-04")
+_TWO_DIGITS = [f"{number:02d}" for number in range(60)]
 
 
 def parse_time(written: object, zone: tzinfo | None = None) -> float | None:
@@ -43,23 +45,24 @@ def _parse_iso(text: str, zone: tzinfo | None) -> float | None:
 
 def format_time(seconds: float) -> str:
     """ISO 8601 in UTC, with as many of 0, 3 or 6 decimals as it takes."""
-    whole = int(seconds // 1)
+    whole = floor(seconds)
     micros = round((seconds - whole) * 1e6)
     if micros in (0, 1_000_000):
-        return _second(whole + bool(micros)) + "Z"
-    return (
-        f"{_second(whole)}.{micros:06d}Z"
-        if micros % 1000
-        else f"{_second(whole)}.{micros // 1000:03d}Z"
-    )
+        return _whole_second(whole + bool(micros))
+    decimals = f"{micros:06d}" if micros % 1000 else f"{micros // 1000:03d}"
+    return f"{_minute(whole // 60)}:{_TWO_DIGITS[whole % 60]}.{decimals}Z"
 
 
 @lru_cache(maxsize=256)
-def _second(whole: int) -> str:
-    minute, second = divmod(whole, 60)
-    return f"{_minute(minute)}:{second:02d}"
+def _whole_second(number: int) -> str:
+    return f"{_minute(number // 60)}:{_TWO_DIGITS[number % 60]}Z"
 
 
 @lru_cache(maxsize=256)
 def _minute(number: int) -> str:
-    return (_EPOCH + timedelta(minutes=number)).isoformat()[:16]
+    return f"{_hour(number // 60)}:{_TWO_DIGITS[number % 60]}"
+
+
+@lru_cache(maxsize=64)
+def _hour(number: int) -> str:
+    return (_EPOCH + timedelta(hours=number)).isoformat()[:13]

@@ -40,6 +40,7 @@ class Closer:
         self._state = state
         self._open = open_slots
         self._stages = stages
+        self._running = [stage for stage in stages if type(stage).run is not Stage.run]
         self._parts = parts
         self._having: dict[str, list[Part]] = {}
         self._renew_epoch = renew_epoch
@@ -271,7 +272,7 @@ class Closer:
         self._carried = None
         state.host.begin_slot(len(state.roster.series))
         with np.errstate(all="ignore"):
-            for stage in self._stages:
+            for stage in self._running:
                 stage.run(closing)
         if closing.evict:
             self.evict(closing.evict)

@@ -27,6 +27,7 @@ _FORGIVEN_AFTER = 100  # slots without a failure
 _KEPT_THROUGH = 2  # failures in a row, after which a plugin is made anew
 _SLOW_STREAK = 4  # being too slow counts as this many failures, so it rests for 16 slots
 _LEAST_DEBT = 2.0  # seconds that a plugin may fall behind, however short the period
+_NEGLIGIBLE = 0.001  # seconds for a call, which fit several times in the shortest period
 _LONGEST_CAUSE = 300  # characters
 
 
@@ -64,7 +65,7 @@ class Host:
         resized = width != self.width
         self.width = width
         for hosted in self.plugins:
-            if resized or hosted.needs_care:
+            if resized or hosted.debt or hosted.report.error:
                 hosted.begin_slot()
 
     def restart(self) -> None:
@@ -106,7 +107,7 @@ class Hosted:
         """Slots since the last failure."""
         self._resting: float = 0
         """Slots until it is tried again."""
-        self._debt = 0.0
+        self.debt = 0.0
         """Seconds that it has taken beyond its share."""
         if label in host.benched:
             self.report.benched = True
@@ -165,13 +166,15 @@ class Hosted:
                 spent = watch.seconds() - began
                 watch.leave()
                 self.report.seconds += spent
-                self.report.slowest = max(self.report.slowest, spent)
-                self._debt += spent
+                if spent > self.report.slowest:
+                    self.report.slowest = spent
+                if spent > _NEGLIGIBLE:
+                    self.debt += spent
 
     def bench(self, cause: str) -> None:
         self._resting = min(2**self._streak, MAX_BACK_OFF)
         self._streak += 1
-        self._debt = 0.0
+        self.debt = 0.0
         self.report.benched = True
         self.note_failure(cause)
         self._host.notice(
@@ -190,17 +193,13 @@ class Hosted:
         if self._width != self._host.width:
             self.call(self._fit)
 
-    @property
-    def needs_care(self) -> bool:
-        return bool(self.report.error or self._debt)
-
     def begin_slot(self) -> None:
         period = self._host.stream.period
         if self.report.benched:
             self._resting -= 1
             if self._resting <= 0:
                 self.release()
-        elif self._debt and self._is_too_slow(period):
+        elif self.debt and self._is_too_slow(period):
             self._streak = max(self._streak, _SLOW_STREAK)
             self.bench(f"too slow for a period of {Duration(period)}")
         else:
@@ -208,14 +207,14 @@ class Hosted:
             if self._calm >= _FORGIVEN_AFTER and self.report.failures:
                 self._streak = 0
                 self.report.error = None
-        if self._debt:
+        if self.debt:
             # A plugin may use half of each period on average. Its import is not counted.
-            self._debt = max(0.0, self._debt - period / 2) if self.report.calls > 1 else 0.0
+            self.debt = max(0.0, self.debt - period / 2) if self.report.calls > 1 else 0.0
         if self._width != self._host.width:
             self.call(self._fit)
 
     def _is_too_slow(self, period: float) -> bool:
-        behind = self._debt > max(2 * period, _LEAST_DEBT)
+        behind = self.debt > max(2 * period, _LEAST_DEBT)
         return behind and self._host.timed and self.report.kind != "decoder"
 
     def forget(self, columns: list[int]) -> None:

@@ -27,13 +27,14 @@ class Publishing(Stage):
         self._topics: dict[str, dict[str, str]] = {"clean": {}, "revised": {}}
 
     def run(self, closing: Closing) -> None:
-        changes = self.state.window.take_changes()
-        closing.revised = {cell for cell in changes if cell[0] > self.state.sealed}
+        state = self.state
+        if changes := state.window.take_changes():
+            closing.revised = {cell for cell in changes if cell[0] > state.sealed}
+        close = state.output.next_close()
         if closing.slot is not None:
-            self.state.counts["slots"] += 1
+            state.counts["slots"] += 1
             closing.bodies = self._clean(closing.slot, closing.plain)
-        close = self.state.output.next_close()
-        self._send("clean", closing.bodies, close)
+            self._send("clean", closing.bodies, close)
         if closing.revised:
             self._send("revised", self._revised(closing.revised), close)
 
@@ -45,16 +46,8 @@ class Publishing(Stage):
     def _clean(self, slot: int, plain: dict[int, Sample]) -> list[Body]:
         """A node whose one reading needs no remark is published straight from that reading."""
         state = self.state
-        owner = state.layout.columns.node_id
-        status = state.window.status_row(slot)[: len(owner)]
-        tally = np.bincount(status).tolist()
-        for name, count in zip(Status.NAMES[1:], tally[1:], strict=False):
-            state.counts[name] += count
-        remarked: set[int] = set()
-        if len(tally) > Status.SUSPECT:
-            remarked.update(owner[status > Status.MEASURED].tolist())
-        speaking = np.bincount(owner, status).nonzero()[0].tolist()
-        state.window.count_first_messages(speaking)
+        speaking, remarked = self._survey(slot, plain)
+        state.window.count_first_messages(slot, speaking)
         time = format_time(slot * state.period)
         bodies = []
         for index in speaking:
@@ -67,6 +60,23 @@ class Publishing(Stage):
             body = Body(time, state.name, node.name, state.epoch, 0, observed, sample.fields, {})
             bodies.append(body)
         return bodies
+
+    def _survey(self, slot: int, plain: dict[int, Sample]) -> tuple[list[int], set[int]]:
+        """Count the slot's values. Gives the nodes that have any, and those that need a remark."""
+        state = self.state
+        row = state.window.status_bytes(slot)
+        measured = row.count(Status.MEASURED)
+        state.counts["measured"] += measured
+        only_measured = measured + row.count(Status.ABSENT) == len(row)
+        if only_measured and measured == sum(len(sample.fields) for sample in plain.values()):
+            return sorted(plain), set()
+        for code in range(Status.SUSPECT, len(Status.NAMES)):
+            if count := row.count(code):
+                state.counts[Status.NAMES[code]] += count
+        owner = state.layout.columns.node_id
+        status = np.frombuffer(row, np.uint8, len(owner))
+        speaking = np.bincount(owner, status).nonzero()[0].tolist()
+        return speaking, set(owner[status > Status.MEASURED].tolist())
 
     def _revised(self, cells: set[Cell]) -> list[Body]:
         """A new version of every message that holds one of these cells."""

@@ -27,6 +27,8 @@ class Silence(Stage):
         self._failed: dict[int, tuple[float, str]] = {}
         """By column: when its device said that its probe had failed, and why."""
         self._stretched: object = None
+        self._complete: tuple[int, int] | None = None
+        """The last slot in which all reported, and the roster's edition then."""
         self._recalled: set[str] = set()
         """Nodes whose bridge has come back, so that their held values may resume."""
 
@@ -75,8 +77,10 @@ class Silence(Stage):
         complete = len(closing.columns) == len(state.roster.series) > 0 and not closing.late
         if not complete or self._recalled:
             return False
-        if np.count_nonzero((heard.latest[:count] != slot - 1) | heard.quiet[:count]):
+        as_before = self._complete == (slot - 1, state.roster.edition)
+        if not as_before and ((heard.latest[:count] != slot - 1) | heard.quiet[:count]).any():
             return False
+        self._complete = slot, state.roster.edition
         heard.latest[:count] = slot
         heard.count[:count] += 1
         return True
@@ -126,11 +130,12 @@ class Silence(Stage):
             np.add.at(heard.count, [index for index, _ in messages], 1)
         reporting = np.array(list(closing.readings.get(slot, ())), np.int64)
         state.stirred.update(reporting[heard.quiet[reporting]].tolist())
-        for index in reporting[heard.count[reporting] == state.config.settle - 1].tolist():
+        counts = heard.count[reporting] + 1
+        for index in reporting[counts == state.config.settle].tolist():
             self._list_first_gap(index, int(heard.latest[index]))
         heard.latest[reporting] = slot
         heard.quiet[reporting] = False
-        heard.count[reporting] += 1
+        heard.count[reporting] = counts
         count = len(state.roster.by_index)
         speaking: Bools = ~heard.quiet[:count]
         heard.quiet[:count] |= slot - heard.latest[:count] > layout.node_gap
@@ -155,7 +160,7 @@ class Silence(Stage):
         window = state.window
         layout = state.layout
         absent = window.status_row(window.newest)[: len(layout.columns)] == Status.ABSENT
-        if not absent.any():
+        if not np.count_nonzero(absent):
             return
         age = window.newest - state.heard.series.latest
         # A field that its node no longer sends is `missing` for a window's length, then left out.
@@ -167,7 +172,7 @@ class Silence(Stage):
         for column, cause in self._ended(silent).items():
             held[column] = False
             window.annotate(window.newest, column, Note(reason=cause))
-        if held.any():
+        if np.count_nonzero(held):
             if gone := state.roster.gone():
                 held &= ~np.isin(layout.columns.node_id, gone)
             previous = closing.carried or window.snapshot(window.newest - 1)
@@ -177,7 +182,10 @@ class Silence(Stage):
         """Which series should have reported: no passer-by's, and no slow one before its turn."""
         state = self.state
         stride = state.strides()
-        expected = is_due(age, stride, state.rates.slack)
+        if np.count_nonzero(stride != 1):
+            expected = is_due(age, stride, state.rates.slack)
+        else:
+            expected = age > 0
         if new := [index for index in self._newcomers() if not state.is_settled(index)]:
             expected &= ~np.isin(state.layout.columns.node_id, new)
         return expected

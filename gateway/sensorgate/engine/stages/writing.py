@@ -12,14 +12,22 @@ from sensorgate.engine.state.heard import NEVER
 from sensorgate.engine.state.notes import Note
 from sensorgate.engine.state.roster import Node
 from sensorgate.engine.state.samples import Clock, Sample, Samples
+from sensorgate.engine.state.shared import State
 from sensorgate.engine.state.sliding import BOOL, HUGE, TEXT
 
 Timed = tuple[float, Value]
+Pattern = tuple[int, list[int], bytes]
+"""Of a slot with only plain readings: the roster's edition, their columns and their forms."""
 _IS_WORDY = np.isin(np.arange(HUGE + 1), (TEXT, BOOL))  # by form
 
 
 class Writing(Stage):
     name = "writing"
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._steady: tuple[int, Pattern] | None = None
+        """A slot that taught nothing of rates. If the next is like it, nor does that."""
 
     def run(self, closing: Closing) -> None:
         state = self.state
@@ -39,54 +47,63 @@ class Writing(Stage):
                     slots += [slot] * len(changed)
         if closing.slot not in closing.readings:
             closing.late = len(columns)
-        plain = self._write_plain(closing.plain)
-        closing.columns = np.concatenate([np.array(columns, np.int64), plain]) if columns else plain
+        plain, values = self._gather(closing.plain)
+        closing.columns = np.array(columns + plain, np.int64)
         closing.slots = np.empty(len(closing.columns), np.int64)
         closing.slots.fill(state.window.newest)
         if closing.late:
             closing.slots[: closing.late] = slots[: closing.late]
+        forms = b""
+        if plain:
+            forms = state.window.put_readings(closing.columns[len(columns) :], values)
+            state.window.observe(state.window.newest, closing.plain)
         if len(closing.columns):
-            self._note_heard(closing.slots, closing.columns, closing.late)
+            self._note_heard(closing, None if columns else (state.roster.edition, plain, forms))
 
-    def _note_heard(self, slots: Ints, columns: Ints, late: int) -> None:
+    def _note_heard(self, closing: Closing, pattern: Pattern | None) -> None:
         state = self.state
+        newest = state.window.newest
         latest = state.heard.series.latest
-        if late:
+        slots = closing.slots
+        columns = closing.columns
+        if pattern and self._steady == (newest - 1, pattern):
+            self._steady = newest, pattern
+            latest[columns] = newest
+            return
+        if late := closing.late:
             newer = slots >= latest[columns]
             latest[columns[:late][newer[:late]]] = slots[:late][newer[:late]]
-            self._learn_rates(columns[late:])
+            news = self._learn_rates(columns[late:])
             slots = slots[newer]
             columns = columns[newer]
         else:
-            self._learn_rates(columns)
-        forms = state.window.forms(slots, columns)
+            news = self._learn_rates(columns)
+        self._steady = (newest, pattern) if pattern and not news else None
         latest[columns] = slots
-        state.traits.wordy[columns] = _IS_WORDY.take(forms)
+        state.traits.wordy[columns] = _IS_WORDY.take(state.window.forms(slots, columns))
 
-    def _learn_rates(self, columns: Ints) -> None:
+    def _learn_rates(self, columns: Ints) -> bool:
+        """Says whether any of these series had been silent, or is a slow one."""
         state = self.state
         latest = state.heard.series.latest[columns]
         news = (latest != state.window.newest - 1) | (state.rates.stride[columns] != 1)
-        if np.count_nonzero(news):
-            news &= latest != NEVER
-            columns = columns[news]
-            counts = state.heard.nodes.count[state.layout.columns.node_id[columns]]
-            state.rates.learn(columns, state.window.newest, latest[news], counts)
+        if not np.count_nonzero(news):
+            return False
+        news &= latest != NEVER
+        columns = columns[news]
+        counts = state.heard.nodes.count[state.layout.columns.node_id[columns]]
+        state.rates.learn(columns, state.window.newest, latest[news], counts)
+        return True
 
-    def _write_plain(self, plain: dict[int, Sample]) -> Ints:
-        """The usual case, done for the whole row at once."""
-        window = self.state.window
+    def _gather(self, plain: dict[int, Sample]) -> tuple[list[int], list[Value]]:
+        """The columns and the values of the readings that can be written all at once."""
         nodes = self.state.roster.by_index
-        where: list[int] = []
+        columns: list[int] = []
         values: list[Value] = []
         for index, sample in plain.items():
-            where += map(nodes[index].columns.__getitem__, sample.fields)  # type: ignore[union-attr]
+            columns += map(nodes[index].columns.__getitem__, sample.fields)  # type: ignore[union-attr]
             values += sample.fields.values()
-        columns = np.array(where, np.int64)
-        if plain:
-            window.put_readings(columns, values)
-            window.observe(window.newest, plain)
-        return columns
+        return columns, values
 
     def _merge(self, slot: int, node: Node, readings: list[Sample]) -> list[int]:
         """Join readings to what their cells hold already. Returns the columns with a new value."""

@@ -56,6 +56,16 @@ class Rates(Memory):
         same &= steady == 0
         run = np.where(same, self.run[columns] + 1, 1)
         candidate = np.where(same, candidate, intervals)
+        self.candidate[columns] = candidate
+        self.run[columns] = np.minimum(run, _RUN_IF_SHORT)
+        # Most silences are chance losses, which neither settle a stride nor end one.
+        striding = ((run >= _RUN_BESIDE_OTHERS) | (self.stride[columns] != 1)).nonzero()[0]
+        if len(striding):
+            self._learn_strides(columns[striding], intervals[striding], node_counts[striding])
+        self.node_count[columns] = node_counts
+
+    def _learn_strides(self, columns: Ints, intervals: Ints, node_counts: Ints) -> None:
+        candidate = self.candidate[columns]
         needed = np.where(candidate >= _JITTERY_FROM, _RUN, _RUN_IF_SHORT)
         beside_others = node_counts - self.node_count[columns] > np.maximum(intervals // 2, 2)
         needed[beside_others & (candidate >= _JITTERY_FROM)] = _RUN_BESIDE_OTHERS
@@ -64,13 +74,11 @@ class Rates(Memory):
         off = intervals - stride * np.maximum((intervals + stride // 2) // stride, 1)
         misfits = np.where(np.abs(off) > play, self.misfits[columns] + 1, 0)
         slack = np.maximum(self.slack[columns], np.where(off <= play, off, 0))
-        stride = np.where(run >= needed, candidate, np.where(misfits >= _MISFITS, 1, stride))
+        stride = np.where(misfits >= _MISFITS, 1, stride)
+        stride = np.where(self.run[columns] >= needed, candidate, stride)
         self.slack[columns] = np.where(stride == self.stride[columns], slack, 0)
         self.stride[columns] = stride
-        self.candidate[columns] = candidate
-        self.run[columns] = np.minimum(run, _RUN_IF_SHORT)
         self.misfits[columns] = misfits
-        self.node_count[columns] = node_counts
 
     def is_sparse(self, columns: Ints, latest: Ints) -> Bools:
         """Which of these are silent in most slots, at no regular rate."""

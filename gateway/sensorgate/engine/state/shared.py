@@ -101,6 +101,8 @@ class State:
             slots = np.rint(np.array(periods) / self.period).astype(np.int64)
             self._periods = self.roster.edition, np.where(periods, np.maximum(slots, 1), 0)
         configured = self._periods[1]
+        if not np.count_nonzero(configured):
+            return self.rates.stride.astype(np.int64)
         return np.where(configured, configured, self.rates.stride)
 
     def is_settled(self, node: int) -> bool:

@@ -24,6 +24,8 @@ _BY_NODE = {
     "_delays": np.float32("nan"),
     "_versions": np.uint32(0),
 }
+_ARRAYS: dict[str, Any] = _BY_SERIES | _BY_NODE
+_OFTEN_BLANK = ("_forms", "_delays")  # in a stream of floats, and in one with no device's times
 _LEAST_SLACK = 16  # rows after the newest slot, so that the arrays slide only now and then
 _NO_NOTES = b"\x80"  # an empty map
 
@@ -49,7 +51,8 @@ class Patch(Struct, array_like=True):
 class SlidingArrays:
     """Slots by series, and slots by nodes.
 
-    The rows slide through a longer buffer, so that any span of slots is one plain slice.
+    The rows slide through a longer buffer, so that any span of slots is one plain slice. An array
+    that has only ever held blanks is one blank, broadcast, until `_writable` is asked for it.
     """
 
     _values: NDArray[np.float64]
@@ -74,8 +77,10 @@ class SlidingArrays:
         """By node, as `raw`: the time that a device gave, where it was not believed."""
         self._objects: NDArray[np.object_] | None = None
         """Text and huge integers; made when the first one comes."""
-        self._rows = length + max(_LEAST_SLACK, length // 16)
-        for name, blank in (_BY_SERIES | _BY_NODE).items():
+        self._rows = length + max(_LEAST_SLACK, length // 32)
+        self._blank = set(_OFTEN_BLANK)
+        """The arrays that are only broadcast."""
+        for name, blank in _ARRAYS.items():
             setattr(self, name, np.full((self._rows, 0), blank))
 
     @property
@@ -85,20 +90,42 @@ class SlidingArrays:
     def widen(self, series: int, nodes: int) -> None:
         if series <= self._values.shape[1] and nodes <= self._observed.shape[1]:
             return
-        for name, blank in self._blanks().items():
-            old = getattr(self, name)
+        for name in self._blanks():
             needed = nodes if name in _BY_NODE else series
-            if needed > old.shape[1]:
-                shape = self._rows, needed + needed // 32 + 4
-                # Zeros take no memory until they are written to.
-                new = np.zeros(shape, old.dtype) if blank == 0 else np.full(shape, blank, old.dtype)
-                new[:, : old.shape[1]] = old
-                setattr(self, name, new)
+            if needed > getattr(self, name).shape[1]:
+                self._resize(name, needed + needed // 32 + 4)
 
     def narrow(self, series: int, nodes: int) -> None:
         for name in self._blanks():
             needed = nodes if name in _BY_NODE else series
-            setattr(self, name, getattr(self, name)[:, :needed].copy())
+            self._resize(name, min(needed, getattr(self, name).shape[1]))
+
+    def _resize(self, name: str, width: int) -> None:
+        old = getattr(self, name)
+        blank = self._blanks()[name]
+        shape = self._rows, width
+        if name in self._blank:
+            setattr(self, name, np.broadcast_to(blank, shape))
+            return
+        # Zeros take no memory until they are written to.
+        new = np.zeros(shape, old.dtype) if blank == 0 else np.full(shape, blank, old.dtype)
+        new[:, : old.shape[1]] = old[:, :width]
+        setattr(self, name, new)
+
+    def _writable(self, name: str) -> NDArray[Any]:
+        if name in self._blank:
+            self._blank.remove(name)
+            setattr(self, name, getattr(self, name).copy(order="C"))
+        array: NDArray[Any] = getattr(self, name)
+        return array
+
+    def _write(self, name: str, places: Any, values: Any) -> None:
+        """Assign to one of the arrays, unless that would only put blanks where there are blanks."""
+        if name in self._blank:
+            blanks = np.broadcast_to(self._blanks()[name], np.shape(values))
+            if np.array_equal(values, blanks, equal_nan=True):
+                return
+        self._writable(name)[places] = values
 
     def _slide_to(self, newest: int) -> None:
         """Make `newest` the last slot. The slots that come into view are empty."""
@@ -111,7 +138,8 @@ class SlidingArrays:
         base = newest - self.length + 1
         kept = range(max(base, self.oldest), min(newest, self.newest) + 1)
         for name, blank in self._blanks().items():
-            self._shift(getattr(self, name), kept, base, blank)
+            if name not in self._blank:
+                self._shift(getattr(self, name), kept, base, blank)
         self._base = base
         self.newest = newest
         self.first = min(self.first, newest) if kept else newest
@@ -131,9 +159,10 @@ class SlidingArrays:
 
     def _clear(self, columns: list[int], nodes: list[int]) -> None:
         for name, blank in self._blanks().items():
-            array = getattr(self, name)
-            indexes = nodes if name in _BY_NODE else columns
-            array[:, [index for index in indexes if index < array.shape[1]]] = blank
+            if name not in self._blank:
+                array = getattr(self, name)
+                indexes = nodes if name in _BY_NODE else columns
+                array[:, [index for index in indexes if index < array.shape[1]]] = blank
         self._notes.forget(set(columns))
         self._claims.forget(set(nodes))
 
@@ -142,7 +171,7 @@ class SlidingArrays:
         self._claims.tidy(self.oldest, self.newest)
 
     def _blanks(self) -> dict[str, Any]:
-        return _BY_SERIES | _BY_NODE | ({} if self._objects is None else {"_objects": None})
+        return _ARRAYS if self._objects is None else _ARRAYS | {"_objects": None}
 
     def _known(self, row: int, column: int) -> Value:
         """A measured, suspect or held value, in its own type."""
@@ -167,7 +196,10 @@ class SlidingArrays:
         texts = [] if self._objects is None else (self._forms[row] >= TEXT).nonzero()[0].tolist()
         return Row(
             slot,
-            [getattr(self, name)[row].tobytes() for name in _BY_SERIES | _BY_NODE],
+            [
+                b"" if name in self._blank else getattr(self, name)[row].tobytes()
+                for name in _ARRAYS
+            ],
             {column: self._known(row, column) for column in texts},
             self._notes.pack(slot),
             self._claims.pack(slot),
@@ -177,10 +209,10 @@ class SlidingArrays:
         if stored.slot < self.oldest:
             return
         row = stored.slot - self._base
-        for name, content in zip(_BY_SERIES | _BY_NODE, stored.arrays, strict=True):
+        for name, content in zip(_ARRAYS, stored.arrays, strict=True):
             array = getattr(self, name)
             values = np.frombuffer(content, array.dtype)[: array.shape[1]]
-            array[row, : len(values)] = values
+            self._write(name, (row, slice(len(values))), values)
         for column, value in stored.objects.items():
             if column < self._values.shape[1]:
                 self._keep_objects()[row, column] = value
@@ -220,7 +252,7 @@ class SlidingArrays:
         width = getattr(self, next(iter(names))).shape[1]  # it may have been narrowed since
         kept = (patch.slots >= self.oldest) & (patch.indexes < width)
         for name, values in zip(names, patch.arrays, strict=True):
-            getattr(self, name)[patch.slots[kept] - self._base, patch.indexes[kept]] = values[kept]
+            self._write(name, (patch.slots[kept] - self._base, patch.indexes[kept]), values[kept])
         places = zip(patch.slots.tolist(), patch.indexes.tolist(), notes, strict=False)
         for slot, index, note in places:
             if slot < self.oldest:

@@ -8,6 +8,7 @@ forgotten, and none goes out that says nothing new.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from math import isnan
 from sys import intern
 from typing import Any, NamedTuple
 
@@ -133,6 +134,9 @@ class SlidingWindow(SlidingArrays):
     def status_row(self, slot: int) -> NDArray[np.uint8]:
         return read_only(self._status[slot - self._base])  # type: ignore[no-any-return]
 
+    def status_bytes(self, slot: int) -> bytes:
+        return self._status[slot - self._base].tobytes()  # type: ignore[no-any-return]
+
     def status_span(self, first: int, last: int) -> NDArray[np.uint8]:
         return self._span(self._status, first, last)
 
@@ -167,7 +171,7 @@ class SlidingWindow(SlidingArrays):
 
     def _span(self, array: NDArray[Any], first: int, last: int) -> NDArray[Any]:
         span = array[first - self._base : last - self._base + 1]
-        span.flags.writeable = False
+        span.setflags(write=False)
         return span
 
     # Changing one cell
@@ -183,7 +187,8 @@ class SlidingWindow(SlidingArrays):
             form = HUGE
         self._values[row, column] = np.nan if known is None or form == TEXT else known
         self._status[row, column] = status
-        self._forms[row, column] = form
+        if form != self._forms.item(row, column):
+            self._writable("_forms")[row, column] = form
         if form >= TEXT:
             self._keep_objects()[row, column] = known
         if slot < self.first:
@@ -199,10 +204,14 @@ class SlidingWindow(SlidingArrays):
 
     # Changing many
 
-    def put_readings(self, columns: Ints, values: list[Value]) -> None:
-        """Write readings into the closing slot."""
+    def put_readings(self, columns: Ints, values: list[Value]) -> bytes:
+        """Write readings into empty cells of the closing slot. Returns their forms, a byte each."""
         row = self.newest - self._base
+        self._status[row][columns] = Status.MEASURED
         written = bytes(map(_FORMS.__getitem__, map(type, values)))
+        if written.count(FLOAT) == len(written):
+            self._values[row][columns] = values
+            return written
         forms = np.frombuffer(written, np.uint8)
         plain = values
         if TEXT in written:
@@ -212,11 +221,10 @@ class SlidingWindow(SlidingArrays):
                 plain[at] = np.nan
         numbers = np.array(plain, np.float64)
         self._values[row][columns] = numbers
-        self._forms[row][columns] = forms
-        self._status[row][columns] = Status.MEASURED
-        if INT in written:
-            for at in ((forms == INT) & (abs(numbers) >= _EXACT)).nonzero()[0].tolist():
-                self.put(self.newest, int(columns[at]), Status.MEASURED, values[at], NO_NOTE)
+        self._writable("_forms")[row][columns] = forms
+        for at in (abs(numbers) >= _EXACT).nonzero()[0].tolist():
+            self.put(self.newest, int(columns[at]), Status.MEASURED, values[at], NO_NOTE)
+        return written
 
     def put_missing(self, columns: Ints) -> None:
         """List these series in the closing slot, with no value so far."""
@@ -226,7 +234,7 @@ class SlidingWindow(SlidingArrays):
         """Carry these series' known values into the closing slot."""
         row = self.newest - self._base
         self._values[row, columns] = previous.values[columns]
-        self._forms[row, columns] = previous.forms[columns]
+        self._writable("_forms")[row, columns] = previous.forms[columns]
         self._status[row, columns] = Status.HELD
         if previous.objects is not None:
             worded = columns[previous.forms[columns] >= TEXT]
@@ -265,22 +273,23 @@ class SlidingWindow(SlidingArrays):
         row = slot - self._base
         observed = self._observed[row]
         clocks = self._clocks[row]
-        delays = self._delays[row]
         claims = self._claims[slot]
         for node, sample in readings.items():
             observed[node] = sample.time
             clocks[node] = sample.clock
-            delays[node] = sample.delay
             if sample.claimed is not None:
                 claims[node] = Note(raw=sample.claimed)
             elif claims:
                 claims.pop(node, None)
+        delays = [sample.delay for sample in readings.values()]
+        if "_delays" not in self._blank or not all(map(isnan, delays)):
+            self._writable("_delays")[row].put(list(readings), delays)
 
     def is_published(self, slot: int, node: int) -> bool:
         return bool(self._versions.item(slot - self._base, node))
 
-    def count_first_messages(self, nodes: list[int]) -> None:
-        self._versions[self.newest - self._base].put(nodes, 1)
+    def count_first_messages(self, slot: int, nodes: list[int]) -> None:
+        self._versions[slot - self._base].put(nodes, 1)
 
     def next_revision(self, slot: int, node: int) -> int:
         """Revision 0 is only ever a clean message, so a slot that had none starts at 1."""
@@ -307,15 +316,15 @@ class SlidingWindow(SlidingArrays):
 
     def take_changes(self) -> set[Cell]:
         """The published cells that a message would now show differently."""
-        changed = {
-            cell for cell, old in self._before.items() if not old or self._differs(cell, old)
-        }
+        before = self._before
         if self.unsaved:
-            self.unsaved.cells.update(self._before)
+            self.unsaved.cells.update(before)
             self.unsaved.slots.add(self.newest)
-        self._before = {}
         self._published = self.newest
-        return changed
+        if not before:
+            return set()
+        self._before = {}
+        return {cell for cell, old in before.items() if not old or self._differs(cell, old)}
 
     def _differs(self, cell: Cell, old: Content) -> bool:
         slot, column = cell
