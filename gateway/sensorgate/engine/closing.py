@@ -245,6 +245,7 @@ class Closer:
             for stage in self._stages:
                 stage.skip(through)
         self.move_to(through)
+        self._tell_closed()
 
     def _close(self, slot: int | None) -> None:
         """Close a slot, and send what has changed in earlier ones. With None, only the latter."""
@@ -276,5 +277,8 @@ class Closer:
                 stage.run(closing)
         if closing.evict:
             self.evict(closing.evict)
+        self._tell_closed()
+
+    def _tell_closed(self) -> None:
         for part in self._overriding(Part.after_closing):
             part.after_closing()

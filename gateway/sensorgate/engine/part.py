@@ -102,7 +102,7 @@ class Part:
         """Slots are about to close."""
 
     def after_closing(self) -> None:
-        """A slot has closed."""
+        """A slot has closed, or empty ones have been passed over."""
 
     def due(self) -> float | None:
         """When, by the wall clock, it next needs `advance`."""

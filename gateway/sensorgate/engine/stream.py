@@ -2,24 +2,41 @@
 
 from collections.abc import Callable, Sequence
 from math import floor
+from typing import Any
 
-from sensorgate.api import Rejected
+from msgspec.structs import replace
+
+from sensorgate.api import Reading, Rejected
+from sensorgate.config import PluginRef
+from sensorgate.contracts.annotations import Annotation
 from sensorgate.contracts.epochs import order
-from sensorgate.contracts.exchange import Record
+from sensorgate.contracts.exchange import Outgoing, Record
 from sensorgate.engine.checkpoint.restoring import Restorer, Stored
 from sensorgate.engine.checkpoint.salvage import Remains
 from sensorgate.engine.checkpoint.saving import Saver
 from sensorgate.engine.closing import Closer
 from sensorgate.engine.ingest.decoding import Decoding
+from sensorgate.engine.ingest.lobby import Lobby, Visitor
 from sensorgate.engine.ingest.open_slots import OpenSlots
 from sensorgate.engine.ingest.placing import Stamped
 from sensorgate.engine.ingest.receiving import Receiver
+from sensorgate.engine.output import Output
 from sensorgate.engine.part import Part
 from sensorgate.engine.stages import STAGES
 from sensorgate.engine.stages.base import Stage
+from sensorgate.engine.stages.describing import describing
 from sensorgate.engine.state.samples import Sample
 from sensorgate.engine.state.shared import State
 from sensorgate.plugin_host import arrays
+
+_APART: dict[str, Any] = {
+    "window": 4,
+    "settle": 1,
+    "decoder": PluginRef("json"),
+    "imputer": (PluginRef("last"),),
+    "aggregators": (),
+}
+"""The settings of a stream that cleans one slot's visitors, so that it costs little."""
 
 ExtraStage = Callable[[State], Stage]
 """Makes a stage that runs after the engine's own, such as the one that feeds Home Assistant."""
@@ -44,7 +61,8 @@ class Cleaner:
         self.parts: list[Part] = []
         self.open_slots = OpenSlots(state)
         self.closer = Closer(state, self.open_slots, self.stages, self.parts, self.renew_epoch)
-        self.receiver = Receiver(state, self.open_slots, self.closer, decoding, self.stages)
+        lobby = Lobby(state, self._clean_apart)
+        self.receiver = Receiver(state, self.open_slots, lobby, self.closer, decoding, self.stages)
         self.parts += [*self.receiver.parts, *self.stages]
         self._timed = [part for part in self.parts if type(part).due is not Part.due]
         state.memories |= {part.name: part.memory for part in self.parts if part.memory}
@@ -73,9 +91,7 @@ class Cleaner:
         """Take a reading that has its time already."""
         placing = self.receiver.placing
         try:
-            node, sample.fields = placing.admit(name, sample.fields)
-            if node is not None and sample.fields:
-                placing.place(node, "", sample, sample.time, slot=slot)
+            placing.take(name, "", sample, sample.time, slot)
         except Rejected as error:
             placing.reject(Stamped(name, "", sample.time, sample.fields), sample.time, str(error))
 
@@ -120,6 +136,32 @@ class Cleaner:
                 for shelf in part.shelves:
                     records += [Record(name, shelf.name, at, shelf.get(at) or b"") for at in shelf]
         return records
+
+    def _clean_apart(
+        self, visitors: list[Visitor], slot: int, annotations: list[Annotation]
+    ) -> list[Outgoing]:
+        """The clean messages of the lobby's visitors, from a small stream made for one slot."""
+        state = self.state
+        output = Output(state.output.prefix)
+        config = replace(state.config, **_APART, max_gap=state.config.period)
+        other = Cleaner(state.apart(config, output), (), lambda _: state.epoch)
+        for part in other.parts:
+            part.annotated(annotations, announce=False)
+        other.closer.move_to(slot - 1)
+        for visitor in visitors:
+            declared = describing(state).declarations(visitor.name)
+            describing(other.state).described(visitor.name, Reading({}, declared=declared))
+            for _, sample in visitor.readings:
+                other.place(visitor.name, sample, slot)
+        other.finish()
+        del other.state.counts["slots"]
+        state.counts.update(other.state.counts)
+        messages = output.take_messages()
+        for message in messages:
+            if message.kind == "rejected":
+                state.output.emit(message)
+        topics = {output.topic("clean", state.name, visitor.name) for visitor in visitors}
+        return [message for message in messages if message.topic in topics]
 
     def _drop_ignored(self) -> None:
         roster = self.state.roster

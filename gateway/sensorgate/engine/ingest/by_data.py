@@ -120,10 +120,8 @@ class ByData(Part):
             clock.left = None
             clock.returning = 0
             self._closer.rewind(reading.time)
-        node, fields = self._placing.admit(reading.node, reading.fields)
-        if node is not None and fields:
-            sample = Sample(reading.time, Clock.DEVICE, nan, fields, None, reading.doubted)
-            self._placing.place(node, reading.topic, sample, clock.now)
+        sample = Sample(reading.time, Clock.DEVICE, nan, reading.fields, None, reading.doubted)
+        self._placing.take(reading.node, reading.topic, sample, clock.now)
 
     def _accept_held(self, reading: Stamped) -> None:
         try:

@@ -64,6 +64,10 @@ class ByWall(Part):
         if came.message.retain and not self._is_fresh(name, reading, came.arrival):
             self._state.counts["retained"] += 1
             return
+        if name not in self._state.roster.nodes:
+            first = self._plainly_timed(fields, reading, came)
+            if first and self._placing.takes_as_visitor(name, came.message.topic, first):
+                return
         node, fields = self._placing.admit(name, fields)
         if node is None or not fields:
             return
@@ -79,6 +83,20 @@ class ByWall(Part):
             sample.doubted = reading.doubted
             live = came.live and not reading.stored
             self._placing.place(node, came.message.topic, sample, came.arrival, live)
+
+    def _plainly_timed(
+        self, fields: dict[str, Value], reading: Reading, came: Envelope
+    ) -> Sample | None:
+        """The reading, if its time is clear without knowing anything of its node's clock."""
+        if reading.time is None:
+            time = round(came.arrival - reading.age, 3)
+            return Sample(time, Clock.ARRIVAL, nan, fields, None, reading.doubted)
+        stamp = parse_time(reading.time, self._zone)
+        if stamp is None or self._policy == "arrival":
+            return None
+        if not self._judge.is_on_time(stamp, came.arrival):
+            return None
+        return Sample(stamp, Clock.DEVICE, came.arrival - stamp, fields, None, reading.doubted)
 
     def _is_fresh(self, name: str, reading: Reading, arrival: float) -> bool:
         """A retained message counts only with a time that places it in the window.

@@ -103,6 +103,9 @@ class ClockJudge:
             return _believe(clock, time)
         return self._judge_behind(clock, time, arrival, carries_on, is_used)
 
+    def is_on_time(self, time: float, arrival: float) -> bool:
+        return -self._ahead <= arrival - time <= self._behind
+
     def is_plausible(self, time: float, arrival: float) -> bool:
         """For a reading that its device has stored, and whose age so says nothing."""
         lag = arrival - time

@@ -6,9 +6,10 @@ from math import inf
 import msgspec
 from msgspec import Struct
 
-from sensorgate.api import Reading, Value
+from sensorgate.api import Reading, Rejected, Value
 from sensorgate.contracts.exchange import Overdue, Spans
 from sensorgate.contracts.times import format_time
+from sensorgate.engine.ingest.lobby import Lobby, Visitor
 from sensorgate.engine.ingest.open_slots import OpenSlots
 from sensorgate.engine.ingest.rejections import Rejections
 from sensorgate.engine.ingest.slotting import Slotting
@@ -30,10 +31,16 @@ class Stamped(Struct, array_like=True, omit_defaults=True):
 
 class Placing:
     def __init__(
-        self, state: State, open_slots: OpenSlots, stages: list[Stage], rejections: Rejections
+        self,
+        state: State,
+        open_slots: OpenSlots,
+        lobby: Lobby,
+        stages: list[Stage],
+        rejections: Rejections,
     ) -> None:
         self._state = state
         self._open = open_slots
+        self._lobby = lobby
         self._stages = stages
         self._hearing = [stage for stage in stages if type(stage).hear is not Stage.hear]
         self._rejections = rejections
@@ -42,9 +49,48 @@ class Placing:
         self._last = -inf
         self._overdue: Overdue | None = None
 
+    def take(
+        self, name: str, topic: str, sample: Sample, now: float, slot: int | None = None
+    ) -> None:
+        """Admit and place a reading whose time is settled. Raises `Rejected` past a limit."""
+        node = self._state.roster.nodes.get(name)
+        if node is None and self.takes_as_visitor(name, topic, sample):
+            return
+        if node is None or not sample.fields.keys() <= node.columns.keys():
+            node, sample.fields = self.admit(name, sample.fields)
+        if node is not None and sample.fields:
+            self.place(node, topic, sample, now, False, slot)
+
+    def takes_as_visitor(self, name: str, topic: str, sample: Sample) -> bool:
+        """Offer the lobby a reading of a node that the stream lacks."""
+        if self._open.bottomless or not self._lobby.takes(name, topic, sample):
+            return False
+        self._first = min(self._first, sample.time)
+        self._last = max(self._last, sample.time)
+        return True
+
     def admit(self, name: str, fields: dict[str, Value]) -> tuple[Node | None, dict[str, Value]]:
         """The node, and the fields that are not ignored."""
-        return self._state.roster.admit(name, fields, self._state.window.newest + 1)
+        admitted = self._state.roster.admit(name, fields, self._state.window.newest + 1)
+        if name in self._lobby.numbers and admitted[0]:
+            self._bring_along(admitted[0], self._lobby.release(name))
+        return admitted
+
+    def _bring_along(self, node: Node, visitor: Visitor) -> None:
+        """Place the readings of a visitor that has joined the stream."""
+        state = self._state
+        for topic, sample in visitor.readings:
+            slot = self._lobby.slot_of(sample)
+            try:
+                _, sample.fields = self.admit(node.name, sample.fields)
+                if visitor.published is None:
+                    self.place(node, topic, sample, sample.time)
+                elif not self._open.is_final(node, slot):
+                    self._open.add(slot, node, sample, sample.time)
+                    state.published_apart[slot, node.index] = visitor.published
+            except Rejected as error:
+                reading = Stamped(node.name, topic, sample.time, sample.fields)
+                self.reject(reading, sample.time, str(error))
 
     def place(
         self,

@@ -11,6 +11,7 @@ from sensorgate.engine.closing import Closer
 from sensorgate.engine.ingest.by_data import ByData
 from sensorgate.engine.ingest.by_wall import ByWall, Envelope
 from sensorgate.engine.ingest.decoding import Decoding
+from sensorgate.engine.ingest.lobby import Lobby
 from sensorgate.engine.ingest.names import NodeNames
 from sensorgate.engine.ingest.open_slots import OpenSlots
 from sensorgate.engine.ingest.placing import Placing, Stamped
@@ -30,6 +31,7 @@ class Receiver(Part):
         self,
         state: State,
         open_slots: OpenSlots,
+        lobby: Lobby,
         closer: Closer,
         decoding: Decoding,
         stages: list[Stage],
@@ -39,7 +41,7 @@ class Receiver(Part):
         self._closer = closer
         self.decoding = decoding
         self.rejections = Rejections(state)
-        self.placing = Placing(state, open_slots, stages, self.rejections)
+        self.placing = Placing(state, open_slots, lobby, stages, self.rejections)
         self.describe: Callable[[Message, Reading], None] | None = None
         """Adds to a reading what its device has announced elsewhere."""
         self._names = NodeNames(state.config, state.limits)
@@ -48,7 +50,7 @@ class Receiver(Part):
             self._clock = ByData(state, open_slots, self.placing, closer)
         else:
             self._clock = ByWall(state, open_slots, self.placing)
-        self.parts = [self, decoding, self.rejections, self._clock, self.placing.slotting]
+        self.parts = [self, decoding, self.rejections, self._clock, self.placing.slotting, lobby]
         self._zone = state.config.zone or UTC
         self._crowded = state.limits.waiting // 3
         self._retry_at = -inf

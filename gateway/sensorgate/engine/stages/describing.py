@@ -43,6 +43,9 @@ class Describing(Stage):
     def declared(self, node: str, name: str) -> Declared | None:
         return self._known[node][1].fields.get(name) if node in self._known else None
 
+    def declarations(self, node: str) -> dict[str, Declared]:
+        return self._of(node).fields
+
     def described(self, name: str, reading: Reading) -> None:
         if self._take(name, reading) and name in self.state.roster.nodes:
             self.changed.add(name)

@@ -3,6 +3,8 @@
 A message is always built from the window, which is why a revision is whole.
 """
 
+from zlib import crc32
+
 import msgspec
 import numpy as np
 
@@ -83,11 +85,23 @@ class Publishing(Stage):
         state = self.state
         owners = state.layout.owners
         messages = sorted({(slot, owners[column]) for slot, column in cells})
+        if state.published_apart:
+            messages = [each for each in messages if not self._went_out_so(*each)]
+            state.published_apart.clear()
         state.counts["revisions"] += len(messages)
         return [
             body_of(state, slot, state.roster.node(index), state.window.next_revision(slot, index))
             for slot, index in messages
         ]
+
+    def _went_out_so(self, slot: int, index: int) -> bool:
+        """Whether this very message was published while its node was a visitor."""
+        state = self.state
+        checksum = state.published_apart.get((slot, index))
+        if checksum is None:
+            return False
+        state.window.count_first_messages(slot, [index])
+        return checksum == crc32(_encode(body_of(state, slot, state.roster.node(index))))
 
     def _send(self, kind: str, bodies: list[Body], close: int) -> None:
         stream = self.state.name

@@ -90,12 +90,7 @@ class Roster:
         node = self.nodes.get(name)
         if node is not None and fields.keys() <= node.columns.keys():
             return node, fields
-        if len(fields) > self._limits.fields:
-            raise Rejected(f"more than {self._limits.fields} fields (limits.fields)")
-        if node is None:
-            self._check_name(name, "node")
-        unknown = [key for key in fields if node is None or key not in node.columns]
-        new = {key: settings for key in unknown if (settings := self._wanted(name, key))}
+        new = self.wanted(name, fields)
         if new:
             self._check_room(node, len(new))
             node = node or self._add_node(name)
@@ -103,7 +98,17 @@ class Roster:
                 self._add_series(Series(node, key, settings), slot)
         return node, {key: value for key, value in fields.items() if node and key in node.columns}
 
-    def _wanted(self, node: str, name: str) -> FieldConfig | None:
+    def wanted(self, name: str, fields: dict[str, Value]) -> dict[str, FieldConfig]:
+        """The settings of the fields that would be new series. Raises `Rejected` past a limit."""
+        node = self.nodes.get(name)
+        if len(fields) > self._limits.fields:
+            raise Rejected(f"more than {self._limits.fields} fields (limits.fields)")
+        if node is None:
+            self._check_name(name, "node")
+        unknown = [key for key in fields if node is None or key not in node.columns]
+        return {key: settings for key in unknown if (settings := self._settings(name, key))}
+
+    def _settings(self, node: str, name: str) -> FieldConfig | None:
         if (node, name) in self._ignored:
             return None
         self._check_name(name, "field")

@@ -73,6 +73,8 @@ class State:
         """What comes is from the broker's queue, or the source is down."""
         self.stirred: set[int] = set()
         """The nodes whose health may have changed in a way that the arrays do not show."""
+        self.published_apart: dict[tuple[int, int], int] = {}
+        """By slot and node: the checksum of what was published while the node was a visitor."""
         self._layout = Layout(self.roster, config)
         self._fitted = -1
         self._periods: tuple[int, Ints] | None = None
@@ -93,6 +95,15 @@ class State:
         if kind not in self._shared:
             self._shared[kind] = kind(self)
         return cast(Shared, self._shared[kind])
+
+    def apart(self, config: StreamConfig, output: Output) -> "State":
+        """A stream of the same name that is not stored, and has no series yet."""
+        benched = {
+            hosted.label: hosted.report.error or ""
+            for hosted in self.host.plugins
+            if hosted.report.benched
+        }
+        return State(self.name, config, self.limits, output, Budget(), self.host.watch, benched)
 
     def strides(self) -> Ints:
         """By column: the slots from one reading to the next, as configured or as learned."""
