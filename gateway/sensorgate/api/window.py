@@ -38,8 +38,8 @@ class Cells:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, which: Any) -> Self:
-        return type(self)(*[array[which] for array in vars(self).values()])
+    def __getitem__(self, which: Any) -> "Cells":
+        return Cells(self.rows[which], self.columns[which])
 
 
 _NO_CELLS = Cells(np.empty(0, np.int64), np.empty(0, np.int64))
@@ -53,6 +53,9 @@ class Gaps(Cells):
     """The row of the last known value; -1 if the window has none."""
     after: Ints
     """The row of the next known value; -1 while the gap is open."""
+
+    def __getitem__(self, which: Any) -> "Gaps":
+        return Gaps(self.rows[which], self.columns[which], self.before[which], self.after[which])
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +118,7 @@ class Window:
     def raw(self, cells: Cells) -> Floats:
         """The values of these cells, with replaced readings as they came."""
         found = self.values[cells.rows, cells.columns]
-        for at in np.flatnonzero(self.status[cells.rows, cells.columns] == Status.REPLACED):
+        for at in (self.status[cells.rows, cells.columns] == Status.REPLACED).nonzero()[0]:
             found[at] = self._replaced(
                 self.first_slot + int(cells.rows[at]), int(cells.columns[at])
             )
@@ -139,22 +142,25 @@ class Window:
         return Gaps(cells.rows, cells.columns, self._nearest(cells, -1), self._nearest(cells, 1))
 
     def _nearest(self, cells: Cells, direction: int) -> Ints:
-        found = np.full(len(cells), -1, np.int64)
         edge, stop_at = (0, np.maximum) if direction < 0 else (len(self) - 1, np.minimum)
-        seeking = (cells.rows != edge).nonzero()[0]
-        near = 1
-        far = 9
+        found: Ints = stop_at(cells.rows + direction, edge)
+        within = cells.rows != edge
+        further = np.isnan(self.values[found, cells.columns])
+        found[further | ~within] = -1
+        seeking = (further & within).nonzero()[0]
+        near = 2
+        far = 14
         while len(seeking):  # most gaps are short, so the search widens in steps
-            rows = stop_at(
-                cells.rows[seeking, None] + np.arange(near * direction, far * direction, direction),
-                edge,
-            )
-            lacking = np.isnan(self.values[rows, cells.columns[seeking, None]])
+            steps = np.arange(near * direction, far * direction, direction)
+            rows = stop_at(cells.rows[seeking][:, None] + steps, edge)
+            lacking = np.isnan(self.values[rows, cells.columns[seeking][:, None]])
             each = np.arange(len(rows))
             first = lacking.argmin(axis=1)
             missed = lacking[each, first]
-            found[seeking] = np.where(missed, -1, rows[each, first])
-            seeking = seeking[missed & (rows[:, -1] != edge)]
+            found[seeking] = rows[each, first]
+            seeking = seeking[missed]
+            found[seeking] = -1
+            seeking = seeking[rows[missed, -1] != edge]
             near = far
             far = min(far * 8, far + 256)
         return found

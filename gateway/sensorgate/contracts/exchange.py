@@ -142,9 +142,9 @@ class StreamReport(Struct):
     health: dict[str, int]
     """How many nodes are online, offline and faulty."""
     counts: dict[str, int]
-    """Since the engine started: messages, readings, repeats, late, overdue, undecoded,
-    retained, rejected, evicted, slots, revisions, and published values by status. A name is left
-    out until it has happened."""
+    """Since the engine started: messages, readings, repeats, shared, late, overdue, undecoded,
+    retained, rejected, visitors, evicted, slots, revisions, and published values by status. A name
+    is left out until it has happened."""
     nodes: list[NodeReport]
     plugins: list[PluginReport]
     rejections: list[Rejection]

@@ -191,6 +191,7 @@ class Engine:
             cleaner.finish()
         for name in list(self._unheard):
             self._report_unheard(name)
+        self._announcements.tell_unheard(self._router, self._output, inf)
 
     # Time
 
@@ -214,6 +215,7 @@ class Engine:
         self._wake_at = now + _WAKE_EVERY
         for cleaner in self._streams.values():
             cleaner.wake(now)
+        self._announcements.tell_unheard(self._router, self._output, now)
 
     def due(self) -> float | None:
         """When `advance` next has work."""

@@ -156,12 +156,18 @@ class Cleaner:
         other.finish()
         del other.state.counts["slots"]
         state.counts.update(other.state.counts)
+        other._dismantle()
         messages = output.take_messages()
         for message in messages:
             if message.kind == "rejected":
                 state.output.emit(message)
         topics = {output.topic("clean", state.name, visitor.name) for visitor in visitors}
         return [message for message in messages if message.topic in topics]
+
+    def _dismantle(self) -> None:
+        """The parts refer to each other, and would keep their arrays until a full collection."""
+        for holder in (*self.parts, *self.state.host.plugins, self.state):
+            vars(holder).clear()
 
     def _drop_ignored(self) -> None:
         roster = self.state.roster

@@ -17,14 +17,14 @@ from msgspec import Struct
 
 from sensorgate.api import Rejected
 from sensorgate.contracts.annotations import Annotation
-from sensorgate.contracts.exchange import Outgoing, StreamReport
+from sensorgate.contracts.exchange import Outgoing
 from sensorgate.engine.part import Part, Shelf
 from sensorgate.engine.state.samples import Sample
 from sensorgate.engine.state.shared import State
 
 CROWD = 100  # nodes
 _LARGEST_RECORD = 2000  # bytes; a node that says more is no passer-by
-_AT_ONCE = 500  # visitors that are cleaned together, which bounds the memory that it takes
+_AT_ONCE = 100  # visitors that are cleaned together, which bounds the memory that it takes
 
 
 class Visitor(Struct, array_like=True):
@@ -81,6 +81,7 @@ class Lobby(Part):
             return False
         if name not in self.numbers:
             self._make_room()
+            self._state.counts["visitors"] += 1
             self.numbers[name] = next(self._next_number)
             self._unpublished.setdefault(slot, set()).add(name)
         self._put(name, record)
@@ -116,10 +117,6 @@ class Lobby(Part):
             if visitor.published is None:
                 self._unpublished.setdefault(self._slot(visitor), set()).add(visitor.name)
         self._next_number = count(max(self._shelf, default=-1) + 1)
-
-    def report(self, report: StreamReport) -> None:
-        if self.numbers:
-            report.counts["visitors"] = len(self.numbers)
 
     def _is_crowded(self) -> bool:
         state = self._state

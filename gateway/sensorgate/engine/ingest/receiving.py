@@ -40,6 +40,7 @@ class Receiver(Part):
         self._open = open_slots
         self._closer = closer
         self.decoding = decoding
+        decoding.reread = self._reread
         self.rejections = Rejections(state)
         self.placing = Placing(state, open_slots, lobby, stages, self.rejections)
         self.describe: Callable[[Message, Reading], None] | None = None
@@ -98,17 +99,22 @@ class Receiver(Part):
 
     def _release(self, refusal: str | None) -> None:
         for message, live in self.decoding.take_held():
-            arrival = message.arrival or 0.0
-            try:
-                if refusal:
-                    raise Rejected(refusal)
-                self._read(message, arrival, live)
-            except Rejected as error:
-                self.rejections.add(message.topic, message.payload, arrival, str(error))
+            if refusal:
+                self.rejections.add(message.topic, message.payload, message.arrival or 0.0, refusal)
+            else:
+                self._reread(message, live)
+
+    def _reread(self, message: Message, live: bool) -> None:
+        """Take a message that has waited."""
+        arrival = message.arrival or 0.0
+        try:
+            self._read(message, arrival, live)
+        except Rejected as error:
+            self.rejections.add(message.topic, message.payload, arrival, str(error))
 
     def _read(self, message: Message, arrival: float, live: bool) -> None:
         """Raises the first `Rejected` among its readings, after it has taken the others."""
-        readings = self.decoding.decode(message)
+        readings = self.decoding.decode(message, live)
         bundle = None
         if len(readings) > 1 and isinstance(self._clock, ByWall):
             bundle = self._clock.bundle(readings)

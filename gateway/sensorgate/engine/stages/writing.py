@@ -141,6 +141,7 @@ class Writing(Stage):
         note = window.note_at(slot, column)
         if present is None and len(readings) == 1:
             return readings[0]
+        counted = 0
         if present is None:
             after = Samples.of(readings, median)
         else:
@@ -148,10 +149,12 @@ class Writing(Stage):
                 before = samples.unpack(note.samples)
             else:
                 before = Samples.of([(window.observed(slot, node.index), present)], median)
+            counted = before.differing
             after = before.adding(readings, median)
             if after.count == before.count:
                 self.state.counts["repeats"] += 1
                 return None
+        self.state.counts["shared"] += after.differing - counted
         window.annotate(slot, column, replace(note, samples=after.pack()))
         return None if present is not None and after.chosen[1] == present else after.chosen
 

@@ -95,6 +95,11 @@ class Samples(Struct, array_like=True):
                 merged.chosen = time, value
         return merged
 
+    @property
+    def differing(self) -> int:
+        """How many they are, unless they all agree."""
+        return 0 if self.least == self.most else self.count
+
     def pack(self) -> bytes:
         return msgspec.msgpack.encode(self)
 
