@@ -129,18 +129,13 @@ def test_a_model_survives_a_restart(install):
 
 class SlowClock:
     def __init__(self):
-        self.now = 0.0
         self.label = None
 
     def enter(self, label):
         self.label = label
 
     def leave(self):
-        self.label = None
-
-    def seconds(self):
-        self.now += 8 * (self.label == "lab/imputer/theirs")
-        return self.now
+        return 8.0 * (self.label == "lab/imputer/theirs")
 
 
 def test_a_plugin_too_slow_for_the_period_degrades_to_the_fallback_and_says_so(install):

@@ -82,9 +82,6 @@ class Watch(Protocol):
     def leave(self) -> float:
         """Returns the seconds since `enter`."""
 
-    def seconds(self) -> float:
-        """A clock for timing plugins."""
-
 
 class PluginReport(Struct):
     label: str

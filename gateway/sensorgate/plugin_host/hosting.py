@@ -153,7 +153,6 @@ class Hosted:
         watch = self._host.watch
         if watch:
             watch.enter(self.label)
-            began = watch.seconds()
         try:
             return work(*arguments)
         except BaseException as error:
@@ -163,8 +162,7 @@ class Hosted:
             raise PluginFailed(describe(error)) from error
         finally:
             if watch:
-                spent = watch.seconds() - began
-                watch.leave()
+                spent = watch.leave()
                 self.report.seconds += spent
                 if spent > self.report.slowest:
                     self.report.slowest = spent

@@ -14,7 +14,7 @@ from sensorgate.engine.state.heard import NEVER, Heard
 
 ESTABLISHED = 3  # slots with a reading, after which a node is no stray
 _ESTABLISHED_ROOM = 1.1  # times each limit, so that strays cannot keep out a known node's fields
-_WORTH_TRIMMING = 256  # columns
+_WORTH_TRIMMING = 64  # columns
 _MAX_IGNORED = 10_000  # names remembered, so that the settings need not be matched again
 
 
