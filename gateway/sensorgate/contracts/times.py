@@ -46,6 +46,8 @@ def _parse_iso(text: str, zone: tzinfo | None) -> float | None:
 def format_time(seconds: float) -> str:
     """ISO 8601 in UTC, with as many of 0, 3 or 6 decimals as it takes."""
     whole = floor(seconds)
+    if whole == seconds:
+        return _whole_second(whole)
     micros = round((seconds - whole) * 1e6)
     if micros in (0, 1_000_000):
         return _whole_second(whole + bool(micros))

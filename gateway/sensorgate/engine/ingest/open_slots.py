@@ -30,7 +30,7 @@ class OpenSlots:
     @property
     def earliest(self) -> float:
         """The oldest slot with a reading; infinite if there is none."""
-        return min(self.waiting, default=inf)
+        return min(self.waiting) if self.waiting else inf
 
     def too_old(self, time: float) -> bool:
         return floor(time / self._state.period + 0.5) <= self._state.final_slot
@@ -41,7 +41,8 @@ class OpenSlots:
         late = slot <= state.window.newest
         if self.size >= (limit := state.limits.waiting):
             raise Rejected(f"{limit} values are waiting for their slots already (limits.waiting)")
-        others = self.waiting.get(slot, {}).get(node.index)
+        nodes = self.waiting.get(slot)
+        others = nodes and nodes.get(node.index)
         if others and not self._has_room(others, sample):
             state.counts["repeats"] += 1
             return False
@@ -57,18 +58,26 @@ class OpenSlots:
         return True
 
     def keep(self, slot: int, index: int, sample: Sample) -> None:
-        self.waiting.setdefault(slot, {}).setdefault(index, []).append(sample)
+        nodes = self.waiting.get(slot) or self.waiting.setdefault(slot, {})
+        if index in nodes:
+            nodes[index].append(sample)
+        else:
+            nodes[index] = [sample]
         size = len(sample.fields) + OVERHEAD
         self.size += size
         self._sizes[slot] += size
 
     def take(self, through: int) -> Waiting:
         """Remove the readings of all slots up to this one, oldest slot first."""
-        slots = sorted(slot for slot in self.waiting if slot <= through)
-        self.size -= sum(map(self._sizes.pop, slots))
+        taken = {}
+        for slot in sorted(self.waiting):
+            if slot > through:
+                break
+            taken[slot] = self.waiting.pop(slot)
+            self.size -= self._sizes.pop(slot)
         if self.unsaved:
             self.unsaved = [entry for entry in self.unsaved if entry[0] > through]
-        return {slot: self.waiting.pop(slot) for slot in slots}
+        return taken
 
     def size_through(self, last: int) -> int:
         return sum(size for slot, size in self._sizes.items() if slot <= last)

@@ -5,7 +5,7 @@ between two slots, and make false gaps. So the grid is shifted by the sensor's o
 learned as it reports.
 """
 
-from math import floor
+from math import copysign, floor
 
 from msgspec import Struct
 
@@ -96,21 +96,21 @@ class Phase(Struct, array_like=True, gc=False, omit_defaults=True):
         self.slot = self.nearest(time)
 
     def _learn(self, offset: float, interval: float) -> None:
-        self.count += 1
-        if self.count == 1:
+        count = self.count = self.count + 1
+        if count == 1:
             self.offset = offset
             return
         if interval < 10:
             astray = abs(interval - floor(interval + 0.5))
-            self.jitter += (astray - self.jitter) / min(self.count, SETTLED)
+            self.jitter += (astray - self.jitter) / (count if count < SETTLED else SETTLED)
         error = offset - self.offset
         # One delayed message must not move the phase.
-        if self.count > 4 and abs(error) > _STEADY_JITTER:
-            bound = _STEADY_JITTER + 3 * self.jitter
-            error = min(max(error, -bound), bound)
+        bound = _STEADY_JITTER + 3 * self.jitter
+        if count > 4 and not -bound <= error <= bound:
+            error = copysign(bound, error)
         rate = _STEADY_RATE if self.jitter < _STEADY_JITTER else _JITTERY_RATE
-        self.offset += error * max(1 / self.count, rate)
-        if abs(self.offset) <= 0.5:
+        self.offset += error * (rate if count * rate > 1 else 1 / count)
+        if -0.5 <= self.offset <= 0.5:
             return
         # The first reading may have been off by its jitter, so the phase may settle that far past
         # the half period.

@@ -50,15 +50,19 @@ class Publishing(Stage):
         state = self.state
         speaking, remarked = self._survey(slot, plain)
         state.window.count_first_messages(slot, speaking)
-        time = format_time(slot * state.period)
+        seconds = slot * state.period
+        time = format_time(seconds)
+        nodes = state.roster.by_index
         bodies = []
         for index in speaking:
-            node = state.roster.node(index)
+            node = nodes[index]
+            assert node
             sample = plain.get(index)
             if sample is None or index in remarked:
-                bodies.append(body_of(state, slot, node))
+                bodies.append(body_of(state, slot, time, node))
                 continue
-            observed = Observed(format_time(sample.time), Clock.NAMES[sample.clock], sample.claimed)
+            taken = time if sample.time == seconds else format_time(sample.time)
+            observed = Observed(taken, Clock.NAMES[sample.clock], sample.claimed)
             body = Body(time, state.name, node.name, state.epoch, 0, observed, sample.fields, {})
             bodies.append(body)
         return bodies
@@ -90,9 +94,14 @@ class Publishing(Stage):
             state.published_apart.clear()
         state.counts["revisions"] += len(messages)
         return [
-            body_of(state, slot, state.roster.node(index), state.window.next_revision(slot, index))
+            self._body(slot, index, state.window.next_revision(slot, index))
             for slot, index in messages
         ]
+
+    def _body(self, slot: int, index: int, revision: int) -> Body:
+        state = self.state
+        time = format_time(slot * state.period)
+        return body_of(state, slot, time, state.roster.node(index), revision)
 
     def _went_out_so(self, slot: int, index: int) -> bool:
         """Whether this very message was published while its node was a visitor."""
@@ -101,7 +110,7 @@ class Publishing(Stage):
         if checksum is None:
             return False
         state.window.count_first_messages(slot, [index])
-        return checksum == crc32(_encode(body_of(state, slot, state.roster.node(index))))
+        return checksum == crc32(_encode(self._body(slot, index, 0)))
 
     def _send(self, kind: str, bodies: list[Body], close: int) -> None:
         stream = self.state.name

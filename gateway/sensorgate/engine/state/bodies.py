@@ -46,7 +46,8 @@ class Body(Struct, omit_defaults=True, gc=False):
 _BARE = [Quality(name) for name in Status.NAMES]
 
 
-def body_of(state: State, slot: int, node: Node, revision: int = 0) -> Body:
+def body_of(state: State, slot: int, time: str, node: Node, revision: int = 0) -> Body:
+    """`time` is that of the slot, as it is written."""
     window = state.window
     fields: dict[str, Any] = {}
     quality = {}
@@ -58,7 +59,7 @@ def body_of(state: State, slot: int, node: Node, revision: int = 0) -> Body:
         if note is NO_NOTE:
             if status != Status.MEASURED:
                 quality[name] = _BARE[status]
-        elif is_remarked(status, note):
+        elif status > Status.MEASURED or is_remarked(status, note):
             quality[name] = Quality(
                 Status.NAMES[status],
                 note.method,
@@ -72,5 +73,4 @@ def body_of(state: State, slot: int, node: Node, revision: int = 0) -> Body:
     if not isnan(taken := window.observed(slot, node.index)):
         clock, claimed = window.clock(slot, node.index)
         observed = Observed(format_time(taken), Clock.NAMES[clock], claimed)
-    time = format_time(slot * state.period)
     return Body(time, state.name, node.name, state.epoch, revision, observed, fields, quality)
