@@ -110,8 +110,12 @@ def test_a_large_fleet_that_starts_at_once_gets_no_needless_revision():
     assert rig.engine.report()[0].health["online"] == CROWD + 20
 
 
-def test_an_alarm_hears_a_new_node_in_a_crowd():
-    rig = Crowded(alarms={"hot": {"field": "temperature", "above": 50}})
+HOT = {"alarms": {"hot": {"field": "temperature", "above": 50}}}
+
+
+@pytest.mark.parametrize("settings", [HOT, {"nodes": {"v*": HOT}}])
+def test_an_alarm_hears_a_new_node_in_a_crowd(settings):
+    rig = Crowded(**settings)
     rig.report(20, "v", temperature=70.0)
     events = rig.carry_on(30, 40).of("event", "v")
     assert [event["state"] for event in events if event["type"] == "alarm"] == ["raised"]

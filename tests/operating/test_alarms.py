@@ -166,6 +166,13 @@ def test_one_that_is_removed_while_raised_is_cleared(alarms):
     assert [each.get("reason") for each in site.events("alarm")] == [None, "no longer configured"]
 
 
+def test_one_whose_stream_is_removed_is_cleared():
+    site = freezer(durable=True).play([-10, -10]).until(3)
+    site.top["streams"] = {"other": {"topics": ["other/{node}"], "period": "1m"}}
+    site.restart()
+    assert [each.get("reason") for each in site.events("alarm")] == [None, "no longer configured"]
+
+
 def test_a_thaw_in_late_readings_is_logged_once():
     site = freezer({"for": "5m"})
     for minute in [*range(10), *range(30, 35)]:

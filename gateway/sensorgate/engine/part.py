@@ -114,6 +114,9 @@ class Part:
     def finish(self) -> None:
         """The input has ended, and the last slots are about to close."""
 
+    def removed(self) -> None:
+        """The stream has finished, and is no longer configured."""
+
     def annotated(self, annotations: list[Annotation], announce: bool) -> None:
         """The stream's whole list, withdrawn ones too."""
 

@@ -63,6 +63,8 @@ class Resumption:
     def _retire(self, cleaner: Cleaner, removed: bool) -> None:
         cleaner.finish()
         if removed:
+            for part in cleaner.parts:
+                part.removed()
             cleaner.closer.evict(cleaner.state.layout.used.nonzero()[0].tolist())
         self._output.silence(cleaner.state.name)
         self._drops.append(Drop(cleaner.state.name))

@@ -131,8 +131,8 @@ class Lobby(Part):
         wanted = self._state.roster.wanted(name, sample.fields)
         if name in config.nodes or not wanted:
             return False
-        watched = {alarm.field for alarm in config.alarms.values() if alarm}
-        if not watched.isdisjoint([*wanted, *config.derived]):
+        watched = {alarm.field for alarm in config.alarms_of(name).values()}
+        if not watched.isdisjoint([*wanted, *config.derived_of(name)]):
             return False
         return all((each.reporting or config.reporting) == "periodic" for each in wanted.values())
 

@@ -1,5 +1,6 @@
 """A stream's nodes and series, and the columns that they hold."""
 
+from collections import deque
 from collections.abc import Callable
 from heapq import heappop, heappush
 
@@ -15,6 +16,7 @@ from sensorgate.engine.state.heard import NEVER, Heard
 ESTABLISHED = 3  # slots with a reading, after which a node is no stray
 _ESTABLISHED_ROOM = 1.1  # times each limit, so that strays cannot keep out a known node's fields
 _WORTH_TRIMMING = 64  # columns
+_MAX_SHARED = 32  # different settings of series
 _MAX_IGNORED = 10_000  # names remembered, so that the settings need not be matched again
 
 
@@ -67,6 +69,7 @@ class Roster:
         self._free_columns: list[int] = []
         self._free_indexes: list[int] = []
         self._ignored: set[tuple[str, str]] = set()
+        self._distinct: deque[FieldConfig] = deque(maxlen=_MAX_SHARED)
 
     def __len__(self) -> int:
         return len(self.series) - len(self._free_columns)
@@ -112,13 +115,19 @@ class Roster:
         if (node, name) in self._ignored:
             return None
         self._check_name(name, "field")
-        settings = self._config.field(node, name)
+        settings = self._shared(self._config.field(node, name))
         if not settings.ignore:
             return settings
         if len(self._ignored) >= _MAX_IGNORED:
             self._ignored.clear()
         self._ignored.add((node, name))
         return None
+
+    def _shared(self, settings: FieldConfig) -> FieldConfig:
+        """One object for the many series that are set alike."""
+        if settings not in self._distinct:
+            self._distinct.append(settings)
+        return self._distinct[self._distinct.index(settings)]
 
     def _check_name(self, name: object, what: str) -> None:
         if not isinstance(name, str) or not name or name.encode(errors="replace").decode() != name:
@@ -206,7 +215,9 @@ class Roster:
         series: list[Series | None] = [None] * max(width, last_column + 1)
         for node in nodes:
             for name, column in node.columns.items():
-                series[column] = Series(node, name, self._config.field(node.name, name))
+                series[column] = Series(
+                    node, name, self._shared(self._config.field(node.name, name))
+                )
         self._index(nodes, series)
         self._heard.nodes.resize(len(self.by_index))
 

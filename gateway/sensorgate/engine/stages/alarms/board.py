@@ -106,9 +106,12 @@ class AlarmBoard:
                     watches[at] = alarm, watch
                     break
             else:
-                now = self._state.window.newest * self._state.period
-                self.end(watch, now, "no longer configured")
-                self.shelf.discard(watch.number)
+                self.remove(watch)
+
+    def remove(self, watch: Watch) -> None:
+        now = self._state.window.newest * self._state.period
+        self.end(watch, now, "no longer configured")
+        self.shelf.discard(watch.number)
 
     def forget(self, nodes: list[str]) -> None:
         """A dead sensor's alarm stays raised, for as many nodes as the stream may have series."""
@@ -223,6 +226,10 @@ class KeepingAlarms(Stage):
 
     def restored(self) -> None:
         self._board.load()
+
+    def removed(self) -> None:
+        for _, watch in self._board:
+            self._board.remove(watch)
 
     def forget(self, evicted: Evicted) -> None:
         self._board.forget([node.name for node in evicted.nodes])
