@@ -2,6 +2,7 @@
 
 import random
 from collections import defaultdict
+from itertools import chain
 
 import pytest
 
@@ -9,15 +10,13 @@ from device_rig import Stream
 from household import START, iso
 from sensorgate.api import Reading, flatten
 
-LATE_AND_REPEATED = [number - back for number in range(2, 90) for back in (0, 1, 0, 2)]
 
-
-def series(stream, payloads, step=10):
+def series(stream, payloads, step=10, start=0):
+    heard = [stream.hear("s/a", each, start + at * step) for at, each in enumerate(payloads)]
     found = defaultdict(list)
-    for number, payload in enumerate(payloads):
-        for reading in stream.hear("s/a", payload, at=number * step):
-            for name, value in reading.fields.items():
-                found[reading.node, name].append(value)
+    for reading in chain(*heard, stream.wait()):
+        for name, value in reading.fields.items():
+            found[reading.node, name].append(value)
     return found
 
 
@@ -67,7 +66,40 @@ def test_the_options_choose_keys_or_none():
     }
     none = Stream(decoder={"use": "json", "keys": []})
     payload = {"type": "x", "value": 1, "m": [{"id": 5, "t": 1}]}
-    assert none.kept("s/a", payload) == flatten(payload)
+    assert none.kept("s/a", payload) == {"type": "x", "value": 1, "m.0.id": 5, "m.0.t": 1}
+
+
+@pytest.mark.parametrize(
+    ("preset", "topic", "wrap", "stem"),
+    [
+        ("zigbee2mqtt", "zigbee2mqtt/board", lambda body: body, ""),
+        ("tasmota", "tele/board/SENSOR", lambda body: {"SML": body}, "SML."),
+        ("shelly", "board/status/script:1", lambda body: body, "script:1."),
+        ("rtl_433", "rtl_433/events", lambda body: {"model": "Board", "id": 1, **body}, ""),
+    ],
+)
+def test_a_preset_names_lists_as_the_json_decoder_does(preset, topic, wrap, stem):
+    stream = Stream(preset)
+    meters = [{"name": "A", "E": 144}, {"name": "B", "E": 9020}]
+    assert stream.kept(topic, wrap({"m": meters, "t": [4, 21]})) == {
+        f"{stem}m.A.E": 144,
+        f"{stem}m.B.E": 9020,
+        f"{stem}t.0": 4,
+        f"{stem}t.1": 21,
+    }
+    stream.restart()
+    found = stream.kept(topic, wrap({"m": meters[1:], "t": [21]}))
+    assert found == {f"{stem}m.B.E": 9020, f"{stem}t.0of1": 21}
+
+
+def test_flatten_names_items_for_any_plugin():
+    assert flatten([{"id": 7, "x": 1}, {"id": 3, "x": None}], "m.") == {"m.7.x": 1}
+    assert flatten({"m": [{"ts": START, "x": 1}], "t": [1, "nan", "3"], "no": []}) == {
+        "m.0.ts": START,
+        "m.0.x": 1,
+        "t.0": 1,
+        "t.2": 3,
+    }
 
 
 SHAPES = {
@@ -92,7 +124,7 @@ def test_no_series_holds_two_sensors_whatever_drops_out_or_restarts(shape):
         found = defaultdict(set)
         for turn in range(8):
             present = chance.sample([("p", 1), ("q", 2), ("r", 3)], chance.randint(1, 3))
-            for key, values in series(stream, SHAPES[shape](present), step=1).items():
+            for key, values in series(stream, SHAPES[shape](present), 1, 60 * turn).items():
                 found[key].update(value for value in values if type(value) is int)
             if turn > 4:
                 stream.restart()
@@ -102,32 +134,6 @@ def test_no_series_holds_two_sensors_whatever_drops_out_or_restarts(shape):
 def test_a_nameless_list_that_changes_its_length_starts_new_series():
     found = series(Stream(), [{"t": [1, 2]}, {"t": [2]}, {"t": [1, 2]}])
     assert found == {("a", "t.0"): [1, 1], ("a", "t.1"): [2, 2], ("a", "t.0of1"): [2]}
-
-
-@pytest.mark.parametrize(
-    "payloads",
-    [
-        [{"id": number % 256, "t": number} for number in range(600)],
-        [{"id": f"msg-{number}", "t": number} for number in (1, 2, 3, 2, 3, 4)],
-        [{"id": 2**62 + number, "t": turn} for turn, number in enumerate(LATE_AND_REPEATED)],
-        [{"id": f"6f1c-{number}", "t": turn} for turn, number in enumerate(LATE_AND_REPEATED)],
-        [{"sn": number, "name": f"{number}.jpg", "t": number} for number in range(9)],
-        [{"channel": 1 + number // 20, "t": number} for number in range(60)],
-        [{"sensor": 512 + number % 2, "t": number} for number in range(9)],
-        [{"wifi": {"mac": "ab"[number % 2]}, "t": number} for number in range(9)],
-        [{"device_id": "one", "t": number} for number in range(9)],
-    ],
-)
-@pytest.mark.parametrize("step", [0.1, 30])
-def test_one_device_keeps_its_node(payloads, step):
-    assert {node for node, _ in series(Stream(), payloads, step)} == {"a"}
-
-
-def test_a_replaced_device_keeps_the_node_and_numbered_ones_that_take_turns_do_not():
-    swapped = series(Stream(), [{"mac": mac, "t": 1} for mac in "ppqq"], step=600)
-    assert swapped["a", "t"] == [1] * 4
-    turns = series(Stream(), [{"id": number % 2, "t": number} for number in range(12)], 30)
-    assert (turns["a/0", "t"], turns["a/1", "t"]) == ([8, 10], [7, 9, 11])
 
 
 def test_a_list_of_timed_readings_is_history():

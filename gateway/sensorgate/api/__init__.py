@@ -13,10 +13,11 @@ from sensorgate.api.decoding import (
     Request,
     Undecided,
     Value,
-    flatten,
     parse_json,
     parse_value,
+    read_text,
 )
+from sensorgate.api.documents import DocumentDecoder, flatten, name_by_unit
 from sensorgate.api.imputers import Estimates, Imputer
 from sensorgate.api.memory import Memory, per_series
 from sensorgate.api.outliers import Caution, Outlier, Verdict
@@ -64,6 +65,7 @@ __all__ = [
     "Declared",
     "Decoder",
     "Described",
+    "DocumentDecoder",
     "Duration",
     "Estimates",
     "Event",
@@ -108,11 +110,13 @@ __all__ = [
     "home_assistant_id",
     "hookimpl",
     "may_be_error_code",
+    "name_by_unit",
     "option",
     "parse_json",
     "parse_value",
     "per_series",
     "read_secret",
+    "read_text",
     "unit_symbol",
     "version_of",
 ]

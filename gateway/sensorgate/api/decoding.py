@@ -1,9 +1,9 @@
 """What a decoder is given and returns, and helpers for the usual payloads."""
 
-import math
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import msgspec
@@ -28,6 +28,7 @@ _IDENTIFIER = re.compile(
     r"|[a-z](?:Id|ID|UID|E[Uu][Ii]|Version|Serial)$|(?i:serial_?n(?:umber|o))$"
 )
 _STRING_OR_NAN = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|[+-]?\b(?:nan|inf(?:inity)?)\b', re.IGNORECASE)
+_decode_json = msgspec.json.Decoder().decode
 
 
 class Rejected(Exception):
@@ -169,11 +170,9 @@ def parse_json(payload: bytes) -> Any:
     """Parse JSON, reading the bare `nan` and `inf` that firmware prints as null."""
     try:
         try:
-            return msgspec.json.decode(payload)
+            return _decode_json(payload)
         except msgspec.DecodeError:
-            return msgspec.json.decode(
-                _STRING_OR_NAN.sub(lambda match: match[1] or b"null", payload)
-            )
+            return _decode_json(_STRING_OR_NAN.sub(lambda match: match[1] or b"null", payload))
     except RecursionError:
         raise Rejected(f"nested more than {MAX_DEPTH} levels deep") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -183,10 +182,11 @@ def parse_json(payload: bytes) -> Any:
 def parse_value(text: str) -> Value | None:
     """The number, boolean or word that a text stands for; None where it means "no reading"."""
     word = text.strip()
-    if _FLOAT.fullmatch(word):
-        return float(word)
-    if _INTEGER.fullmatch(word):
-        return int(word)
+    if word[:1] in "0123456789+-.":
+        if _FLOAT.fullmatch(word):
+            return float(word)
+        if _INTEGER.fullmatch(word):
+            return int(word)
     lowered = word.lower()
     if lowered in _NO_READING:
         return None
@@ -203,32 +203,13 @@ def is_blank(text: str, among_words: bool | None) -> bool:
     return not among_words and text.strip().lower() in _BLANK_WORDS
 
 
-def flatten(
-    document: dict[str, Any] | list[Any], prefix: str = "", depth: int = 1
-) -> dict[str, Value]:
-    """The readings in a JSON object. Nested keys and list positions are joined with dots."""
-    if depth > MAX_DEPTH:
-        raise Rejected(f"nested more than {MAX_DEPTH} levels deep")
-    fields: dict[str, Value] = {}
-    for key, value in document.items() if isinstance(document, dict) else enumerate(document):
-        kind = type(value)
-        if kind is dict or kind is list:
-            found = flatten(value, f"{prefix}{key}.", depth + 1)
-            if not fields.keys().isdisjoint(found):
-                raise Rejected(f"two fields have the name '{min(fields.keys() & found)}'")
-            fields.update(found)
-            continue
-        if kind is str:
-            value = _read_text(str(key), value)
-        if value is not None and (kind is not float or math.isfinite(value)):
-            name = f"{prefix}{key}"
-            if name in fields:
-                raise Rejected(f"two fields have the name '{name}'")
-            fields[name] = value
-    return fields
-
-
-def _read_text(key: str, text: str) -> Value | None:
+def read_text(name: str, text: str) -> Value | None:
+    """As `parse_value`, but what a field such as `uid` or `version` holds stays text."""
     value = parse_value(text)
-    is_number = type(value) in (int, float)
-    return text if is_number and _IDENTIFIER.search(key) else value
+    is_number = type(value) is int or type(value) is float
+    return text if is_number and _is_identifier(name) else value
+
+
+@lru_cache(maxsize=4096)
+def _is_identifier(name: str) -> bool:
+    return bool(_IDENTIFIER.search(name))

@@ -2,8 +2,7 @@
 
 from typing import Annotated, Any
 
-from sensorgate.api import Message, Reading, flatten, option
-from sensorgate_plugins.decoders._documents import DocumentDecoder
+from sensorgate.api import DocumentDecoder, Message, Reading, flatten, option
 from sensorgate_plugins.decoders._payloads import objects_in
 from sensorgate_plugins.decoders._presets import counter, unit
 
@@ -28,7 +27,7 @@ class Lorawan(DocumentDecoder):
         self, message: Message, sent: Reading, decoded: dict[str, Any], gateways: Any, frame: Any
     ) -> list[Reading]:
         """`sent` has the device and the server's time. `gateways` are those that heard it."""
-        readings = self.read([decoded], message, sent) if decoded else []
+        readings = self.read(decoded, message, sent) if decoded else []
         if self.options.link:
             link = flatten({"link": {**_best_signal(gateways), "frame": frame}})
             if readings and (readings[-1].node, readings[-1].time) == (sent.node, sent.time):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sensorgate.api import Decoder, Reading
+from sensorgate.api import Decoder, Notes, Reading
 from sensorgate_plugins.decoders._payloads import availability
 
 MAX_REMEMBERED = 5000
@@ -25,18 +25,19 @@ class NodeKeeper(Decoder):
     """A decoder that keeps a note about some nodes, across restarts."""
 
     def start(self) -> None:
-        self.nodes: dict[str, Any] = {}
+        self.nodes = Notes()
+        self.lists = Notes()
+        """What `flatten` has learned of their lists."""
 
     def note(self, node: str, value: Any) -> None:
-        """An unchanged note keeps its place, so that nothing needs to be stored."""
-        if self.nodes.get(node) != value:
-            remember(self.nodes, node, value)
+        self.nodes.note(node, value)
 
     def save(self) -> Mapping[str, Any]:
-        return {"nodes": dict(self.nodes)}
+        return {"nodes": self.nodes, "lists": self.lists}
 
     def load(self, state: Mapping[str, Any]) -> None:
         self.nodes.update(state.get("nodes", {}))
+        self.lists.update(state.get("lists", {}))
 
 
 class SleepWatcher(NodeKeeper):
@@ -66,4 +67,4 @@ class SleepWatcher(NodeKeeper):
                 self.note(node, [naps, topic, reports + 1])
 
     def never_sleeps(self, node: str) -> None:
-        self.nodes.pop(node, None)
+        self.nodes.forget(node)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sensorgate.api import Reading, Rejected, flatten, parse_json
+from sensorgate.api import Notes, Reading, Rejected, flatten, parse_json
 
 _PRESENCE = {"online": True, "true": True, "offline": False, "false": False}
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
@@ -44,9 +44,11 @@ def stamp(written: Any) -> str | float | None:
     return written if type(written) in (str, int, float) else None
 
 
-def reading(document: dict[str, Any], node: str | None, time: Any = None) -> list[Reading]:
+def reading(
+    document: dict[str, Any], node: str, time: Any = None, lists: Notes | None = None
+) -> list[Reading]:
     """The object's values as one reading, if it has any."""
-    fields = flatten(document)
+    fields = flatten(document, notes=lists, node=node)
     return [Reading(fields, node, stamp(time))] if fields else []
 
 

@@ -1,7 +1,6 @@
 """JSON objects, arrays of them, and bare values."""
 
-from sensorgate.api import Message, Reading, Rejected, flatten, parse_json
-from sensorgate_plugins.decoders._documents import DocumentDecoder
+from sensorgate.api import DocumentDecoder, Message, Reading, Rejected, parse_json, read_text
 from sensorgate_plugins.decoders._payloads import text_of
 
 
@@ -18,20 +17,21 @@ class Json(DocumentDecoder):
 
     def decode(self, message: Message) -> list[Reading]:
         payload = message.payload.strip(b" \t\r\n\0")
-        is_json = payload[:1] in (b"{", b"[", b'"')
-        document = parse_json(payload) if is_json else _word(payload)
-        if isinstance(document, dict):
-            plain = self.read_plain(document, message)
-            return [plain] if plain else self.read([document], message)
-        if isinstance(document, str):
-            return [Reading(flatten({message.field or "value": document}))]
-        if all(isinstance(item, dict) for item in document):
-            return self.read(document, message)
-        return [Reading(self.read_list(document, message.field or "value", message))]
+        start = payload[:1]
+        if start == b"{":
+            return self.read(parse_json(payload), message)
+        name = message.field or "value"
+        if start != b"[":
+            value = read_text(name, parse_json(payload) if start == b'"' else _word(payload))
+            return [Reading({} if value is None else {name: value})]
+        items = parse_json(payload)
+        if all(isinstance(item, dict) for item in items):
+            return self.read_several(items, message)
+        return [Reading(self.read_list(items, name, message))]
 
 
 def _word(payload: bytes) -> str:
     text = text_of(payload)
-    if not text.isprintable() or set(text) & set("{}"):
+    if not text.isprintable() or "{" in text or "}" in text:
         raise Rejected("neither JSON nor a bare number or word")
     return text

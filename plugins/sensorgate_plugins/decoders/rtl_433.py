@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
-from sensorgate.api import Decoder, Message, Reading, Rejected, flatten
-from sensorgate_plugins.decoders._nodes import remember
+from sensorgate.api import Message, Reading, Rejected, flatten
+from sensorgate_plugins.decoders._nodes import NodeKeeper, remember
 from sensorgate_plugins.decoders._payloads import name_in, object_of, stamp
 from sensorgate_plugins.decoders._presets import ANGLE, EVENT, STATE, SWITCH, counter, each, unit
 
@@ -25,7 +25,7 @@ _RELAYED = "/RTL_433toMQTT"
 """The level under which OpenMQTTGateway publishes the same events."""
 
 
-class Rtl433(Decoder):
+class Rtl433(NodeKeeper):
     """Radio sensors received by rtl_433, from its `events` topic.
 
     The node is the model, channel and id, as in `Example-TH-2-173`. A device with no id is told by
@@ -76,6 +76,7 @@ class Rtl433(Decoder):
         return [f"{relayed[1]}/+{_RELAYED}/#"] if relayed else []
 
     def start(self) -> None:
+        super().start()
         self._heard: dict[int, float] = {}
 
     def decode(self, message: Message) -> list[Reading]:
@@ -91,7 +92,7 @@ class Rtl433(Decoder):
             for key, value in document.items()
             if key not in _ABOUT_THE_TRANSMISSION and key not in identity
         }
-        fields = flatten(values or {"heard": True})
+        fields = flatten(values or {"heard": True}, notes=self.lists, node=node)
         time = stamp(document.get("time"))
         sent = message.arrival if time is None else _seconds(time)
         if not fields or self._repeats(hash((node, repr(fields))), sent):

@@ -6,8 +6,16 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal, NamedTuple
 
 from sensorgate import api
-from sensorgate.api import Declared, Message, Reading, Rejected, Value, option, parse_json
-from sensorgate_plugins.decoders._documents import name_by_unit
+from sensorgate.api import (
+    Declared,
+    Message,
+    Reading,
+    Rejected,
+    Value,
+    name_by_unit,
+    option,
+    parse_json,
+)
 from sensorgate_plugins.decoders._nodes import NodeKeeper
 
 ABSOLUTE = 2**28
@@ -89,7 +97,7 @@ class Senml(NodeKeeper):
         if not (record.name and record.unit):
             return record.name or record.unit or "value"
         node = record.node or message.node or message.topic
-        return name_by_unit(self, node, record.name, record.unit)
+        return name_by_unit(self.nodes, node, record.name, record.unit)
 
     def _names(self, base: str, name: str) -> tuple[str | None, str]:
         whole = base + name

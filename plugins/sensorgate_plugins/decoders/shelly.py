@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from sensorgate.api import Message, Reading, flatten, parse_json
+from sensorgate.api import Message, Notes, Reading, flatten, parse_json
 from sensorgate_plugins.decoders._nodes import NodeKeeper
 from sensorgate_plugins.decoders._payloads import (
     availability,
@@ -71,7 +71,7 @@ class Shelly(NodeKeeper):
             return []
         if path == ["online"]:
             return [] if node in self.nodes else availability(message.payload, node)
-        found = _readings(message.payload, node, path)
+        found = _readings(message.payload, node, path, self.lists)
         names = (name for each in found for name in each.fields)
         if any(name.startswith(("sensor.battery", "devicepower:")) for name in names):
             self.note(node, "sleeps")
@@ -86,16 +86,16 @@ def _split(message: Message) -> tuple[str, list[str]]:
     return node, levels
 
 
-def _readings(payload: bytes, node: str, path: list[str]) -> list[Reading]:
+def _readings(payload: bytes, node: str, path: list[str], lists: Notes) -> list[Reading]:
     if path == ["events", "rpc"]:
-        return _notification(object_of(payload), node)
+        return _notification(object_of(payload), node, lists)
     if _NOT_READINGS.intersection(path):
         return []
     if len(path) == 2 and path[0] == "status":
         # Only numbered components measure, and other software has topics of this shape too.
-        return _status({path[1]: object_of(payload)}, node) if ":" in path[1] else []
+        return _status({path[1]: object_of(payload)}, node, lists) if ":" in path[1] else []
     value = parse_json(payload) if payload.startswith((b"{", b"[")) else text_of(payload)
-    fields = flatten({".".join(path): value})
+    fields = flatten({".".join(path): value}, notes=lists, node=node)
     failed = {
         name: f"the device reports the error code {NO_PROBE}"
         for name, value in fields.items()
@@ -105,12 +105,12 @@ def _readings(payload: bytes, node: str, path: list[str]) -> list[Reading]:
     return [Reading(fields, node, failed=failed or None)] if fields or failed else []
 
 
-def _notification(document: dict[str, Any], node: str) -> list[Reading]:
+def _notification(document: dict[str, Any], node: str, lists: Notes) -> list[Reading]:
     method = document.get("method")
     params = part(document, "params")
     if method in ("NotifyStatus", "NotifyFullStatus"):
         components = {key: value for key, value in params.items() if key not in _HOUSEKEEPING}
-        return _status(components, node, params.get("ts"))
+        return _status(components, node, lists, params.get("ts"))
     found = []
     for event in objects_in(params.get("events")) if method == "NotifyEvent" else ():
         component = name_in(event, "component") or ""
@@ -119,8 +119,8 @@ def _notification(document: dict[str, Any], node: str) -> list[Reading]:
     return found
 
 
-def _status(components: dict[str, Any], node: str, time: Any = None) -> list[Reading]:
-    fields = flatten(components)
+def _status(components: dict[str, Any], node: str, lists: Notes, time: Any = None) -> list[Reading]:
+    fields = flatten(components, notes=lists, node=node)
     failed = {}
     for name in components:
         status = part(components, name)

@@ -83,7 +83,7 @@ class Tasmota(SleepWatcher):
             self.never_sleeps(node)
         time = document.pop("Time", None)
         sensors = dict(_sensor(key, value, document) for key, value in document.items())
-        return reading(sensors, node, time)
+        return reading(sensors, node, time, self.lists)
 
 
 def _node(message: Message) -> str:

@@ -10,7 +10,7 @@ from fnmatch import translate
 from typing import Annotated, Any, ClassVar
 
 from sensorgate import api
-from sensorgate.api import Message, Reading, Request, flatten, option
+from sensorgate.api import Message, Notes, Reading, Request, flatten, option
 from sensorgate_plugins.decoders._nodes import NodeKeeper, remember
 from sensorgate_plugins.decoders._payloads import as_measured, name_in, object_of
 from sensorgate_plugins.decoders._presets import ANGLE, STATE, counter, each, gauge, unit
@@ -84,7 +84,7 @@ class Victron(NodeKeeper):
 
     def start(self) -> None:
         super().start()
-        # `nodes` has each portal's keep-alive topic.
+        self.nodes = Notes(MAX_PORTALS)  # each portal's keep-alive topic
         self._refreshed: dict[str, float] = {}
         self._named: dict[str, bool] = {}
         self._now = 0.0
@@ -119,7 +119,7 @@ class Victron(NodeKeeper):
         if "value" not in document:
             return []
         if portal not in self.nodes:
-            remember(self.nodes, portal, f"{found['prefix']}R/{portal}/keepalive", MAX_PORTALS)
+            self.note(portal, f"{found['prefix']}R/{portal}/keepalive")
         if message.retain:  # so the subscription is new, and changes may have been missed
             self._refreshed.pop(portal, None)
         return self._readings(node, ".".join(levels[2:]), document)
@@ -134,9 +134,8 @@ class Victron(NodeKeeper):
             return []
         if value is None:
             return [Reading({}, node, failed={field: "the device reports no value"})]
-        return [
-            Reading(flatten({field: as_measured(value) if type(value) is float else value}), node)
-        ]
+        value = as_measured(value) if type(value) is float else value
+        return [Reading(flatten({field: value}, notes=self.lists, node=node), node)]
 
     def _title(self, node: str, title: str | None, chosen: bool) -> list[Reading]:
         """The owner's name for a device beats the product's."""

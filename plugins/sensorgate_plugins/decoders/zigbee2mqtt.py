@@ -131,7 +131,7 @@ class Zigbee2Mqtt(NodeKeeper):
 
     def _state(self, name: str, document: dict[str, Any], message: Message) -> list[Reading]:
         values = {key: value for key, value in document.items() if key != "last_seen"}
-        found = reading(values, name, document.get("last_seen"))
+        found = reading(values, name, document.get("last_seen"), self.lists)
         if not found:
             return []
         state = _State(

@@ -1,7 +1,7 @@
 """Finds the keys of JSON messages that name the node, hold the time, or tell series apart.
 
-The decoder finds the usual ones by itself, from their names. With a whole sample at hand, others
-can be told by what their values do.
+The decoder finds most by itself, but is slow to split a series. What `init` writes is read by a
+person, so two turns of a key's values are enough here, as a short listening gives.
 """
 
 import re
@@ -11,7 +11,7 @@ from itertools import pairwise
 from statistics import median
 from typing import Any, NamedTuple
 
-from sensorgate.api import Rejected, Value, flatten, parse_json
+from sensorgate.api import DocumentDecoder, Rejected, Value, flatten, parse_json
 from sensorgate.contracts.capture import Captured
 from sensorgate.contracts.times import parse_time
 from sensorgate.tools.init.series import Series
@@ -53,7 +53,9 @@ def json_source(name: str, settings: dict[str, Any], topics: list[str], traffic:
     by_topic = [list(_rows(traffic.topics[topic][:SAMPLE])) for topic in topics]
     options = _envelope(by_topic)
     source = trial(options)
-    keys = list(dict.fromkeys([*_late_keys(source), *_hidden_keys(source)]))
+    assert isinstance(source.decoder, DocumentDecoder)
+    # Written down, they hold from the first message, and also if the gateway's state is lost.
+    keys = list(dict.fromkeys([*source.decoder.found_keys, *_hidden_keys(source)]))
     return trial(options | {"keys": keys}) if keys else source
 
 
@@ -108,17 +110,6 @@ def _holds_time(key: str, rows: list[_Row]) -> bool:
     recent = sum(abs(time - arrival) < DAY for time, arrival in times)
     moves = len({time for time, _ in times}) >= len({arrival for _, arrival in times}) / 2
     return moves and recent >= 0.8 * len(rows)
-
-
-def _late_keys(source: Source) -> list[str]:
-    """Keys by which the decoder came to tell senders apart, but not from the first message."""
-    nodes = {heard.node for heard in source.heard}
-    return [
-        key
-        for _, node, reading in source.heard
-        for key, value in reading.fields.items()
-        if f"{node}/{value}" in nodes
-    ][:1]
 
 
 def _hidden_keys(source: Source) -> list[str]:

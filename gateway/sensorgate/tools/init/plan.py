@@ -18,6 +18,7 @@ from sensorgate.tools.init.source import Source
 from sensorgate.tools.init.traffic import Traffic
 
 LONGEST_STREAM_NAME = 40
+MOST_NOTICES = 5
 
 
 @dataclass
@@ -60,6 +61,8 @@ def _streams(source: Source, listened: float) -> list[tuple[str, Planned]]:
     if source.rejected:
         count = len(source.rejected)
         first.doubts.append(f"{count} messages could not be read: {quoted(source.rejected[0])}")
+    notices = dict.fromkeys(heard.reading.notice for heard in source.heard)
+    first.doubts += [each for each in notices if each and each.isprintable()][:MOST_NOTICES]
     streams = [(stem, first)]
     for rate in others:
         stream = _stream(source, rate, nodes)

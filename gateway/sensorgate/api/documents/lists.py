@@ -8,13 +8,13 @@ items that nothing names are called by their position.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from math import isfinite
 from typing import Any
 
-from sensorgate.api import Rejected, Value, flatten
-from sensorgate_plugins.decoders._documents.keys import Role, is_label, is_moment, is_word, role_of
-from sensorgate_plugins.decoders._nodes import NodeKeeper
+from sensorgate.api.decoding import MAX_DEPTH, Notes, Rejected, Value, read_text
+from sensorgate.api.documents.keys import Role, is_label, is_moment, is_word, role_of
 
-MAX_DEPTH = 16
 MAX_PROBES = 16
 """A longer list of bare values is a waveform or a spectrum, in which no place is one sensor's."""
 
@@ -24,6 +24,7 @@ _LOG = re.compile(
     re.IGNORECASE,
 )
 _PLAN = re.compile(r"forecast|predict|schedule|price", re.IGNORECASE)
+_NUMBERS = frozenset({int, float})
 
 Item = dict[str, Any]
 
@@ -36,17 +37,27 @@ class Entry:
     logged: bool = False
     fields: dict[str, Value] = field(default_factory=dict)
 
-    def add(self, fields: dict[str, Value]) -> None:
-        if twice := self.fields.keys() & fields:
-            raise Rejected(f"two fields have the name '{min(twice)}'")
-        self.fields.update(fields)
+    def add(self, name: str, value: Any) -> None:
+        if type(value) is str:
+            value = read_text(name, value)
+        if value is None or (type(value) is float and not isfinite(value)):
+            return
+        if name in self.fields:
+            raise Rejected(f"two fields have the name '{name}'")
+        self.fields[name] = value
 
 
 class Unfolding:
-    """One document. `keys` are the naming keys, if the user has chosen them."""
+    """One document. `keys` are the naming keys, if the user has chosen them.
 
-    def __init__(self, decoder: NodeKeeper, node: str, keys: Sequence[str] | None) -> None:
-        self._decoder = decoder
+    Without `history`, an item's time is a field like any other.
+    """
+
+    def __init__(
+        self, notes: Notes, node: str, keys: Sequence[str] | None = None, history: bool = True
+    ) -> None:
+        self._notes = notes
+        self._history = history
         self._node = node
         self._keys = keys
         self.now = Entry()
@@ -55,13 +66,17 @@ class Unfolding:
 
     def add(self, value: Any, path: tuple[str, ...], entry: Entry, depth: int = 1) -> None:
         if not isinstance(value, dict | list):
-            entry.add(flatten({".".join(path): value}))
+            entry.add(".".join(path), value)
         elif depth > MAX_DEPTH:
             raise Rejected(f"nested more than {MAX_DEPTH} levels deep")
         elif isinstance(value, dict):
             for key, inner in value.items():
-                self.add(inner, (*path, key), entry, depth + 1)
-        elif value and all(isinstance(item, dict) for item in value):
+                self.add(inner, (*path, str(key)), entry, depth + 1)
+        elif _NUMBERS.issuperset(map(type, value)):
+            stem = ".".join((*path, ""))
+            for place, item in zip(self._places(value, path), value, strict=True):
+                entry.add(stem + place, item)
+        elif all(isinstance(item, dict) for item in value):
             self._add_items(value, path, entry, depth + 1)
         else:
             for place, item in zip(self._places(value, path), value, strict=True):
@@ -70,7 +85,7 @@ class Unfolding:
     def _add_items(
         self, items: list[Item], path: tuple[str, ...], entry: Entry, depth: int
     ) -> None:
-        clock = None if _PLAN.search(path[-1]) else _time_key(items)
+        clock = _time_key(items) if self._history and not _PLAN.search(path[-1]) else None
         logged = bool(clock and _LOG.search(path[-1]))
         naming = self._naming(items, path, clock, logged)
         places = self._places(items, path) if naming is None else []
@@ -109,14 +124,14 @@ class Unfolding:
             return len(names) == len(items)
 
         about = f"key\n{self._node}\n{'.'.join(path)}"
-        learned = self._decoder.nodes.get(about)
+        learned = self._notes.get(about)
         naming = [self._naming_keys(item, learned, clock, logged) for item in items]
         if (logged or all(naming)) and tells_apart(naming):
             return naming
         for key in self._spare_keys(items, naming, clock):
             wider = [[*keys, key] for keys in naming]
             if tells_apart(wider):
-                self._decoder.note(about, key)
+                self._notes.note(about, key)
                 return wider
         return naming if clock and tells_apart(naming) else None
 
@@ -149,15 +164,21 @@ class Unfolding:
             and all(_could_name(key, item.get(key)) for item in items)
         ]
 
-    def _places(self, items: list[Any], path: tuple[str, ...]) -> list[str]:
+    def _places(self, items: list[Any], path: tuple[str, ...]) -> Sequence[str]:
         """When a list's length changes, nothing says which item is which, so all are new series."""
         count = len(items)
         usual = count
         if items and self._keys != () and (count <= MAX_PROBES or isinstance(items[0], dict)):
             about = f"length\n{self._node}\n{'.'.join(path)}"
-            usual = self._decoder.nodes.get(about, count)
-            self._decoder.note(about, usual)
-        return [str(place) if count == usual else f"{place}of{count}" for place in range(count)]
+            if about not in self._notes:
+                self._notes.note(about, count)
+            usual = self._notes[about]
+        return _place_names(count, count == usual)
+
+
+@lru_cache(maxsize=64)
+def _place_names(count: int, is_usual: bool) -> tuple[str, ...]:
+    return tuple(str(place) if is_usual else f"{place}of{count}" for place in range(count))
 
 
 def _time_key(items: list[Item]) -> str | None:

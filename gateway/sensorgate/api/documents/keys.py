@@ -5,7 +5,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import Any
 
-from sensorgate.api import parse_value
+from sensorgate.api.decoding import parse_value
 
 EARLIEST_EPOCH = 10**9
 """September 2001. A smaller number is a duration, or comes from a clock that is not set."""
@@ -26,9 +26,12 @@ class Role(Enum):
     UNIT = auto()
     TIME = auto()
     STATUS = auto()
-    """Text that changes, and so names nothing."""
+    """Changes while its sender stays the same, and so names nothing."""
 
 
+_ENVELOPES = frozenset(
+    {"meta", "metadata", "header", "tags", "info", "device", "sensor", "data", "payload", "body"}
+)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d")
 _THING = "(?:node|device|dev|sensor|station|mote|meter|probe|inverter|slave)"
 _ROLES = {
@@ -42,7 +45,9 @@ _ROLES = {
     Role.VALUE: r"value|val|v|reading",
     Role.UNIT: r"units?|uom|u|unitofmeasure(?:ment)?",
     Role.TIME: r"time|ts|t|dt|timestamp|date|datetime|epoch|(?:measured|created|recorded|taken)at",
-    Role.STATUS: r".*(?:status|state|mode|quality|error|message|msg|text|alarm|reason|version)",
+    Role.STATUS: r".*(?:status|state|mode|quality|error|message|msg|text|alarm|reason|version)"
+    r"|fw|firmware|build|event|action|trigger|cause|result|trend|fault|health|uptime.*|ip|b?ssid"
+    r"|rssi|snr|lqi|seq.*|f?cnt|count(?:er)?|(?:msg|message|packet|frame|request)(?:id|no|nr|count)",
 }
 
 
@@ -65,12 +70,24 @@ def names_a_device(key: str) -> bool:
     return role_of(key) is Role.SERIAL or bool(re.fullmatch(rf"{_THING}(?:name)?|room", word))
 
 
-def is_word(value: Any) -> bool:
-    return type(value) is str and len(value) <= LONGEST_NAME and _stays_text(value)
-
-
 @lru_cache(maxsize=4096)
-def _stays_text(text: str) -> bool:
+def names_a_sender(name: str) -> bool:
+    """Whether a field, by its dotted name, may be about the message's sender as a whole."""
+    *parents, key = name.split(".")
+    return role_of(key) in (Role.SERIAL, Role.NAME, Role.MAYBE) and are_envelopes(parents)
+
+
+def are_envelopes(keys: list[str]) -> bool:
+    return all(key.lower() in _ENVELOPES for key in keys)
+
+
+def is_word(value: Any) -> bool:
+    return type(value) is str and len(value) <= LONGEST_NAME and is_plain_text(value)
+
+
+@lru_cache(maxsize=256)
+def is_plain_text(text: str) -> bool:
+    """Whether it stands for itself, and for no number, boolean or blank."""
     return type(parse_value(text)) is str
 
 

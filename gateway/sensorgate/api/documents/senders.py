@@ -1,0 +1,143 @@
+"""Gives each of the senders that share a topic a node of its own, `<node>/<value>`.
+
+One that has had the node to itself keeps it, so that its series goes on.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+from zlib import crc32
+
+from sensorgate.api.decoding import Message, Notes, Reading, Undecided, Value
+from sensorgate.api.documents.hints import Hint, hint_of
+from sensorgate.api.documents.turns import Fields, Turns, readings_in
+from sensorgate.api.documents.watch import Watch
+
+MOST_WATCHED = 20_000
+"""Nodes."""
+_PAGES = 64
+"""The watches' notes are stored in so many records, so that a new node rewrites few of them."""
+
+
+class Senders:
+    def __init__(self, period: float) -> None:
+        self._period = period
+        self._splits = Notes()
+        """By node: each key that tells its senders apart, with the value that keeps the node."""
+        self._watches: dict[str, Watch] = {}
+        self._pages: dict[str, Notes] = defaultdict(lambda: Notes(MOST_WATCHED // _PAGES))
+        self._untold: dict[str, str] = {}
+        """By node: the notice for the first reading that leaves it."""
+
+    def save(self) -> dict[str, Notes]:
+        return {"senders": self._splits, **self._pages}
+
+    def load(self, state: Mapping[str, Any]) -> None:
+        self._splits.update(state.get("senders", {}))
+        for name, page in state.items():
+            if name.startswith("labels "):
+                self._pages[name].update(page)
+
+    @property
+    def keys(self) -> list[str]:
+        return list(dict.fromkeys(key for keys in self._splits.values() for key in keys))
+
+    def compare(self, node: str, batch: list[Fields], simultaneous: bool) -> None:
+        """Learn from readings that came in one message, before any is given its node."""
+        weakest = Hint.WORD if simultaneous else Hint.DEVICE
+        hints = {key: hint_of(key, value) for key, value in batch[0].items()}
+        labels = sorted((hint, key) for key, hint in hints.items() if hint is not None)
+        for hint, key in labels:
+            named = [fields for fields in batch if key in fields]
+            # Samples of one sensor would repeat a status.
+            is_unique = len({fields[key] for fields in named}) == len(batch)
+            if hint <= weakest and (hint < Hint.WORD or is_unique) and _clash(key, named):
+                if key not in self._splits.get(node, ()):
+                    self._split(node, key, None)
+                return
+
+    def place(self, node: str, readings: list[Reading], message: Message) -> None:
+        """Give a document's readings their node, or raise `Undecided`. Its own is the last."""
+        if node in self._splits:
+            node = self._narrow(node, readings)
+        if message.retain or message.arrival is None:
+            return
+        watch = self._watches.get(node) or self._watch(node)
+        own = readings[-1]
+        if message.waited == node:
+            watch.stop_waiting()
+        else:
+            fields = own.fields if own is readings[0] else _together(readings)
+            watch.hear(fields, own.time, message.arrival)
+        if not watch.has_news:
+            return
+        if watch.found:
+            self._split(node, *watch.found)
+            if message.waited != node:
+                raise Undecided(node, message.arrival)  # so that it follows those that waited
+            self.place(node, readings, message)
+            return
+        if watch.until is not None:
+            raise Undecided(node, watch.until)
+        self._note(node, watch.notes)
+        watch.has_news = False
+        if watch.unsure:
+            own.notice = _doubt(node, watch.unsure)
+            watch.unsure = None
+
+    def _narrow(self, node: str, readings: list[Reading]) -> str:
+        """A field that has become part of the node's name is removed."""
+        fields = readings[-1].fields
+        for key, owner in self._splits.get(node, {}).items():
+            if fields.get(key, owner) != owner:
+                readings[-1].notice = self._untold.pop(node, readings[-1].notice)
+                node = f"{node}/{fields.pop(key)}"
+                for reading in readings:
+                    reading.node = node
+                return self._narrow(node, readings)
+        return node
+
+    def _split(self, node: str, key: str, owner: Value | None) -> None:
+        self._splits.note(node, self._splits.get(node, {}) | {key: owner})
+        self._watches.pop(node, None)
+        self._note(node, None)
+        self._untold[node] = (
+            f"{key!r} tells apart several senders as the node {node!r}, so each is now a node of "
+            "its own; if they are one sensor, give the decoder keys: []"
+        )
+
+    def _watch(self, node: str) -> Watch:
+        if len(self._watches) >= MOST_WATCHED:
+            del self._watches[next(iter(self._watches))]
+        page = self._pages.get(_page_of(node))
+        self._watches[node] = Watch(self._period, page and page.get(node))
+        return self._watches[node]
+
+    def _note(self, node: str, notes: Any) -> None:
+        if notes:
+            self._pages[_page_of(node)].note(node, notes)
+        elif (name := _page_of(node)) in self._pages:
+            self._pages[name].forget(node)
+
+
+def _together(readings: list[Reading]) -> Fields:
+    return {name: value for reading in readings for name, value in reading.fields.items()}
+
+
+def _doubt(node: str, turns: Turns) -> str:
+    return (
+        f"{turns.count} readings of the node {node!r} are at levels that go with {turns.key!r}; "
+        f"if that tells sensors apart, give the decoder keys: [{turns.key!r}]"
+    )
+
+
+def _page_of(node: str) -> str:
+    return f"labels {crc32(node.encode(errors='replace')) % _PAGES}"
+
+
+def _clash(key: str, batch: list[Fields]) -> bool:
+    return any(
+        first[key] != second[key] and readings_in(first, [key]) & second.keys()
+        for first, second in pairwise(batch)
+    )
