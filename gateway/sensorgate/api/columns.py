@@ -1,15 +1,17 @@
 """What each column of a window is."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Final, Self
+from typing import Any, Final, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from sensorgate.api.arrays import Bools, Floats, Ints, read_only
 from sensorgate.quantities import Identity
+
+Derived = TypeVar("Derived")
 
 
 class Kind:
@@ -66,35 +68,55 @@ class Columns:
     def __len__(self) -> int:
         return len(self.node)
 
+    def derived(self, work_out: Callable[["Columns"], Derived]) -> Derived:
+        """`work_out(columns)`, which is called only once, and kept for as long as this object."""
+        try:
+            return self._derived[work_out]  # type: ignore[no-any-return]
+        except KeyError:
+            pass
+        self._derived[work_out] = found = work_out(self)
+        return found
+
+    @cached_property
+    def _derived(self) -> dict[object, Any]:
+        return {}
+
     @cached_property
     def possible_low(self) -> Floats:
         """A reading below this is impossible for the series' quantity; -inf if nothing is."""
-        return self._each("low", np.float64)
+        return self.by_identity(lambda each: each.low, np.float64)
 
     @cached_property
     def possible_high(self) -> Floats:
         """A reading above this is impossible; inf if nothing is."""
-        return self._each("high", np.float64)
+        return self.by_identity(lambda each: each.high, np.float64)
 
     @cached_property
     def can_spike(self) -> Bools:
         """Where one reading far from those around it may be real, as for power or wind."""
-        return self._each("can_spike", np.bool_)
+        return self.by_identity(lambda each: each.can_spike)
 
     @cached_property
     def bursting(self) -> Bools:
         """Where the quantity rests and bursts, as a load or rain does."""
-        return self._each("motion", object) == "bursting"  # type: ignore[no-any-return]
+        return self.by_identity(lambda each: each.motion == "bursting")
 
     @cached_property
     def amount(self) -> Bools:
         """Where a reading is so much in its interval, as of rain, so that readings add up."""
-        return self._each("kind", object) == "amount"  # type: ignore[no-any-return]
+        return self.by_identity(lambda each: each.kind == "amount")
 
-    def _each(self, name: str, dtype: type) -> NDArray[Any]:
-        found: NDArray[Any] = np.array([getattr(each, name) for each in self.identity], dtype)
+    def by_identity(self, ask: Callable[[Identity], Any], dtype: DTypeLike = bool) -> NDArray[Any]:
+        """[column]: what `ask` says of each identity. It is asked once for the many alike."""
+        distinct, places = self._distinct
+        found: NDArray[Any] = np.array([ask(each) for each in distinct], dtype)[places]
         found.flags.writeable = False
         return found
+
+    @cached_property
+    def _distinct(self) -> tuple[list[Identity], Ints]:
+        distinct = {id(each): each for each in self.identity}
+        return list(distinct.values()), _numbered(map(id, self.identity))
 
     @classmethod
     def of(cls, series: Sequence[tuple[str, str]], **details: Any) -> Self:
@@ -120,6 +142,6 @@ class Columns:
         )
 
 
-def _numbered(names: Sequence[str]) -> Ints:
-    numbers: dict[str, int] = {}
+def _numbered(names: Iterable[Hashable]) -> Ints:
+    numbers: dict[Hashable, int] = {}
     return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int64)

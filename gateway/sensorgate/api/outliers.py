@@ -2,10 +2,34 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+from sensorgate.api.arrays import Floats
+from sensorgate.api.columns import Columns
 from sensorgate.api.plugins import Plugin
 from sensorgate.api.window import Cells, Window
+
+
+@dataclass(frozen=True, eq=False)
+class Fresh(Cells):
+    """The readings to judge. The host looks their values up once, for all detectors."""
+
+    values: Floats
+    late: bool
+    """False if all are sure to be in the last row."""
+
+    @classmethod
+    def of(cls, window: Window, cells: Cells) -> "Fresh":
+        """These cells with their values. It costs nothing for those that the host gives."""
+        if isinstance(cells, Fresh):
+            return cells
+        late = bool((cells.rows != len(window) - 1).any())
+        return cls(cells.rows, cells.columns, window.values[cells.rows, cells.columns], late)
+
+    def __getitem__(self, which: Any) -> "Fresh":
+        rows = self.rows[which]
+        return Fresh(rows, self.columns[which], self.values[which], self.late)
 
 
 class Verdict(NamedTuple):
@@ -30,6 +54,10 @@ class Outlier(Plugin):
     """Judges readings. Detectors run in order, and each sees the verdicts of those before it."""
 
     kind = "outlier"
+
+    def applies_to(self, columns: Columns) -> bool:
+        """Asked after the first slot with new columns. False spares the calls until they change."""
+        return True
 
     @abstractmethod
     def detect(self, window: Window, fresh: Cells) -> Iterable[Verdict]:
