@@ -74,6 +74,14 @@ def test_spellings(times, written):
     assert times(written) == [MOMENT]
 
 
+@pytest.mark.parametrize(
+    "written", ["17 March 22:15", "Mar 2026 22:15", "Tue 22:15", "31 Feb 2026"]
+)
+def test_a_missing_part_is_not_guessed(times, written):
+    with pytest.raises(UserError, match=r"line 3: .* is not a date and time"):
+        times("2026-03-17 22:00", written)
+
+
 def test_noon_midnight_and_bare_dates(times):
     midnight = MOMENT - 22.25 * 3600
     found = times("3/17/2026 12:00 AM", "3/17/2026 12:00 PM", "3/17/2026", "3/17/2026 24:00")

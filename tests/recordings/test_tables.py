@@ -41,6 +41,8 @@ SAVED_AS = {
     .replace(".", ",")
     .replace("1234,", "1\u202f234,"),
     "quoted decimal commas": PLAIN.replace("21.5", '"21,5"').replace("-0.25", '"−0,25"'),
+    "negatives in brackets": PLAIN.replace("-0.25", "(0.25)"),
+    "trailing minus": PLAIN.replace("-0.25", "0.25-"),
     "padded names": PLAIN.replace(",b,", ",b\xa0\0\0,"),
     "titles": "Greenhouse export, north wing\n\nExported,2026-03-18\n"
     + "Date,18/03/2026,,\nTime zone,UTC\n"

@@ -129,7 +129,6 @@ def unsteady(seed, tags, bursts=1):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("bursts", [1, 3])
 @pytest.mark.parametrize(
     ("header", "row", "tags"),
     [
@@ -140,8 +139,8 @@ def unsteady(seed, tags, bursts=1):
         ("time,node,field,shelf,value", "{},a,t,{},{}", {"top": 20, "low": 5}),
     ],
 )
-def test_sensors_that_report_at_unsteady_times(read, seed, bursts, header, row, tags):
-    rows = (row.format(*each) for each in unsteady(seed, tags, bursts))
+def test_sensors_that_report_at_unsteady_times(read, seed, header, row, tags):
+    rows = (row.format(*each) for each in unsteady(seed, tags))
     assert sorted(map(sorted, levels(read(lines(header, rows))).values())) == sorted(
         [level] for level in tags.values()
     )
@@ -156,10 +155,17 @@ def test_sensors_that_report_at_unsteady_times(read, seed, bursts, header, row, 
 )
 def test_what_could_be_sensors_or_a_state_is_asked_about(read, header, row, tags):
     content = lines(header, (row.format(*each) for each in unsteady(0, tags)))
-    with pytest.raises(UserError, match=r"--node-column 'node,x' .* give --node-column 'node'$"):
+    with pytest.raises(UserError, match=r"--node-column 'node,x' .* or --node-column 'node' if"):
         read(content)
     assert len({node for _, node, _ in read(content, node_column="node,x")}) == 2
     assert {node for _, node, _ in read(content, node_column="node")} == {"a"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sensors_that_report_in_bursts(read, seed):
+    rows = ("{},a,{},{}".format(*each) for each in unsteady(seed, {1: 20, 5: 12}, bursts=3))
+    found = levels(read(lines("time,node,depth,t", rows)))
+    assert found == {("a:depth=1", "t"): {20}, ("a:depth=5", "t"): {12}}
 
 
 def test_a_second_sensor_is_found_on_one_node_for_a_short_while(read):

@@ -25,7 +25,7 @@ Place = tuple[float, float]
 def read_positions(path: Path) -> dict[str, Place]:
     """x and y for each node. Degrees become metres east and north of the nodes' centre."""
     try:
-        sheet = Sheet(Source(path, _is_data), _is_data, _is_header)
+        sheet = Sheet(Source(path), _is_data, _is_header)
     except OSError as error:
         raise UserError(f"cannot read the positions file {path}: {error.strerror}") from None
     node, axes, on_globe = _columns(sheet)
@@ -79,9 +79,9 @@ def _places(
     sheet: Sheet, node: int, axes: list[int], on_globe: bool
 ) -> Iterator[tuple[int, str, Place]]:
     numbers = Numbers(sheet, axes, hint="write it with one more or one fewer decimal place")
-    name_of = names.node_namer(sheet.column(node))
     for line, cells in sheet.rows():
-        if not any(cells[at].strip() for at in axes) or sheet.is_remark(cells) or is_summary(cells):
+        is_placed = any(cells[at].strip() for at in axes)
+        if not is_placed or sheet.is_remark(line, cells) or is_summary(cells):
             continue
         place = []
         for at in axes:
@@ -95,7 +95,7 @@ def _places(
                     line, f"{quoted(sheet.header[at])} must be a number, not {quoted(cells[at])}"
                 )
             place.append(float(sign * number))
-        if not (name := name_of(cells[node])):
+        if not (name := names.tidy_name(cells[node])):
             raise sheet.error(line, "the node has no name")
         yield line, name, (place[0], place[1])
 

@@ -1,7 +1,7 @@
 """Columns that have only spaces between them.
 
-A line with a word for every column is read in order. In any other line, such as a heading of two
-words or a row with a blank, each word goes to the column that it stands over.
+A row of data has a word for every column. In a heading, which may have two words or none, each word
+goes to the column that it stands over.
 """
 
 import re
@@ -35,24 +35,16 @@ class AlignedColumns:
         ]
 
     def split(self, line: str) -> Cells:
-        """As many cells as there are columns, or the bare words if they do not line up."""
         words = _words(line)
-        if len(words) == self.width or not self.width or "  " not in line:
+        is_full = len(words) == self.width and line[: self._spans[0][1]].strip()
+        if is_full or "  " not in line or self._is_data(words):
             return words
         cells = [""] * self.width
-        is_data = self._is_data(words)
         for word, span in zip(words, _spans(line), strict=True):
             overlaps = [min(span[1], end) - max(span[0], start) for start, end in self._spans]
             at = overlaps.index(max(overlaps))
-            is_value = word.lstrip("+-")[:1].isdigit() and is_data
-            if is_value and (cells[at] or not self._lines_up(span, at)):
-                return words
             cells[at] = f"{cells[at]} {word}".lstrip()
         return cells
-
-    def _lines_up(self, span: Span, at: int) -> bool:
-        start, end = self._spans[at]
-        return span[0] == start or span[1] == end
 
 
 def _words(line: str) -> Cells:

@@ -22,6 +22,7 @@ BLANKS = frozenset(
 """In lower case: what people write for "no reading" among numbers."""
 
 _ORDINARY = re.compile(r"-?(?:0|[1-9]\d{0,14})(\.\d{1,20})?", re.ASCII)
+_ACCOUNTING = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
 _WITH_UNIT = re.compile(r"(.{0,40}\d)(?: ([^\s\d]\S{0,5})|(%|°[CF]?))")
 _LONGEST_CACHED = 40
 
@@ -63,6 +64,8 @@ class Column(dict[str, Value | None]):
         if (match := _WITH_UNIT.fullmatch(text)) and (unit := unit_symbol(match[2] or match[3])):
             self._note_unit(unit, written)
             text = match[1]
+        if negative := _ACCOUNTING.fullmatch(text):
+            text = f"-{negative[1] or negative[2]}"
         number = self._numbers.read(text, self._index)
         return number if number is not None and math.isfinite(number) else parse_value(written)
 

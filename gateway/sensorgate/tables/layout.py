@@ -11,12 +11,13 @@ from sensorgate.contracts.files import quoted
 from sensorgate.plugin_host.quantities import identify
 from sensorgate.tables import names
 from sensorgate.tables.cells import is_text, mostly, sheet_unit
-from sensorgate.tables.dates import is_date, is_stamp, offset_zone
+from sensorgate.tables.dates import offset_zone
 from sensorgate.tables.sheet import Sheet, plain
 from sensorgate.tables.sources import Cells
 from sensorgate.tables.tags import MOST_NUMBERS, Prior, Suspect
 from sensorgate.tables.time_columns import (
     find_time_columns,
+    holds_time,
     named_column,
     named_columns,
     time_reader,
@@ -24,6 +25,10 @@ from sensorgate.tables.time_columns import (
 
 ONLY_NODE = "sensor"
 ONLY_FIELD = "value"
+_FEW_ROWS = 20
+"""Among more, an `id` that never repeats names rows and not nodes."""
+_OUTER = 6
+"""Columns at each end of a wide table, where a tag with an unknown name is sought."""
 _ZONE = re.compile(r"\b(utc|gmt) ?([+-][\d:]+)?", re.IGNORECASE)
 
 
@@ -115,15 +120,19 @@ def suspects(sheet: Sheet, layout: Layout) -> list[Suspect]:
     # InfluxDB writes nothing but tags beside these two.
     declared = {"_field", "_value"} <= set(sheet.header)
     found = []
-    for at in layout.unused if long_form else layout.readings:
+    columns = layout.unused if long_form else list(layout.readings)
+    outer = columns[:_OUTER] + columns[-_OUTER:]
+    for at in columns:
         name = plain(sheet.header[at])
         text = is_text(sheet, at)
         certain = names.TAG if long_form else names.NODE
         if text and (declared or name in certain or at == layout.unit):
             prior = Prior.CERTAIN
-        elif name in names.TAG or (text and long_form and not name.endswith(names.FLAG)):
+        elif name.endswith(names.FLAG):
+            continue
+        elif name in names.TAG or (text and long_form):
             prior = Prior.LIKELY
-        elif text or _has_few_values(sheet, at):
+        elif at in outer and (text or _has_few_values(sheet, at)):
             prior = Prior.OPEN
         else:
             continue
@@ -135,20 +144,19 @@ def _has_few_values(sheet: Sheet, at: int) -> bool:
     """Unless its name says that they are readings, or parts of the time."""
     name = sheet.header[at]
     is_known = identify(name).quantity or any(plain(name) in part for part in names.TIME_PARTS)
-    return not is_known and len(set(sheet.column(at))) <= MOST_NUMBERS
+    cells = sheet.column(at)
+    return not is_known and len(set(cells)) <= max(MOST_NUMBERS, len(cells) / 10)
 
 
 def _is_bookkeeping(sheet: Sheet, at: int) -> bool:
-    """Row numbers, the time once more, or an empty column with no name."""
+    """Row numbers and ids, further times, or an empty column with no name."""
     name = plain(sheet.header[at])
     cells = sheet.column(at)
-    if name in names.TIME:
-        return mostly(sheet, at, lambda text: is_date(text) or is_stamp(text) or ":" in text)
-    if not sheet.header[at] and not cells:
+    if holds_time(sheet, at) or not (sheet.header[at] or cells):
         return True
-    if name not in names.ROW_NUMBER or (not name and at > 0):
-        return False
-    return len(set(cells)) == len(cells) > 1 and mostly(sheet, at, str.isdigit)
+    is_id = len(cells) > _FEW_ROWS or mostly(sheet, at, str.isdigit)
+    is_named = name in names.ROW_NUMBER and bool(name or at == 0)
+    return is_named and is_id and len(set(cells)) == len(cells) > 1
 
 
 def _node_columns(
@@ -168,9 +176,11 @@ def _node_columns(
 
     def holds_names(at: int) -> bool:
         """`room` or `meter` may also be the name of a column of readings."""
+        cells = sheet.column(at)
+        if 2 * len(cells) < len(sheet.sample):
+            return False
         if plain(sheet.header[at]).endswith(("node", "id")) or is_text(sheet, at):
             return True
-        cells = sheet.column(at)
         whole = all(re.fullmatch(r"\d+([.,]0)?", text) for text in cells)
         return whole and (len(set(cells)) <= max(1, len(cells) / 2) or times_repeat)
 
@@ -204,8 +214,7 @@ def _without_node_column(sheet: Sheet, layout: Layout, options: TableOptions) ->
     if written & {*options.known_nodes, *options.known_fields}:
         layout.columns_are_nodes = bool(written & set(options.known_nodes))
     else:
-        units = {sheet_unit(sheet, at) for at in layout.readings} - {None}
-        layout.columns_are_nodes = len(units) < 2 and _look_like_nodes(written)
+        layout.columns_are_nodes = _are_alike(sheet, layout.readings)
     if layout.columns_are_nodes:
         meaning = f"each column is a node with the field '{ONLY_FIELD}' (or give --columns fields)"
     else:
@@ -213,11 +222,11 @@ def _without_node_column(sheet: Sheet, layout: Layout, options: TableOptions) ->
     layout.notes.append(f"there is no node column, so {meaning}")
 
 
-def _look_like_nodes(written: set[str]) -> bool:
-    """Few of the names tell a quantity, or all tell the same, and none is a coordinate or id."""
-    identities = [identify(name) for name in written]
-    if not all(identity.measurement for identity in identities):
-        return False
-    quantities = [identity.quantity for identity in identities if identity.quantity]
-    share = len(quantities) / len(written)
-    return len(written) > 1 and len(set(quantities)) < 2 and (share < 0.5 or share == 1)
+def _are_alike(sheet: Sheet, columns: dict[int, str]) -> bool:
+    """Whether several columns may all hold one kind of measurement."""
+    identities = [identify(name) for name in columns.values()]
+    quantities = {identity.quantity for identity in identities}
+    units = {sheet_unit(sheet, at) for at in columns} - {None}
+    kinds = {is_text(sheet, at) for at in columns if sheet.column(at)}
+    are_measured = all(identity.measurement for identity in identities)
+    return len(columns) > 1 and are_measured and max(len(quantities), len(units), len(kinds)) < 2

@@ -1,6 +1,5 @@
 """What people call a table's columns. Names are as `sheet.plain` gives them, likeliest first."""
 
-import re
 import unicodedata
 from collections.abc import Callable, Iterable
 
@@ -12,7 +11,8 @@ def words(text: str) -> tuple[str, ...]:
 
 
 _THINGS = words(
-    "node device station mote entity site sensor logger meter probe location room gerät capteur"
+    """node device station stations stn mote entity site sensor logger meter probe location room
+    gerät capteur"""
 )
 _SUFFIXES = ("", "id", "name", "code", "no", "number")
 NODE = (
@@ -27,6 +27,7 @@ TIME = words(
     datetimeutc localtime unixtime lastchanged lastupdated createdat recordedat measuredat
     observedat receivedat timeofday epoch day hour"""
 )
+ZONE = words("tzcd tz timezone")
 TIME_PARTS = (
     words("year yyyy yy yr"),
     words("month mo mm"),
@@ -43,7 +44,7 @@ VALUE = words("value reading val wert messwert valeur valor")
 UNIT = words("unit units uom unitofmeasurement einheit unité")
 SWITCH = words("on off open closed true false yes no")
 """A switch on a timer takes turns as steadily as two sensors do."""
-FLAG = words("flag flags quality qc qualifier qualifiers status cd code comment note")
+FLAG = words("flag flags quality qc qualifier qualifiers status comment note")
 """How the names of remarks on a reading end."""
 ROW_NUMBER = ("", *words("unnamed0 index row rowid no nr id record entryid"))
 
@@ -55,13 +56,6 @@ def find(
     written = list(map(plain, header))
     found = (at for name in names for at, each in enumerate(written) if each == name)
     return next(filter(fits, found), None)
-
-
-def node_namer(sample: list[str]) -> Callable[[str], str]:
-    """Ids are text, but a column of only `7.0` and `12.0` held whole numbers before its export."""
-    if sample and all(re.fullmatch(r"\d+[.,]0", name) for name in sample):
-        return lambda name: re.sub(r"[.,]0$", "", name.strip())
-    return tidy_name
 
 
 def tidy_name(cell: str) -> str:

@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from sensorgate.contracts.files import quoted
-from sensorgate.tables.sheet import Sheet, skip
+from sensorgate.tables.sheet import Sheet
+from sensorgate.tables.sources import Cells
 
 _GROUPS = r"[1-9]\d{{0,2}}(?:[{0} '’]\d{{3}}){{1,9}}"
 _SPELLING = r"[+-]?(?:(?:\d{{1,30}}|{0})(?:[{1}]\d*)?|[{1}]\d+)(?:[eE][+-]?\d{{1,3}})?"
@@ -22,11 +24,7 @@ class Ambiguous(ValueError):
 
 def tidy(text: str) -> str:
     """With ordinary digits, spaces and minus signs."""
-    return (
-        text.strip()
-        if text.isascii()
-        else unicodedata.normalize("NFKC", text).replace("−", "-").strip()
-    )
+    return unicodedata.normalize("NFKC", text).replace("−", "-").strip()
 
 
 def marks_of(text: str) -> str:
@@ -46,14 +44,9 @@ class Numbers:
         self._columns = columns
         self._mark = mark
         self._hint = hint
-        commas = any(
-            "," in cells[at] and marks_of(tidy(cells[at])) == ","
-            for cells in sheet.sample
-            for at in columns
-        )
+        commas = "," in _shown_marks(sheet.sample, columns)
         self.points_are_decimal = mark == "." if mark else sheet.separator in ", " and not commas
-        self._seen: defaultdict[int, set[str]] = defaultdict(set)
-        self._unread = sheet.rows(skip)
+        self._settled: dict[int, str] = {}
 
     def read(self, text: str, column: int, fraction: bool = False) -> float | int | None:
         """The number in a tidy text, or None. With `fraction`, a lone mark is the decimal one."""
@@ -63,26 +56,25 @@ class Numbers:
             if fraction or ("." in text and self.points_are_decimal):
                 marks = "," if "," in text else "."
             else:
-                marks = self._mark or self._settle(text, column)
+                marks = self._mark or self._settled.get(column) or self._settle(text, column)
         digits = re.sub(r"[ '’,]" if marks[0] == "." else r"[ '’.]", "", text).replace(",", ".")
         return int(digits) if digits.lstrip("+-").isdigit() else float(digits)
 
     def _settle(self, text: str, column: int) -> str:
-        if not self._seen:
-            for cells in self._sheet.sample:
-                self._learn(cells)
-        while not self._seen[column] and (row := next(self._unread, None)):
-            self._learn(row[1])
-        if len(marks := self._seen[column] or self._everywhere()) == 1:
-            return min(marks)
+        sheet = self._sheet
+        marks = (
+            set(_shown_marks(sheet.sample, [column]))
+            or set(islice(_shown_marks(sheet.all_rows(), [column]), 1))
+            or set(_shown_marks(sheet.all_rows(), self._columns))
+        )
+        if len(marks) == 1:
+            return self._settled.setdefault(column, marks.pop())
         whole = re.sub("[.,]", "", text)
         meanings = f"the whole number {whole} or the fraction {text.replace(',', '.')}"
         raise Ambiguous(f"{quoted(text)} could be {meanings}; {self._hint}")
 
-    def _learn(self, cells: list[str]) -> None:
-        for column in self._columns:
-            if len(marks := marks_of(tidy(cells[column]))) == 1:
-                self._seen[column].add(marks)
 
-    def _everywhere(self) -> set[str]:
-        return set().union(*self._seen.values())
+def _shown_marks(rows: Iterable[Cells], columns: list[int]) -> Iterator[str]:
+    """The decimal mark of each number that can be read in only one way."""
+    found = (marks_of(tidy(cells[at])) for cells in rows for at in columns)
+    return (marks for marks in found if len(marks) == 1)

@@ -19,6 +19,8 @@ _MOST_MULTIPLES = 12
 """Beyond this many periods, a small error in the period hides whether a step is on time."""
 _ROUNDING = 0.025
 """A period this near to a round one is taken for it, since cheap clocks are that far off."""
+_WHOLE = 0.005
+"""And this near to any whole number of days, hours or minutes."""
 _ROUND = np.array(
     [
         *[0.01, 0.02, 0.05, 0.1, 0.2, 0.25, 0.5, 1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 45, 90],
@@ -100,5 +102,7 @@ def _punctual(steps: Floats, period: float) -> float:
 def _rounded(period: float) -> Duration:
     chosen = float(_ROUND[np.abs(np.log(_ROUND / period)).argmin()])
     if abs(chosen / period - 1) >= _ROUNDING:
-        chosen = round(period) if period > 20 else float(f"{period:.2g}")
+        whole = [round(period / unit) * unit for unit in (86400, 3600, 60)]
+        near = [each for each in whole if abs(each / period - 1) < _WHOLE]
+        chosen = near[0] if near else round(period) if period > 20 else float(f"{period:.2g}")
     return Duration(min(max(chosen, 0.01), 31 * 86400))

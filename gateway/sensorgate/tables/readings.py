@@ -4,7 +4,6 @@ import math
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import groupby, islice
 from operator import itemgetter
 
@@ -24,7 +23,7 @@ Progress = Callable[[str, float, float], None]
 """Told now and then what is being done, how much of it is done, and of how much."""
 
 SEPARATOR = "\x1f"
-_STRETCH = 500
+_STRETCH = 2000
 """Rows."""
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
@@ -43,32 +42,6 @@ Stretch = list[Labelled]
 
 def quiet(task: str, done: float, total: float) -> None:
     """The `Progress` that shows nothing."""
-
-
-@dataclass
-class _Tally:
-    """What one series holds."""
-
-    numbers: int = 0
-    words: int = 0
-    padded: int = 0
-    blanks: int = 0
-    first: tuple[int, str] = (0, "")
-    """The first word, and its line."""
-
-    def add_text(self, text: str, line: int) -> None:
-        if is_padded(text):
-            self.padded += 1
-        elif text.lower() in BLANKS:
-            self.blanks += 1
-        else:
-            self.first = self.first if self.words else (line, text)
-            self.words += 1
-
-    def has_strays(self, numeric_on_other_nodes: bool) -> bool:
-        if not self.words:
-            return bool(self.numbers if self.padded else self.blanks)
-        return self.numbers > self.words or (self.words <= 2 and numeric_on_other_nodes)
 
 
 class Readings:
@@ -116,9 +89,10 @@ class Readings:
         return find_rhythm(islice(self._database.execute(query), SAMPLE))
 
     def series(self) -> Iterator[Iterator[Stretch]]:
-        """Each series in time order, in stretches that overlap by a row."""
+        """Each series that has labels, in time order and in stretches that overlap by a row."""
         found = self._database.execute(
-            "SELECT node, field, time, fields, labels FROM rows ORDER BY node, field, time, rowid"
+            "SELECT node, field, time, fields, labels FROM rows WHERE labels != '' "
+            "ORDER BY node, field, time, rowid"
         )
         for _, rows in groupby(found, itemgetter(0, 1)):
             yield _stretches(
@@ -139,26 +113,21 @@ class Readings:
 
     def find_stray_text(self) -> None:
         """Text in a series of numbers is no reading, and must not turn the series into a state."""
-        series: defaultdict[tuple[str, str], _Tally] = defaultdict(_Tally)
+        kinds: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        first_words: dict[tuple[str, str], tuple[int, str]] = {}
         for node, line, fields in self._database.execute("SELECT node, line, fields FROM rows"):
             for name, value in _decode(fields).items():
-                if type(value) is str:
-                    series[node, name].add_text(value, line)
-                else:
-                    series[node, name].numbers += 1
-        numbers = Counter[str]()
-        words = Counter[str]()
-        for (_, name), tally in series.items():
-            numbers[name] += tally.numbers
-            words[name] += tally.words
+                kinds[node, name][kind := _kind(value)] += 1
+                if kind == "word":
+                    first_words.setdefault((node, name), (line, value))
         self._numeric = {
-            key
-            for key, tally in series.items()
-            if tally.has_strays(numbers[key[1]] > 10 * words[key[1]])
+            series
+            for series, count in kinds.items()
+            if count["number"] >= max(count["word"], 1) or count.keys() == {"blank"}
         }
-        if strays := [series[key] for key in self._numeric if series[key].words]:
-            line, text = min(tally.first for tally in strays)
-            count = sum(tally.words for tally in strays)
+        if strays := self._numeric & first_words.keys():
+            line, text = min(first_words[series] for series in strays)
+            count = sum(kinds[series]["word"] for series in strays)
             first = f"first {quoted(text)} on line {line}"
             self.warnings.append(f"cells of text among numbers, left out: {count:,}, {first}")
 
@@ -171,6 +140,12 @@ class Readings:
                 else:
                     del fields[name]
         return row
+
+
+def _kind(value: Value) -> str:
+    if not isinstance(value, str):
+        return "number"
+    return "padded" if is_padded(value) else "blank" if value.lower() in BLANKS else "word"
 
 
 def _stretches(rows: Iterator[Labelled]) -> Iterator[Stretch]:

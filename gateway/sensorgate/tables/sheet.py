@@ -39,10 +39,6 @@ def is_summary(cells: Cells) -> bool:
     return any(_SUMMARY.fullmatch(cell.strip()) for cell in cells)
 
 
-def skip(line: int, cause: str) -> None:
-    """The `Refuse` that passes over the row."""
-
-
 class Sheet:
     """`is_data` tells a row of data from a title. `is_header` knows a header by its plain names."""
 
@@ -65,7 +61,7 @@ class Sheet:
         self._preamble = below[-1][0] if below else self.header_line
         self.subheadings = [cells for _, cells in below]
         """Rows of units or statistics."""
-        self.sample = [cells for _, cells in islice(self.rows(skip), SAMPLE_ROWS)]
+        self.sample = list(islice(self.all_rows(), SAMPLE_ROWS))
 
     def error(self, line: int, cause: str) -> UserError:
         return UserError(f"{self.path}, line {line}: {cause}")
@@ -74,6 +70,10 @@ class Sheet:
         """The cells of a column that are not empty, from the first rows."""
         return [text for cells in self.sample if (text := cells[index].strip())]
 
+    def all_rows(self) -> Iterator[Cells]:
+        """Those that can be read."""
+        return (cells for _, cells in self.rows(lambda line, cause: None))
+
     def rows(self, refuse: Refuse | None = None) -> Iterator[tuple[int, Cells]]:
         """Each row below the header with its line number, as wide as the header."""
         width = len(self.header)
@@ -81,24 +81,29 @@ class Sheet:
             if line <= self._preamble:
                 continue
             if len(cells) != width or not cells[0].strip():
-                if _is_empty(cells) or self.is_remark(cells):
+                if _is_empty(cells) or (len(cells) != width and self.is_remark(line, cells)):
                     continue
                 # Between spaces, nothing shows which cell a short row lacks.
-                if self._aligned and len(cells) != width and self._is_data(cells):
-                    self._misfit(line, cells, "write NA where there is no reading", refuse)
-                    continue
-                if any(map(str.strip, cells[width:])):
-                    advice = f"a cell that holds {quoted(self.separator)} needs quotation marks"
-                    self._misfit(line, cells, advice, refuse)
+                is_short = self._aligned and len(cells) < width and self._is_data(cells)
+                if is_short or any(map(str.strip, cells[width:])):
+                    if refuse is None:
+                        raise self.error(line, self._misfit(cells))
+                    refuse(line, self._misfit(cells))
                     continue
                 cells = cells[:width] + [""] * (width - len(cells))
             yield line, cells
 
-    def is_remark(self, cells: Cells) -> bool:
+    def is_remark(self, line: int, cells: Cells) -> bool:
         """A comment, or the header again where files were joined end to end."""
         if cells[0].startswith("#"):
             return not self._is_data(cells)
-        return list(map(plain, cells)) == list(map(plain, self._written))
+        written = list(map(plain, cells))
+        if written == list(map(plain, self._written)):
+            return True
+        shared = set(written) & set(map(plain, self._written))
+        if self._is_header(shared) and 2 * len(shared) > len(written):
+            raise self.error(line, "a table with other columns begins; give each a file of its own")
+        return False
 
     def _records(self) -> Iterator[tuple[int, Cells]]:
         if self._aligned:
@@ -123,11 +128,11 @@ class Sheet:
             line.count(self.separator) == separators and re.search(r"\d", line) for line in later
         )
 
-    def _misfit(self, line: int, cells: Cells, advice: str, refuse: Refuse | None) -> None:
-        cause = f"it has {len(cells)} cells and the header has {len(self.header)}; {advice}"
-        if refuse is None:
-            raise self.error(line, cause)
-        refuse(line, cause)
+    def _misfit(self, cells: Cells) -> str:
+        advice = f"a cell that holds {quoted(self.separator)} needs quotation marks"
+        if len(cells) < len(self.header):
+            advice = "write NA where there is no reading"
+        return f"it has {len(cells)} cells and the header has {len(self.header)}; {advice}"
 
     def _split_head(self) -> NumberedRows:
         """Choose the separator, and give the first rows. Spaces are the last resort."""

@@ -1,17 +1,15 @@
 """The lines of a table's file. A workbook's sheet is first written out as CSV."""
 
-import csv
 import io
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
-from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile
 
-from sensorgate.contracts.errors import UserError, suggest
-from sensorgate.contracts.files import extension, opened, quoted
+from sensorgate.contracts.errors import UserError
+from sensorgate.contracts.files import extension, opened
 
 MAX_LINE = 2**20
 """Characters."""
@@ -24,18 +22,10 @@ Cells = list[str]
 
 
 class Source:
-    """Of a workbook, it reads `sheet`, or else the only one with rows that `is_data`.
-
-    `hint` ends the message about a wrong encoding.
-    """
+    """`hint` ends the message about a wrong encoding."""
 
     def __init__(
-        self,
-        path: Path,
-        is_data: Callable[[Cells], bool],
-        sheet: str | None = None,
-        encoding: str | None = None,
-        hint: str = "",
+        self, path: Path, sheet: str | None = None, encoding: str | None = None, hint: str = ""
     ) -> None:
         if extension(path) in _UNREADABLE:
             raise UserError(f"{path}: this kind of file cannot be read; save the table as CSV")
@@ -43,10 +33,12 @@ class Source:
         self._encoding = encoding or "utf-8-sig"
         self._hint = hint
         self._position: Callable[[], int] = int
+        self.warnings: list[str] = []
         if extension(path) in WORKBOOKS:
-            self._folder = TemporaryDirectory()  # it goes when the source does
-            self._text = _choose(path, _unpack(path, Path(self._folder.name)), sheet, is_data)
+            self._copy = NamedTemporaryFile()  # noqa: SIM115 - it goes when the source does
+            self._text = Path(self._copy.name)
             self._encoding = "utf-8"
+            self.warnings = _unpack(path, sheet, self._text)
 
     def progress(self) -> tuple[int, int]:
         """How many bytes the latest reader has passed, and of how many."""
@@ -70,36 +62,16 @@ class Source:
                 raise UserError(f"{path} is not {name} text; {advice}") from None
 
 
-def _unpack(path: Path, folder: Path) -> dict[str, Path]:
-    """A CSV file for each sheet, by its name."""
+def _unpack(path: Path, sheet: str | None, target: Path) -> list[str]:
+    """Write a sheet as CSV, and give the warnings."""
     if not find_spec("python_calamine"):
         advice = "install it with: pip install 'sensorgate[xlsx]'"
         raise UserError(f"reading {path} needs the extra `xlsx`; {advice}")
     program = [sys.executable, "-P", "-X", "utf8", "-m", "sensorgate.tables.workbook"]
-    arguments = [str(path), str(folder), str(WORKBOOK_MEMORY)]
+    arguments = [str(path), sheet or "", str(target), str(WORKBOOK_MEMORY)]
     done = subprocess.run([*program, *arguments], capture_output=True, encoding="utf-8")
     if done.returncode:
-        too_large = f"it needs over {WORKBOOK_MEMORY:,} MB of memory"
+        too_large = f"it needs over {WORKBOOK_MEMORY:,} MB; delete any cells far from the table"
         cause = too_large if done.returncode < 0 else done.stderr.strip().rpartition("\n")[2]
-        advice = "delete any stray cells far from the table, or save it as CSV"
-        raise UserError(f"{path} cannot be read as a workbook: {cause}; {advice}")
-    return {name: folder / str(at) for at, name in enumerate(done.stdout.splitlines())}
-
-
-def _choose(
-    path: Path, sheets: dict[str, Path], name: str | None, is_data: Callable[[Cells], bool]
-) -> Path:
-    def has_table(name: str) -> bool:
-        """A sheet of export details may have a date or two, but not in most of its rows."""
-        with sheets[name].open(encoding="utf-8", newline="") as file:
-            dated = [is_data(cells) for cells in islice(csv.reader(file), 1000) if any(cells)]
-        return 2 * sum(dated) > len(dated)
-
-    if name is None:
-        if len(filled := list(filter(has_table, sheets))) > 1:
-            listed = ", ".join(map(quoted, filled[:20]))
-            raise UserError(f"{path} has tables on several sheets, {listed}; give --sheet")
-        name = next(iter(filled or sheets), "")
-    if name not in sheets:
-        raise UserError(f"{path} has no sheet {quoted(name)}; {suggest(name, sheets)}")
-    return sheets[name]
+        raise UserError(f"{path} cannot be read as a workbook: {cause}")
+    return done.stdout.splitlines()

@@ -13,10 +13,10 @@ from sensorgate.quantities import unit_symbol
 from sensorgate.tables.cells import Column, is_text, sheet_unit
 from sensorgate.tables.dates import Dates
 from sensorgate.tables.layout import ONLY_FIELD, ONLY_NODE, TableOptions, find_layout, suspects
-from sensorgate.tables.names import node_namer, tidy_name
+from sensorgate.tables.names import tidy_name
 from sensorgate.tables.numbers import Ambiguous, Numbers, marks_of, tidy
 from sensorgate.tables.readings import SEPARATOR, NumberedRow, Progress, Readings, quiet
-from sensorgate.tables.sheet import Sheet, is_summary, plain, skip
+from sensorgate.tables.sheet import Sheet, is_summary, plain
 from sensorgate.tables.sources import Cells, Source
 from sensorgate.tables.tags import find_tag
 from sensorgate.tables.time_columns import is_data, is_header
@@ -46,7 +46,7 @@ def open_table(
 
 def _open_sheet(path: Path, options: TableOptions) -> Sheet:
     hint = ", or name its encoding, as in --encoding cp1252 or --encoding utf-16"
-    source = Source(path, is_data, options.sheet, options.encoding, hint)
+    source = Source(path, options.sheet, options.encoding, hint)
     named = {plain(name) for name in (options.time_column or "").split(",")} - {""}
     return Sheet(source, is_data, named.issubset if named else is_header)
 
@@ -65,7 +65,7 @@ class _Reader:
         self.layout = layout = find_layout(sheet, options, tag_columns)
         self._dates = Dates(
             [layout.time(cells).strip() for cells in sheet.sample],
-            lambda: (layout.time(cells) for _, cells in sheet.rows(skip)),
+            lambda: map(layout.time, sheet.all_rows()),
             options.timezone or layout.zone,
             options.dates,
             options.time_format,
@@ -81,9 +81,7 @@ class _Reader:
             for at, name in layout.readings.items()
         ]
         self._suspects = suspects(sheet, layout)
-        self._node_parts = [
-            (at, node_namer(sheet.column(at)), self._label(at)) for at in layout.nodes
-        ]
+        self._prefixes = {at: self._prefix(at) for at in layout.nodes}
         self._spelled = {name.casefold(): name for name in options.known_fields}
         self._series: dict[object, tuple[str, str]] = {}
         """The node and, in long form, the field, by the cells that name them."""
@@ -121,15 +119,16 @@ class _Reader:
             except Ambiguous as error:
                 raise sheet.error(line, str(error)) from None
             except ValueError as error:
-                if self._should_be_data(cells):
+                if self._should_be_data(line, cells):
                     self._refuse(line, str(error))
                 continue
             node, field = series
             time = self._follow(series, early, late) if has_summer_time else early
             labels = SEPARATOR.join(map(str.strip, labels_of(cells))) if self._suspects else ""
             if layout.columns_are_nodes:
-                for name, value in fields.items():
-                    yield time, name, "", line, {ONLY_FIELD: value}, labels
+                for at, (name, value) in enumerate(fields.items()):
+                    # A tag shows in any one column of readings, and may itself be the first.
+                    yield time, name, "", line, {ONLY_FIELD: value}, labels if at < 2 else ""
             elif field:
                 yield time, node, field, line, {field: fields[layout.value_name]}, labels
             else:
@@ -145,11 +144,9 @@ class _Reader:
         nodes = [header[at] for at in self.layout.nodes]
         apart = f"--node-column {quoted(','.join([*nodes, header[found.column]]))}"
         together = f"--node-column {quoted(','.join(nodes))}" if nodes else "--columns fields"
-        otherwise = "round its values, or remove it" if is_told else f"if not, give {together}"
-        cause = f"rows differ in {quoted(header[found.column])} as those of different sensors do"
-        raise self._sheet.error(
-            self._sheet.header_line, f"{cause}; give {apart} for a node each; {otherwise}"
-        )
+        otherwise = "or round its values" if is_told else f"or {together} if it is a reading"
+        cause = f"rows differ in {quoted(header[found.column])} as those of several sensors do"
+        raise UserError(f"{self._sheet.path}: {cause}; give {apart} for a node each, {otherwise}")
 
     def conclude(self, readings: Readings) -> None:
         if not readings.count:
@@ -161,6 +158,7 @@ class _Reader:
         readings.one_field_a_row = layout.field_name is not None
         readings.units = self._units or self._column_units()
         readings.notes += layout.notes
+        readings.warnings += self._sheet.source.warnings
         if self._dates.assumed_utc:
             readings.notes.append("times with no zone are taken as UTC (or give --timezone)")
         if unused := [quoted(self._sheet.header[at]) for at in layout.unused if at != layout.unit]:
@@ -178,7 +176,7 @@ class _Reader:
             if (unit := column.unit or sheet_unit(self._sheet, at))
         }
 
-    def _label(self, at: int) -> str:
+    def _prefix(self, at: int) -> str:
         """A number after the start of a node's name says what it is: `lake:depth=2`."""
         is_plain = at == self.layout.nodes[0] or is_text(self._sheet, at)
         return "" if is_plain else f"{self._sheet.header[at]}="
@@ -188,10 +186,9 @@ class _Reader:
         layout = self.layout
         if len(self._series) >= MAX_NAMES:
             raise Ambiguous(f"more than {MAX_NAMES:,} nodes or series; is --node-column right?")
-        parts = [
-            label + name for at, namer, label in self._node_parts if (name := namer(cells[at]))
-        ]
-        if self._node_parts and not parts:
+        written = {at: tidy_name(cells[at]) for at in layout.nodes}
+        parts = [self._prefixes[at] + name for at, name in written.items() if name]
+        if written and not parts:
             raise ValueError("it names no node")
         node = ":".join(parts) or ONLY_NODE
         field = ""
@@ -215,8 +212,8 @@ class _Reader:
         self._courses[series] = time, time - previous or step
         return time
 
-    def _should_be_data(self, cells: Cells) -> bool:
-        if self._sheet.is_remark(cells) or (is_summary(cells) and not is_data(cells)):
+    def _should_be_data(self, line: int, cells: Cells) -> bool:
+        if self._sheet.is_remark(line, cells) or (is_summary(cells) and not is_data(cells)):
             return False
         filled = [text for cell in cells if (text := tidy(cell))]
         is_footnote = len(filled) == 1 and not marks_of(filled[0])

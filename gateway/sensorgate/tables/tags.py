@@ -13,23 +13,25 @@ Where a state could look the same, the user is asked.
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from enum import Enum, auto
-from itertools import groupby, pairwise
-from operator import attrgetter
+from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
 from sensorgate.tables import names
-from sensorgate.tables.readings import Stretch
+from sensorgate.tables.readings import Labelled, Stretch
 
 MOST_NUMBERS = 32
-"""A column with more different numbers than this holds readings, unless it settles clashes."""
+"""A column with more different numbers than this holds readings, unless they keep a beat."""
 _FEWEST_CLASHES = 0.05
 """Of the rows. Fewer come of a clock that was set back, or of a corrected row."""
 _MOST = 0.6
 """The share that counts as "most", which leaves room for lost rows."""
 _NEARLY_ALL = 0.95
+_DOUBTFUL = 0.25
+"""Of the rows among which a column varies. Less may look like a tag by chance."""
 _FEWEST_TURNS = 0.5
-"""Of the changes of value that shuffled reports would have."""
+_LIKE_CHANCE = 0.75
+"""Both are shares of the changes of value that shuffled reports would have."""
 _BURST = 50
 """Rows that are this many times closer than the longer steps are of one report."""
 _JITTER = 0.25
@@ -74,47 +76,57 @@ def find_tag(
                 continue
             for place, suspect in enumerate(suspects):
                 if len({row.labels[place] for row in rows}) > 1:
-                    votes[place][_judge(rows, place, suspect, clashing)] += 1
+                    votes[place][_judge(rows, place, suspect, clashing)] += len(rows)
         for suspect, vote in zip(suspects, votes, strict=True):
             if 2 * vote[True] > vote.total():
                 return Finding(suspect.column, True)
-            if 2 * vote[False] < vote.total():
+            if vote[True] + vote[None] > _DOUBTFUL * vote.total():
                 doubt = doubt or Finding(suspect.column, False)
     return doubt
 
 
 def _judge(rows: Stretch, place: int, suspect: Suspect, clashing: bool) -> bool | None:
     """Whether the label at `place` tells sensors apart; None if it cannot be known."""
+    if rows[0].node == suspect.name or all(row.fields.keys() <= {suspect.name} for row in rows):
+        return False  # it is all that the series holds
     parts: defaultdict[str, Stretch] = defaultdict(list)
     for row in rows:
         parts[row.labels[place]].append(row)
-    likely = suspect.prior is not Prior.OPEN
-    if not rows[0].fields.keys() - {suspect.name} or rows[0].node == suspect.name:
-        return False
     if clashing and sum(map(_clashes, parts.values())) <= _FEWEST_CLASHES * _clashes(rows):
-        if _recurrence(rows, place) >= (_MOST if likely or suspect.is_text else _NEARLY_ALL):
+        # Any reading would part them too, but with ever new values.
+        at_once = max(Counter(row.time for row in rows).values())
+        if len(parts) <= at_once:
             return True
-        return None if likely else False
-    if len(parts) > (max(len(rows) / 2, 2) if suspect.is_text else MOST_NUMBERS):
+        if len(parts) > 2 * at_once and suspect.prior is Prior.LIKELY and not suspect.is_text:
+            return None
+    if len(parts) > max(len(rows) / 2, 2):
         return False
-    if suspect.prior is Prior.CERTAIN:
+    if suspect.prior is Prior.CERTAIN and len(parts.keys() - {""}) > 1:
         return True
+    return _judge_turns(rows, place, parts, suspect)
+
+
+def _judge_turns(
+    rows: Stretch, place: int, parts: dict[str, Stretch], suspect: Suspect
+) -> bool | None:
+    likely = suspect.prior is not Prior.OPEN
     is_switch = {label.lower() for label in parts} <= {*names.SWITCH, "0", "1", ""}
-    turns = sum(one.labels[place] != other.labels[place] for one, other in pairwise(rows))
+    turns = [pair for pair in pairwise(rows) if pair[0].labels[place] != pair[1].labels[place]]
     by_chance = _reports(rows) * (1 - sum((len(part) / len(rows)) ** 2 for part in parts.values()))
-    if (is_switch and not likely) or turns < max(_FEWEST_TURNS * by_chance, 2 * len(parts)):
+    if (is_switch and not likely) or len(turns) < max(_FEWEST_TURNS * by_chance, 2 * len(parts)):
         return False
-    *rarer, commonest = sorted(parts.values(), key=len)
-    own_beat = _have_own_beat(rarer)
-    common_beat = _keep_beat(rows, place, commonest[0].labels[place])
-    if common_beat and not own_beat:
-        return False
-    if own_beat and (likely or not (common_beat or clashing)):
+    *rarer, _ = sorted(parts.values(), key=len)
+    in_runs = len(turns) < _MOST * min(2 * sum(map(len, rarer)), len(rows))
+    own_beat = not in_runs and _have_own_beat(rarer)
+    common_beat = _keep_beat(median(_steps(rows)), turns)
+    if own_beat and (likely or not common_beat):
         return True
-    if _are_smoother(rows, parts.values(), suspect.name):
-        # A state that is logged when it changes never comes twice running.
-        repeats = turns < _NEARLY_ALL * (len(rows) - 1)
-        return likely or (suspect.is_text and (own_beat or repeats)) or None
+    if not own_beat and (common_beat or not (suspect.is_text or len(parts) <= MOST_NUMBERS)):
+        return False
+    if _are_smoother(rows, parts.values(), suspect):
+        # A state lasts, or else is logged when it changes, and so never comes twice running.
+        is_random = _LIKE_CHANCE * by_chance < len(turns) < _NEARLY_ALL * (len(rows) - 1)
+        return likely or (suspect.is_text and (own_beat or is_random)) or None
     return None if likely else False
 
 
@@ -125,16 +137,6 @@ def _clashes(rows: Stretch) -> int:
         for earlier, later in pairwise(rows)
         if earlier.time == later.time
     )
-
-
-def _recurrence(rows: Stretch, place: int) -> float:
-    """The share of the labels that are there again at the next time."""
-    moments = [
-        {row.labels[place] for row in together} for _, together in groupby(rows, attrgetter("time"))
-    ]
-    again = sum(len(now & then) for now, then in pairwise(moments))
-    total = sum(min(len(now), len(then)) for now, then in pairwise(moments))
-    return again / total if total else 1
 
 
 def _steps(rows: Stretch) -> list[float]:
@@ -154,24 +156,20 @@ def _have_own_beat(parts: list[Stretch]) -> bool:
     return steady[True] > _MOST * steady.total()
 
 
-def _keep_beat(rows: Stretch, place: int, commonest: str) -> bool:
-    """Whether the turns to the rarer labels come when a single sensor's next row would."""
-    if not (usual := median(_steps(rows))):
-        return False
-    beats = [
-        (later.time - earlier.time) / usual
-        for earlier, later in pairwise(rows)
-        if later.labels[place] not in (commonest, earlier.labels[place])
-    ]
+def _keep_beat(usual: float, turns: list[tuple[Labelled, Labelled]]) -> bool:
+    """Whether the turns come when a single sensor's next row would."""
+    beats = [(later.time - earlier.time) / usual if usual else 0 for earlier, later in turns]
     on_beat = sum(any(abs(beat - whole) < _JITTER for whole in (1, 2, 3)) for beat in beats)
     return on_beat > _MOST * len(beats)
 
 
-def _are_smoother(rows: Stretch, parts: Iterable[Stretch], tag: str) -> bool:
-    return any(
-        sum(_movement(part, name) for part in parts) < _SMOOTHER * _movement(rows, name)
-        for name in {name for row in rows for name in row.fields} - {tag}
-    )
+def _are_smoother(rows: Stretch, parts: Iterable[Stretch], suspect: Suspect) -> bool:
+    for name in {name for row in rows for name in row.fields} - {suspect.name}:
+        apart = sum(_movement(part, name) for part in parts)
+        # A number that fixes another exactly is the same reading in another unit.
+        if (apart or suspect.is_text) and apart < _SMOOTHER * _movement(rows, name):
+            return True
+    return False
 
 
 def _movement(rows: Stretch, name: str) -> float:

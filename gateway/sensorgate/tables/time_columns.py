@@ -49,41 +49,74 @@ def time_reader(sheet: Sheet, times: list[int], has_format: bool) -> Callable[[C
     if has_format:
         return lambda cells: " ".join(cells[at].strip() for at in times)
     if len(times) == 2:
-        day, clock = times
-        minutes = ":00" if mostly(sheet, clock, str.isdigit) else ""
-        return lambda cells: f"{cells[day].strip()} {cells[clock].strip()}{minutes}".strip()
-    return lambda cells: "{}-{}-{} {}:{}:{}".format(*(cells[at].strip() for at in times), 0, 0, 0)
+        return lambda cells: _with_clock(cells[times[0]].strip(), cells[times[1]].strip())
+    return lambda cells: "{}-{}-{} {}:{:0>2}:{:0>2}".format(
+        *(cells[at].strip() for at in times), 0, 0, 0
+    )
+
+
+def _with_clock(day: str, clock: str) -> str:
+    """Bare digits are the hour, or the hour and the minute: 7, 0730."""
+    if clock.isdigit():
+        clock = f"{clock}:00" if len(clock) <= 2 else f"{clock[:-2]}:{clock[-2:]}"
+    return f"{day} {clock}".strip()
 
 
 def find_time_columns(sheet: Sheet) -> list[int]:
-    """One with the whole time; or a date and a time of day; or a year, a month, and so on."""
+    """One with the whole time, or that and its zone; a date and a time of day; or year, month..."""
     columns = range(len(sheet.header))
     dated = [at for at in columns if mostly(sheet, at, is_date)]
     stamped = [at for at in columns if at in dated or mostly(sheet, at, is_stamp)]
     exact = [at for at in stamped if mostly(sheet, at, has_clock)]
     choices = (
         names.find(sheet.header, names.TIME, exact.__contains__),
-        names.find(sheet.header, names.TIME, stamped.__contains__),
+        *(at for at in stamped if plain(sheet.header[at]) in names.TIME),
         *(at for at in exact if at in dated),
         *dated,
-        0 if 0 in exact else None,  # bare numbers under an unknown name count only if first
+        0 if 0 in exact else None,
     )
     time = next((at for at in choices if at is not None), None)
+    if time is None and len(parts := _time_in_parts(sheet)) >= 3:
+        return parts
     if time is None:
-        return _time_in_parts(sheet)
-    clock = None if time in exact else _clock_column(sheet, time)
-    return [time] if clock is None else [time, clock]
+        # The first cell of a column with the right name will say what is wrong with it.
+        time = names.find(sheet.header, names.TIME)
+    if time is None:
+        time = next((at for at in stamped if len(set(sheet.column(at))) > 1), None)
+    if time is None:
+        found = quoted(", ".join(sheet.header))
+        cause = f"none of the columns {found} holds times; name one with --time-column"
+        raise sheet.error(sheet.header_line, cause)
+    second = _zone_column(sheet, time) if time in exact else _clock_column(sheet, time)
+    return [time] if second is None else [time, second]
+
+
+def holds_time(sheet: Sheet, at: int) -> bool:
+    """Whether a column gives the time once more, or some other time."""
+    name = plain(sheet.header[at])
+    if name in ("year", "month", "day"):
+        return mostly(sheet, at, str.isdigit)
+    if name.startswith(names.TIME):
+        return mostly(sheet, at, lambda text: is_date(text) or is_stamp(text) or _is_clock(text))
+    return mostly(sheet, at, lambda text: ":" in text and is_date(text))
+
+
+def _is_clock(text: str) -> bool:
+    return ":" in text and bool(CLOCK.fullmatch(text))
+
+
+def _zone_column(sheet: Sheet, time: int) -> int | None:
+    is_local = mostly(sheet, time, lambda text: re.search(r" [\d:.]+$", text))
+    return names.find(
+        sheet.header, names.ZONE, lambda at: is_local and mostly(sheet, at, str.isalpha)
+    )
 
 
 def _clock_column(sheet: Sheet, date: int) -> int | None:
-    def is_clock(text: str) -> bool:
-        return ":" in text and bool(CLOCK.fullmatch(text))
-
-    clocks = [at for at in range(len(sheet.header)) if mostly(sheet, at, is_clock)]
-    named = names.find(sheet.header, names.TIME, lambda at: at != date and bool(sheet.column(at)))
-    if clocks:
-        return named if named in clocks else clocks[0]
-    return None if named is None or plain(sheet.header[named]) == "day" else named
+    clocks = [at for at in range(len(sheet.header)) if mostly(sheet, at, _is_clock)]
+    spellings = [name for name in (*names.TIME, "hh") if name != "day"]
+    named = names.find(sheet.header, spellings, lambda at: at != date and bool(sheet.column(at)))
+    return clocks[0] if clocks and named not in clocks else named
 
 
 def _time_in_parts(sheet: Sheet) -> list[int]:
@@ -92,10 +125,4 @@ def _time_in_parts(sheet: Sheet) -> list[int]:
         if (at := names.find(sheet.header, spellings, lambda at: at not in parts)) is None:
             break
         parts.append(at)
-    if len(parts) >= 3:
-        return parts
-    if (at := names.find(sheet.header, names.TIME)) is not None:
-        return [at]  # reading its first cell will say what is wrong
-    found = quoted(", ".join(sheet.header))
-    cause = f"none of the columns {found} holds times; name one with --time-column"
-    raise sheet.error(sheet.header_line, cause)
+    return parts

@@ -1,4 +1,4 @@
-"""A program that writes a workbook's sheets as the CSV files 0, 1, ..., and prints their names.
+"""A program that writes a workbook's sheet as CSV: the named one, or else the longest.
 
 It is a process of its own, with limited memory, because a tiny workbook can ask for any amount, and
 the library then aborts.
@@ -11,17 +11,23 @@ from pathlib import Path
 
 from python_calamine import CalamineWorkbook
 
+from sensorgate.contracts.errors import suggest
 
-def unpack(path: str, folder: str, megabytes: str) -> None:
+
+def unpack(path: str, name: str, target: str, megabytes: str) -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (int(megabytes) * 10**6,) * 2)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     book = CalamineWorkbook.from_path(path)
-    for at, name in enumerate(book.sheet_names):
-        print(" ".join(name.split()))
-        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-        with Path(folder, str(at)).open("w", encoding="utf-8", newline="") as file:
-            for row in sheet.iter_rows():
-                csv.writer(file).writerow(map(_text, row) if row.count("") < len(row) else ())
+    if name and name not in book.sheet_names:
+        sys.exit(f"it has no sheet {name!r}; {suggest(name, book.sheet_names)}")
+    names = [name] if name else book.sheet_names
+    sheets = [book.get_sheet_by_name(each, load_merged_cells=False) for each in names]
+    longest = max(sheets, key=lambda sheet: sheet.height)
+    if others := [repr(sheet.name) for sheet in sheets if sheet.height and sheet is not longest]:
+        print(f"sheets not read: {', '.join(others)} (or give --sheet)")
+    with Path(target).open("w", encoding="utf-8", newline="") as file:
+        for row in longest.iter_rows():
+            csv.writer(file).writerow(map(_text, row) if row.count("") < len(row) else ())
 
 
 def _text(cell: object) -> str:
