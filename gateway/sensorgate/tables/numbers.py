@@ -44,7 +44,8 @@ class Numbers:
         self._columns = columns
         self._mark = mark
         self._hint = hint
-        commas = "," in _shown_marks(sheet.sample, columns)
+        written = (cells[at] for cells in sheet.sample for at in columns if "," in cells[at])
+        commas = any(marks_of(tidy(text)) == "," for text in written)
         self.points_are_decimal = mark == "." if mark else sheet.separator in ", " and not commas
         self._settled: dict[int, str] = {}
 
