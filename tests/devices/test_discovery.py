@@ -4,7 +4,9 @@ import json
 import random
 
 import pytest
+import yaml
 
+from engine_rig import Rig
 from household import Capture, as_bytes, run, wave
 from sensorgate.api import Declared, Message, Reading
 from sensorgate.discovery import Catalogue, catalogue
@@ -140,3 +142,53 @@ def test_init_makes_each_device_one_node_with_its_own_name(tmp_path, topics, fie
     run("init", capture.write(tmp_path), "-o", tmp_path / "made.yaml")
     cleaned = capture.clean(tmp_path, tmp_path / "made.yaml")
     assert cleaned.names == {(name, field) for name in names.values() for field in fields}
+
+
+def test_a_thermostat_and_a_humidifier_describe_each_of_their_topics():
+    config = {
+        "~": "hall",
+        "name": None,
+        "curr_temp_t": "~/state",
+        "curr_temp_tpl": "{{ value_json.now }}",
+        "temp_stat_t": "~/state",
+        "val_tpl": "{{ value_json.want }}",
+        "act_t": "~/doing",
+        "act_tpl": "{{ value }}",
+        "temp_unit": "F",
+    }
+    known = knowing(config, "homeassistant/climate/hall/config")
+    assert described(known, "hall/state", {"now": 68, "want": 70}).declared == {
+        "now": Declared("°F", "temperature", title="Temperature"),
+        "want": Declared("°F", kind="state", title="Target temperature"),
+    }
+    assert described(known, "hall/doing", {"value": "idle"}).declared["value"].kind == "state"
+    config = {"name": "Dryer", "curr_hum_t": "d/rh", "hum_stat_t": "d/want"}
+    known = knowing(config, "homeassistant/humidifier/d/config")
+    assert described(known, "d/rh", {"rh": 60}).declared == {
+        "rh": Declared("%", "humidity", title="Dryer humidity")
+    }
+
+
+def test_a_device_that_no_stream_hears_is_told_once_with_a_line_that_reads_it():
+    def announce(rig, at):
+        for device, name, topic in (
+            ("Heat pump", "t", "n/77aa/flow/state"),
+            ("Heat pump", "e", "n/77aa/energy/state"),
+            ("Shed", "t", "sensors/shed"),
+            ("Shed", "up", "elsewhere/uptime"),
+        ):
+            config = {"stat_t": topic, "unit_of_meas": "kWh", "dev": {"name": device}}
+            rig.publish(
+                at, f"homeassistant/sensor/{device}/{name}/config", json.dumps(config), True
+            )
+        rig.advance(at + 1).advance(at + 30)
+
+    rig = Rig(durable=True)
+    announce(rig, 0)
+    rig.restart()
+    announce(rig, 40)
+    (told,) = [each.details for each in rig.notices if "announces" in each.event]
+    assert told["device"] == "Heat pump"
+    rig = Rig(**yaml.safe_load(told["add"])["heat_pump"])
+    rig.publish(0, "n/77aa/energy/state", "5120")
+    assert [body["fields"] for body in rig.finish().of("clean")] == [{"energy": 5120}]

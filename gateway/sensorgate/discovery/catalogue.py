@@ -95,7 +95,7 @@ class Catalogue:
         unheard: list[Unheard] = []
         for device, entities in devices.items():
             topics = {entity.topic for entity in entities}
-            measures = any(entity.declared.unit for entity in entities)
+            measures = any(each.declared.unit or each.declared.quantity for each in entities)
             if device in self._told or not measures or any(map(is_heard, topics)):
                 continue
             if len(unheard) < MAX_TOLD_AT_ONCE and all(map(is_pattern, topics)):

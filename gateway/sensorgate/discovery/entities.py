@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from sensorgate.api import Declared
+from sensorgate.discovery.platforms import ABBREVIATIONS, FACETS, Facet
 from sensorgate.discovery.templates import Shown, shown_by
 
 LONGEST_TEXT = 256
@@ -20,19 +21,14 @@ _ABBREVIATIONS = {
     "o": "origin",
     "p": "platform",
     "stat_cla": "state_class",
-    "stat_t": "state_topic",
+    "temp_unit": "temperature_unit",
     "unit_of_meas": "unit_of_measurement",
-    "val_tpl": "value_template",
+    **ABBREVIATIONS,
 }
-_KINDS = {
-    "sensor": None,
-    "event": "event",
-    **dict.fromkeys(("binary_sensor", "switch", "number", "select", "text", "lock"), "state"),
-}
-"""The platforms whose state is one value."""
 # A `total` may fall, and some firmware calls a meter's total a `measurement`. Neither settles it.
 _STATE_CLASSES = {"total_increasing": "counter", "measurement_angle": "angle"}
 _WORDY_CLASSES = ("enum", "timestamp", "date")
+_DEGREES = {"C": "°C", "F": "°F"}
 _OWN_NAME = "sensorgate"
 
 
@@ -62,7 +58,12 @@ def read_entities(platform: str, document: Any) -> list[Entity]:
         components = shared.get("components")
         listed = components.values() if isinstance(components, dict) else ()
         configs = [shared | _spelt_out(component) for component in listed]
-    return [entity for config in configs if (entity := _entity(config))]
+    return [
+        entity
+        for config in configs
+        for facet in FACETS.get(_text(config, "platform") or "", ())
+        if (entity := _entity(config, facet))
+    ]
 
 
 def _spelt_out(document: Any) -> dict[str, Any]:
@@ -76,32 +77,42 @@ def _text(config: dict[str, Any], key: str, longest: int = LONGEST_TEXT) -> str 
     return value if isinstance(value, str) and 0 < len(value) <= longest else None
 
 
-def _entity(config: dict[str, Any]) -> Entity | None:
-    platform = _text(config, "platform")
-    topic = _state_topic(config)
-    shown = _shown(config, platform)
-    if platform not in _KINDS or not topic or not shown:
+def _entity(config: dict[str, Any], facet: Facet) -> Entity | None:
+    topic = _topic(config, facet.topic)
+    shown = _shown(config, facet)
+    if not topic or not shown:
         return None
     device = _spelt_out(config.get("device"))
     device_name = _text(device, "name")
-    device_class = _text(config, "device_class")
-    kind = _KINDS[platform] or _STATE_CLASSES.get(_text(config, "state_class") or "")
     title = _title(_text(config, "name"), device_name)
-    if shown.unchanged:
-        declared = Declared(
-            unit=_text(config, "unit_of_measurement"),
-            # A binary sensor's classes have other meanings: its `battery` is "low".
-            quantity=device_class if platform in ("sensor", "number") else None,
-            kind="state" if device_class in _WORDY_CLASSES else kind,
-            title=title,
-        )
-    else:
-        declared = Declared(kind="counter" if kind == "counter" else None, title=title)
+    if facet.title:
+        title = f"{title} {facet.title}" if title else facet.title.capitalize()
+    declared = _declared(config, facet)
+    if not shown.unchanged:
+        declared = Declared(kind="counter" if declared.kind == "counter" else None)
+    declared = msgspec.structs.replace(declared, title=title)
     return Entity(topic, shown.path, declared, _device_id(device), device_name)
 
 
-def _state_topic(config: dict[str, Any]) -> str | None:
-    topic = _text(config, "state_topic") or ""
+def _declared(config: dict[str, Any], facet: Facet) -> Declared:
+    if facet.quantity == "temperature":
+        # Left out, the unit is whichever Home Assistant is set to.
+        unit = _DEGREES.get(_text(config, "temperature_unit") or "")
+        return Declared(unit, None if facet.kind else facet.quantity, facet.kind)
+    if facet.quantity:
+        return Declared("%", None if facet.kind else facet.quantity, facet.kind)
+    device_class = _text(config, "device_class")
+    kind = facet.kind or _STATE_CLASSES.get(_text(config, "state_class") or "")
+    return Declared(
+        unit=_text(config, "unit_of_measurement"),
+        # Other platforms' classes have other meanings: a binary sensor's `battery` is "low".
+        quantity=device_class if config["platform"] in ("sensor", "number") else None,
+        kind="state" if device_class in _WORDY_CLASSES else kind,
+    )
+
+
+def _topic(config: dict[str, Any], key: str) -> str | None:
+    topic = _text(config, key) or ""
     base = _text(config, "~")
     if base and topic.startswith("~"):
         topic = base + topic[1:]
@@ -110,10 +121,16 @@ def _state_topic(config: dict[str, Any]) -> str | None:
     return topic if "#" not in topic else None
 
 
-def _shown(config: dict[str, Any], platform: str | None) -> Shown | None:
-    if not config.get("value_template"):
-        return Shown("event_type" if platform == "event" else "", unchanged=True)
-    return shown_by(_text(config, "value_template", LONGEST_TEMPLATE) or "")
+def _shown(config: dict[str, Any], facet: Facet) -> Shown | None:
+    platform = config["platform"]
+    key = facet.template
+    if not config.get(key) and platform in ("climate", "water_heater"):
+        key = "value_template"
+    if config.get(key):
+        return shown_by(_text(config, key, LONGEST_TEMPLATE) or "")
+    if platform == "light" and config.get("schema") == "json":
+        return Shown("state", unchanged=True)
+    return Shown("event_type" if platform == "event" else "", unchanged=True)
 
 
 def _title(name: str | None, device_name: str | None) -> str | None:
