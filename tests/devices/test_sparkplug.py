@@ -3,6 +3,7 @@
 import base64
 import gzip
 import random
+import struct
 import zlib
 
 import pytest
@@ -108,9 +109,66 @@ def test_quality(edge, quality, good):
     assert (reading.fields, not reading.doubted) == ({"flow": 2.0}, good)
 
 
-def test_only_the_death_of_this_birth_counts_and_it_takes_the_devices_along(edge):
-    assert edge.death(5, number=6) == []
+def test_a_death_takes_the_devices_along(edge):
     assert edge.death(6, number=7) == gone("works/line1", "works/line1/oven")
+
+
+def test_a_will_with_another_number_counts_if_the_node_does_not_answer(stream, edge):
+    assert edge.death(5, number=6) == []
+    assert asked(stream) == ["spBv1.0/works/NCMD/line1"]
+    edge.birth(7, metric(1.5, name="flow", alias=1, datatype=DOUBLE), number=8)
+    assert stream.wait() == []
+    assert edge.death(100, number=3) == []
+    assert stream.wait() == gone("works/line1", "works/line1/oven")
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_data_after_a_gap_is_read_by_the_birth_that_follows(stream, edge, restarts):
+    edge.seq += 9
+    assert edge.publish(5, "NDATA", metric(80.0, alias=1)) == []
+    edge.birth(8, metric(81.0, name="level", alias=1, datatype=DOUBLE), number=7)
+    if restarts:
+        stream.restart()
+    (late,) = stream.wait()
+    assert (late.fields, late.time, late.stored) == ({"level": 80.0}, START + 5, True)
+    assert (late.notice, asked(stream)) == (None, [])
+
+
+def test_data_after_a_gap_keeps_the_old_aliases_if_no_birth_follows_and_says_so(stream, edge):
+    edge.seq += 9
+    edge.publish(5, "NDATA", metric(2.0, alias=1))
+    waited, now = edge.publish(60, "NDATA", metric(3.0, alias=1))
+    assert (waited.fields, now.fields) == ({"flow": 2.0}, {"flow": 3.0})
+    assert "no birth has followed" in now.notice
+
+
+def test_data_that_waits_is_not_read_by_the_birth_of_another_life(stream, edge):
+    edge.seq += 9
+    edge.publish(5, "NDATA", metric(2.0, alias=1))
+    edge.death(6, number=7)
+    edge.birth(8, metric(81.0, name="level", alias=1, datatype=DOUBLE), number=8)
+    with pytest.raises(Rejected, match="died before"):
+        stream.wait()
+
+
+def test_arrays_of_numbers_are_read_and_the_user_is_told_of_the_rest(edge):
+    def zones(*degrees, **more):
+        return {"alias": 5, "bytes_value": struct.pack(f"<{len(degrees)}f", *degrees), **more}
+
+    alive, born = edge.birth(
+        9,
+        zones(20.43, -4, name=b"zones", datatype=30),
+        {"name": b"wave", "datatype": 23, "bytes_value": bytes(2000)},
+        {"name": b"recipe", "datatype": 16},
+    )
+    assert born.fields == {"zones.0": 20.43, "zones.1": -4}
+    assert (
+        "2 of the metrics of 'works/line1' are not read, such as 'wave', 'recipe'" in alive.notice
+    )
+    assert edge.publish(10, "NDATA", zones(21, 5))[0].fields == {"zones.0": 21, "zones.1": 5}
+    for time, changed in enumerate([zones(5), {"alias": 5, "is_null": True}], 11):
+        (reading,) = edge.publish(time, "NDATA", changed)
+        assert (reading.fields, list(reading.failed)) == ({}, ["zones.0", "zones.1"])
 
 
 def test_aliases_die_with_their_device(stream, edge):
@@ -138,7 +196,7 @@ def test_an_alias_that_two_metrics_have_names_neither(edge):
 
 def test_a_gap_asks_for_a_rebirth_until_it_comes(stream, edge):
     edge.seq += 1
-    assert edge.publish(5, "NDATA", metric(2.0, alias=1))[0].fields == {"flow": 2.0}
+    edge.publish(5, "NDATA", metric(2.0, alias=1))
     (request,) = stream.decoder.requests()
     command = payload_type().FromString(request.payload)
     (rebirth,) = command.metrics

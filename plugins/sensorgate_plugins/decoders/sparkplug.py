@@ -69,18 +69,22 @@ class Sparkplug(Decoder):
         if not found or (not message.payload and not found["verb"].endswith("DEATH")):
             return []
         payload = wire.parse(message.payload)
-        self._now = message.arrival or self._now
         session = self._session(f"{found['root']}/{found['group']}/NCMD/{found['edge']}")
         device = found["device"] or ITSELF
         # Retaining is against the specification, and what was retained may be long out of date.
         if message.retain and (device in session.births or not found["verb"].endswith("BIRTH")):
             return []
+        arrival = message.arrival or self._now
+        may_wait = found["verb"] in ("NDATA", "DDATA", "NDEATH")
+        if message.waited or (may_wait and session.has_moved_on(arrival)):
+            return session.receive_late(found["verb"], device, payload, arrival)
+        self._now = arrival
         return session.receive(found["verb"], device, payload, self._now)
 
     def _session(self, commands: str) -> Session:
         if commands not in self._sessions:
             *_, group, _, edge = commands.split("/")
-            remember(self._sessions, commands, Session(f"{group}/{edge}"))
+            remember(self._sessions, commands, Session(f"{group}/{edge}", self.options.rebirth))
         return self._sessions[commands]
 
     def requests(self) -> list[Request]:

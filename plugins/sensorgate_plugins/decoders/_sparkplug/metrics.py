@@ -1,14 +1,18 @@
 """Reads the metrics of one payload, with what the birth said of them."""
 
 import math
+import struct
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from sensorgate.api import Declared, Reading, Rejected, Value
 from sensorgate_plugins.decoders._payloads import as_measured
 
 MAX_DEPTH = 16
+MAX_ITEMS = 64
+"""A longer array is a waveform or a buffer, in which no place is one sensor's."""
 
 _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}
 _UNSIGNED_BITS = {5: 8, 6: 16, 7: 32, 8: 64}
@@ -21,6 +25,10 @@ _CARRIERS = {
     **dict.fromkeys((12, 14, 15), ("string_value",)),
 }
 """The scalar data types, and where a value of each may stand."""
+_ARRAYS = dict(zip(range(22, 32), "bhiqBHIQfd", strict=True))
+"""The arrays of numbers, with each one's code for `struct`. Libraries differ on the order of the
+bits in an array of booleans, so that is not read."""
+_TEMPLATE = 19
 _GOOD = (192, 200, 201, 202, 203)
 """The specification's one code, and those that Ignition adds."""
 _QUALITIES = {0: "bad", 500: "stale"}
@@ -46,6 +54,9 @@ class Birth(NamedTuple):
                 # Some libraries send 0 for "no alias". Either way, it cannot name a metric.
                 birth.names[str(metric.alias)] = ""
             birth.types[name] = metric.datatype
+            if metric.datatype in _ARRAYS:
+                items = range(len(_items(metric, metric.datatype)))
+                birth.types.update({f"{name}.{place}": metric.datatype for place in items})
             if symbol := _unit(metric):
                 birth.units[name] = symbol
         return birth
@@ -60,6 +71,8 @@ class Metrics:
         self._readings: dict[tuple[int, bool], Reading] = {}
         self.unknown = 0
         self.unannounced = 0
+        self.passed_over: list[str] = []
+        """The names of those whose type is not read."""
         for name, metric in _walk(payload.metrics, birth.names):
             # A birth states what holds now, though a metric's own time may be its last change.
             own_time = 0 if is_birth and not metric.is_historical else metric.timestamp
@@ -76,26 +89,47 @@ class Metrics:
         self.unannounced += name not in self._birth.types
         datatype = metric.datatype or self._birth.types.get(name, 0)
         carrier = metric.WhichOneof("value")
-        if datatype not in _CARRIERS:
+        if datatype in _ARRAYS and carrier in (None, "bytes_value"):
+            values = self._array(name, metric, datatype)
+        elif datatype not in _CARRIERS and datatype not in _ARRAYS:
             self.unknown += not datatype
+            if datatype and datatype != _TEMPLATE:
+                self.passed_over.append(name)
             return
-        if carrier and carrier not in _CARRIERS[datatype] and not metric.is_null:
+        elif metric.is_null or not carrier:
+            values = {name: None}
+        elif carrier in _CARRIERS.get(datatype, ()):
+            values = {name: _value(metric, datatype, carrier)}
+        else:
             self.unknown += 1  # the alias has changed its meaning
             return
-        value = _value(metric, datatype, carrier) if carrier and not metric.is_null else None
         quality = _quality(metric)
-        if value is None and (metric.is_historical or not (metric.is_null or carrier or quality)):
-            return
-        reading = self._reading(milliseconds, metric.is_historical)
-        if value is None:
-            cause = quality or "the device reports no value"
-            reading.failed = _with(reading.failed, name, cause)
-        else:
-            reading.fields[name] = value
-            if quality:
-                reading.doubted = _with(reading.doubted, name, quality)
-        if symbol := _unit(metric) or self._birth.units.get(name):
-            reading.declared = _with(reading.declared, name, Declared(unit=symbol))
+        symbol = _unit(metric) or self._birth.units.get(name)
+        is_failure = not metric.is_historical and (metric.is_null or carrier or quality)
+        for field, value in values.items():
+            if value is None and not is_failure:
+                continue
+            reading = self._reading(milliseconds, metric.is_historical)
+            if value is None:
+                cause = quality or "the device reports no value"
+                reading.failed = _with(reading.failed, field, cause)
+            else:
+                reading.fields[field] = value
+                if quality:
+                    reading.doubted = _with(reading.doubted, field, quality)
+            if symbol:
+                reading.declared = _with(reading.declared, field, Declared(unit=symbol))
+
+    def _array(self, name: str, metric: Any, datatype: int) -> dict[str, Value | None]:
+        """If its length is not the birth's, nothing says which item is which."""
+        places = (f"{name}.{place}" for place in range(MAX_ITEMS))
+        announced = list(takewhile(self._birth.types.__contains__, places))
+        items = _items(metric, datatype)
+        if items and len(items) == len(announced):
+            return dict(zip(announced, items, strict=True))
+        if metric.bytes_value and not metric.is_null:
+            self.passed_over.append(name)
+        return dict.fromkeys(announced)
 
     def _reading(self, milliseconds: int, historical: bool) -> Reading:
         key = (milliseconds, historical)
@@ -103,6 +137,10 @@ class Metrics:
             time = milliseconds / 1000 if milliseconds else None
             self._readings[key] = Reading({}, self._node, time, stored=historical)
         return self._readings[key]
+
+
+def needs_aliases(payload: Any) -> bool:
+    return any(not metric.name for metric in payload.metrics)
 
 
 def birth_number(payload: Any) -> int | None:
@@ -147,6 +185,17 @@ def _value(metric: Any, datatype: int, carrier: str) -> Value | None:
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return as_measured(value) if carrier == "float_value" else value
+
+
+def _items(metric: Any, datatype: int) -> list[Value | None]:
+    """An array's numbers. Empty if it is too long."""
+    code = _ARRAYS[datatype]
+    count, spare = divmod(len(metric.bytes_value), struct.calcsize(f"<{code}"))
+    if spare or count > MAX_ITEMS or metric.is_null:
+        return []
+    numbers = struct.unpack(f"<{count}{code}", metric.bytes_value)
+    finite = [number if math.isfinite(number) else None for number in numbers]
+    return [as_measured(each) if code == "f" and each else each for each in finite]
 
 
 def _date(milliseconds: int) -> str | None:

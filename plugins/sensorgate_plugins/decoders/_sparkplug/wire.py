@@ -1,4 +1,4 @@
-"""Sparkplug B's Protocol Buffers messages, as far as they hold scalars.
+"""Sparkplug B's Protocol Buffers messages, as far as they hold scalars and arrays.
 
 The schema is built here from the field numbers in the specification. Generated code would tie the
 package to one version of the protobuf library.
@@ -42,6 +42,7 @@ _SCHEMA = {
         7: "bool is_null",
         9: "PropertySet properties",
         **_scalars(10),
+        16: "bytes bytes_value",
         18: "Template template_value",
     },
     "Template": {2: "repeated Metric metrics", 5: "bool is_definition"},
