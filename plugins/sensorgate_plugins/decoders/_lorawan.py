@@ -42,4 +42,5 @@ class Lorawan(DocumentDecoder):
 def _best_signal(gateways: Any) -> dict[str, Any]:
     heard = [each for each in objects_in(gateways) if type(each.get("rssi")) in (int, float)]
     best: dict[str, Any] = max(heard, key=lambda gateway: gateway["rssi"], default={})
-    return {"rssi": best.get("rssi"), "snr": best.get("snr")}
+    # The servers leave out whatever is zero.
+    return {"rssi": best["rssi"], "snr": best.get("snr", 0)} if best else {}

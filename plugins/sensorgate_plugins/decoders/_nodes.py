@@ -27,7 +27,7 @@ class NodeKeeper(Decoder):
     def start(self) -> None:
         self.nodes = Notes()
         self.lists = Notes()
-        """What `flatten` has learned of their lists."""
+        """What has been learned of how to name their fields, as by `flatten`."""
 
     def note(self, node: str, value: Any) -> None:
         self.nodes.note(node, value)

@@ -10,29 +10,29 @@ _LINE = re.compile(r"^\d-(?P<channel>\d):(?P<code>\d+\.\d+\.\d+)(?P<values>(?:\s
 _AMOUNT = re.compile(r"(\d{1,15}(?:\.\d{1,9})?)(?:\*(\w+))?")
 _CRC_POLYNOMIAL = 0xA001
 _METER_CODES = ("24.2.1", "24.2.3", "24.3.0")
-_MEDIA = {7: "water", 4: "heat", 12: "heat"}
+_MEDIA = {2: "submeter", 4: "heat", 12: "heat", 6: "hot_water", 7: "water", 22: "water"}
 """By M-Bus device type. Any other is taken for gas."""
 
 # The names are those of DSMR-reader, so that both ways give the same series.
 _NAMES = {
     "1.8.0": "electricity_delivered",
-    "1.8.1": "electricity_delivered_1",
-    "1.8.2": "electricity_delivered_2",
     "2.8.0": "electricity_returned",
-    "2.8.1": "electricity_returned_1",
-    "2.8.2": "electricity_returned_2",
+    **{f"1.8.{tariff}": f"electricity_delivered_{tariff}" for tariff in range(1, 5)},
+    **{f"2.8.{tariff}": f"electricity_returned_{tariff}" for tariff in range(1, 5)},
     "1.7.0": "electricity_currently_delivered",
     "2.7.0": "electricity_currently_returned",
     "96.14.0": "electricity_tariff",
     "96.7.21": "power_failure_count",
     "96.7.9": "long_power_failure_count",
     **{
-        f"{first + 20 * phase}.7.0": f"{name}_l{phase + 1}"
-        for first, name in (
-            (21, "phase_currently_delivered"),
-            (22, "phase_currently_returned"),
-            (31, "phase_power_current"),
-            (32, "phase_voltage"),
+        f"{first + 20 * phase}.{kind}.0": f"{name}_l{phase + 1}"
+        for first, kind, name in (
+            (21, 7, "phase_currently_delivered"),
+            (22, 7, "phase_currently_returned"),
+            (31, 7, "phase_power_current"),
+            (32, 7, "phase_voltage"),
+            (32, 32, "voltage_sag_count"),
+            (32, 36, "voltage_swell_count"),
         )
         for phase in range(3)
     },
@@ -68,10 +68,15 @@ def read_telegram(payload: bytes) -> Telegram:
         if line["code"] in _METER_CODES:
             name = f"{media.get(line['channel']) or 'extra_device'}_delivered"
             name += f"_{line['channel']}" if name in telegram.fields else ""
-        if name:
-            telegram.fields[name] = number
-        if name and amount[2]:
-            telegram.declared[name] = Declared(unit=amount[2])
+        if not name:
+            continue
+        symbol = amount[2]
+        if symbol in ("W", "Wh"):  # as Austrian meters send them
+            number /= 1000
+            symbol = f"k{symbol}"
+        telegram.fields[name] = number
+        if symbol:
+            telegram.declared[name] = Declared(unit=symbol)
     return telegram
 
 

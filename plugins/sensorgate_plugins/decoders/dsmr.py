@@ -34,8 +34,8 @@ class Dsmr(Decoder):
             "phase_voltage_*": unit("V"),
             "phase_power_current_*": unit("A"),
             "extra_device_delivered*": counter("m³") | quantity("gas"),
-            "water_delivered*": counter("m³"),
-            "heat_delivered*": counter(),
+            "*water_delivered*": counter("m³"),
+            **each(counter(), "heat_delivered* submeter_delivered*"),
             **each(SWITCH, "electricity_tariff *_count *_count_l? rejected_telegrams"),
         },
     }

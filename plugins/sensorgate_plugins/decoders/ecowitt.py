@@ -34,8 +34,12 @@ class Ecowitt(Decoder):
         "topics": ["ecowitt/{node}", "ecowitt"],
         "period": "1m",
         "fields": {
-            **each(unit("°F"), "temp*f soiltemp*f tf_c*"),
+            **each(unit("°F"), "temp*f soiltemp*f tf_c* soil_ec_temp* dewpoint*f windchillf *bgt"),
             **each(unit("%"), "humidity* humi_co2 soilmoisture* leafwetness_*"),
+            "soil_ec_hum[0-9]*": unit("%"),
+            "soil_ec[0-9]*": unit("µS/cm"),
+            **each(unit("mm"), "depth_ch? air_ch? thi_ch?"),
+            "vpd": unit("inHg") | quantity("none"),
             "barom???in": unit("inHg"),
             "wind*mph*": unit("mph"),
             "maxdailygust": STATE | unit("mph"),

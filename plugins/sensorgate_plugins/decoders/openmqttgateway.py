@@ -37,7 +37,6 @@ class OpenMqttGateway(Decoder):
             "moi": unit("%") | quantity("moisture"),
             "lux": unit("lx"),
             "fer": unit("µS/cm") | quantity("conductivity"),
-            "co2": unit("ppm"),
             "power": unit("W"),
             "energy": counter("kWh"),
             **each(SWITCH, "open contact motion presence leak state"),

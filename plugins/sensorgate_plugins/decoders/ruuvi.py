@@ -11,7 +11,7 @@ _MANUFACTURER_DATA = b"\xff"
 
 
 class Ruuvi(Decoder):
-    """RuuviTags behind a Ruuvi Gateway, in data format 3 or 5.
+    """RuuviTags and Ruuvi Airs behind a Ruuvi Gateway, in data format 3, 5, 6 or E1.
 
     The node is the tag's address, whichever gateway heard it. The fields are those of
     `openmqttgateway`. Other Bluetooth devices are passed over.

@@ -18,8 +18,9 @@ from sensorgate_plugins.decoders._payloads import (
 from sensorgate_plugins.decoders._presets import EVENT, IGNORE, STATE, counter, each, unit
 
 NO_PROBE = 999
-"""What the first generation's add-on reports for a probe that does not answer."""
+"""What the first generation reports for a probe that does not answer."""
 
+_PROBES = ("ext_temperature", "ext_humidity", "sensor.temperature", "sensor.humidity")
 _NOT_READINGS = frozenset({"command", "set", "rpc", "announce", "info", "settings", "debug"})
 _HOUSEKEEPING = frozenset(
     {"ts", "sys", "wifi", "eth", "ble", "cloud", "mqtt", "ws", "knx", "matter", "bthome"}
@@ -30,8 +31,8 @@ class Shelly(NodeKeeper):
     """Shelly devices: a topic for each value (first generation), or JSON (later ones).
 
     Fields are named as the device names them: `relay.0.power`, or `switch:0.apower`. A value that
-    turns null, or 999 on an add-on, is a failed probe. A device goes offline with its `online`
-    topic, unless it runs on a battery: those drop the connection whenever they sleep.
+    turns null, or 999 on the first generation, is a failed probe. A device goes offline with its
+    `online` topic, unless it runs on a battery: those drop the connection whenever they sleep.
     """
 
     preset: ClassVar[Mapping[str, Any]] = {
@@ -99,7 +100,7 @@ def _readings(payload: bytes, node: str, path: list[str], lists: Notes) -> list[
     failed = {
         name: f"the device reports the error code {NO_PROBE}"
         for name, value in fields.items()
-        if value == NO_PROBE and name.startswith(("ext_temperature", "ext_humidity"))
+        if value == NO_PROBE and name.startswith(_PROBES)
     }
     fields = {name: value for name, value in fields.items() if name not in failed}
     return [Reading(fields, node, failed=failed or None)] if fields or failed else []
@@ -126,7 +127,12 @@ def _status(components: dict[str, Any], node: str, lists: Notes, time: Any = Non
         status = part(components, name)
         errors = status.get("errors")
         cause = ", ".join(map(str, errors)) if isinstance(errors, list) else ""
-        for key, value in status.items():
-            if value is None and key != "errors":
-                failed[f"{name}.{key}"] = f"the device reports {cause or 'no value'}"
+        for key in _nulls(status):
+            failed[f"{name}.{key}"] = f"the device reports {cause or 'no value'}"
     return [Reading(fields, node, stamp(time), failed=failed or None)] if fields or failed else []
+
+
+def _nulls(status: dict[str, Any]) -> list[str]:
+    """A relay's own temperature is one level down."""
+    inner = {f"{key}.{name}": value for key in status for name, value in part(status, key).items()}
+    return [key for key, value in (status | inner).items() if value is None and key != "errors"]

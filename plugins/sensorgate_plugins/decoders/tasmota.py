@@ -6,13 +6,21 @@ from typing import Any, ClassVar
 
 from sensorgate.api import Message, Reading
 from sensorgate_plugins.decoders._nodes import SleepWatcher
-from sensorgate_plugins.decoders._payloads import name_in, object_of, reading
+from sensorgate_plugins.decoders._payloads import name_in, object_of, part, reading
 from sensorgate_plugins.decoders._presets import IGNORE, STATE, counter, each, gauge, unit
 
 # (the key that states a unit, the usual unit, the quantities in that unit)
 _UNITS = (
     ("TempUnit", "C", ("Temperature", "DewPoint")),
     ("PressureUnit", "hPa", ("Pressure", "SeaPressure")),
+)
+_OF_THE_DEVICE = (
+    "Device",
+    "Name",
+    "Endpoint",
+    "LinkQuality",
+    "BatteryVoltage",
+    "BatteryPercentage",
 )
 
 
@@ -83,7 +91,20 @@ class Tasmota(SleepWatcher):
             self.never_sleeps(node)
         time = document.pop("Time", None)
         sensors = dict(_sensor(key, value, document) for key, value in document.items())
+        for device, values in part(sensors, "ZbReceived").items():
+            if isinstance(values, dict) and (endpoint := name_in(values, "Endpoint")):
+                sensors["ZbReceived"][device] = {
+                    self._by_endpoint(f"{node}\n{device}", key, endpoint): value
+                    for key, value in values.items()
+                }
         return reading(sensors, node, time, self.lists)
+
+    def _by_endpoint(self, device: str, key: str, endpoint: str) -> str:
+        """Two endpoints of a Zigbee device may send one key. The first keeps the plain name."""
+        about = f"endpoint\n{device}\n{key}"
+        if key not in _OF_THE_DEVICE and about not in self.lists:
+            self.lists.note(about, endpoint)
+        return key if self.lists.get(about, endpoint) == endpoint else f"{key}-{endpoint}"
 
 
 def _node(message: Message) -> str:

@@ -10,7 +10,7 @@ from fnmatch import translate
 from typing import Annotated, Any, ClassVar
 
 from sensorgate import api
-from sensorgate.api import Message, Notes, Reading, Request, flatten, option
+from sensorgate.api import Declared, Message, Notes, Reading, Request, flatten, option
 from sensorgate_plugins.decoders._nodes import NodeKeeper, remember
 from sensorgate_plugins.decoders._payloads import as_measured, name_in, object_of
 from sensorgate_plugins.decoders._presets import ANGLE, STATE, counter, each, gauge, unit
@@ -27,13 +27,14 @@ _SERVICES = (
     *("system", "battery", "solarcharger", "vebus", "multi", "inverter", "pvinverter", "grid"),
     *("charger", "acload", "genset", "evcharger", "alternator", "dcload", "dcsource", "dcsystem"),
     *("tank", "temperature", "meteo", "pulsemeter", "digitalinput"),
+    *("heatpump", "dcdc", "dcgenset"),
 )
 _FIELDS = {
-    **each(unit("W"), "*.Power *.P"),
-    **each(unit("V"), "[!A]*Voltage Ac.*Voltage *.V"),
+    **each(unit("W"), "*.Power *.P InstallationPower"),
+    **each(unit("V"), "[!A]*Voltage Ac.*Voltage *.V Voltages.Cell*"),
     **each(unit("A"), "Current *.Current *.I"),
     **each(unit("Hz"), "*.Frequency *.F"),
-    **each(unit("%"), "Soc *.Soc Soh Level Humidity"),
+    **each(unit("%"), "Soc *.Soc Soh Level Humidity Engine.Load"),
     **each(unit("°C"), "[!A]*Temperature Temperature"),
     **each(gauge("Ah"), "*ConsumedAmphours"),
     **each(gauge("s"), "*TimeToGo"),
@@ -43,19 +44,24 @@ _FIELDS = {
     "WindDirection": ANGLE,
     "Remaining": gauge("m³"),
     **each(counter("kWh"), "*Energy.Forward *Energy.Reverse Yield.User Yield.System"),
-    **each(counter("kWh"), "History.ChargedEnergy History.DischargedEnergy"),
-    "Energy.*": counter("kWh", "any"),
-    "History.Daily.0.Yield": counter("kWh", "daily"),
+    **each(counter("kWh"), "History.ChargedEnergy History.DischargedEnergy History.EnergyOut"),
+    **each(counter("kWh", "any"), "Energy.* Session.Energy"),
+    **each(counter("kWh", "daily"), "History.Daily.0.Yield TodaysYield"),
+    "Engine.OperatingHours": counter("s"),
     "Aggregate": counter("m³"),
     "Count": counter(),
-    **each(STATE, "State *.State Mode Status ErrorCode VebusError MppOperationMode Alarm"),
+    **each(
+        STATE, "State *.State Mode Status StatusCode ErrorCode VebusError MppOperationMode Alarm"
+    ),
     "Ac.ActiveIn.Source": STATE,
 }
+_BY_SESSION = {"Ac.Energy.Forward": Declared(resets="any")}
+"""Before Venus 3.70, a car charger counted from the start of each session."""
 _MEASURED = re.compile("|".join(map(translate, _FIELDS)))
 # Limits, records of the past and inner workings, some with names such as MaxChargeVoltage.
 _NOT_MEASURED = re.compile(
     r"(?:Info|Settings|Link|Control|Debug|Devices|Diagnostics|Hub4|Bms|Dvcc|DynamicEss)\."
-    r"|History\.(?!Daily\.0\.Yield$|\w+Energy$)"
+    r"|History\.(?!Daily\.0\.Yield$|\w+Energy$|EnergyOut$)"
 )
 
 
@@ -135,7 +141,9 @@ class Victron(NodeKeeper):
         if value is None:
             return [Reading({}, node, failed={field: "the device reports no value"})]
         value = as_measured(value) if type(value) is float else value
-        return [Reading(flatten({field: value}, notes=self.lists, node=node), node)]
+        fields = flatten({field: value}, notes=self.lists, node=node)
+        is_charged = field in _BY_SESSION and "/evcharger/" in node
+        return [Reading(fields, node, declared=_BY_SESSION if is_charged else None)]
 
     def _title(self, node: str, title: str | None, chosen: bool) -> list[Reading]:
         """The owner's name for a device beats the product's."""

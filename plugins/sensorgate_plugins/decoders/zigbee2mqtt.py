@@ -170,11 +170,16 @@ def _word(payload: bytes) -> object:
 
 
 def _declared(exposes: Any) -> dict[str, Declared]:
-    """The units of a device's properties. Those of a light or a thermostat are one level down."""
-    features = objects_in(exposes)
-    features += [inner for outer in features for inner in objects_in(outer.get("features"))]
+    """The units of a device's properties.
+
+    A light's or a thermostat's are listed one level down. A composite's are sent there too.
+    """
+    features = [("", each) for each in objects_in(exposes)]
+    for _, outer in list(features):
+        prefix = f"{outer.get('property')}." if outer.get("type") == "composite" else ""
+        features += [(prefix, inner) for inner in objects_in(outer.get("features"))]
     return {
-        name: Declared(unit=symbol)
-        for feature in features
+        prefix + name: Declared(unit=symbol)
+        for prefix, feature in features
         if (name := name_in(feature, "property")) and (symbol := name_in(feature, "unit"))
     }
