@@ -18,7 +18,7 @@ from sensorgate.tables.numbers import Ambiguous, tidy
 
 ORDERS = ("dmy", "mdy", "ymd")
 CLOCK = re.compile(
-    r"(?<![\d./-])(?P<h>\d\d?)[:.](?P<m>\d\d)(?:[:.](?P<s>\d\d)(?:[.,:](?P<f>\d+))?)?"
+    r"(?<![\d./-])(?P<h>\d\d?)[:.](?P<m>\d\d?)(?:[:.](?P<s>\d\d?)(?:[.,:](?P<f>\d+))?)?"
     r" ?(?:(?P<half>[ap])(?:\.? ?m)?\b\.?)?"
     r" ?(?P<zone>(?:utc|gmt|z)? ?[+-]\d\d?(?::?\d\d)?|[a-z]{1,5})?"
     r"(?: ?[(\[][^)\]]*[)\]]| [a-z]{3,5})?",  # the zone once more, in words
@@ -28,7 +28,9 @@ _NUMERIC_DAY = re.compile(r"(\d{1,4})([-/.]) ?(\d\d?)\2 ?(\d{1,4})\.?", re.A)
 _EVIDENT_DAY = re.compile(r"(?=.*[a-z]{3})\D*\d+\D+\d+[a-z]*|(19|20)\d{6}", re.I | re.A)
 _AROUND_DAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* |(?: at|[-T_:, ])+$", re.I)
 _COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(([01]\d|2[0-3])([0-5]\d){0,2})?", re.A)
-_EPOCH = re.compile(r"[1-4]\d{9}(?:\d{3}){0,3}(?:[.,]\d+)?|[1-4]\.\d{8,}[eE]\+?(?:09|9|12)", re.A)
+_EPOCH = re.compile(
+    r"[1-4]\d{9}(?:\d{3}){0,3}(?:[.,]\d+)?|9\d{8}|[1-4]\.\d{8,}[eE]\+?(?:09|9|12)", re.A
+)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _UNIX_EPOCH = datetime(1970, 1, 1)
 _ENOUGH_DAYS = 2000
