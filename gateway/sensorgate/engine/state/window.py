@@ -178,21 +178,25 @@ class SlidingWindow(SlidingArrays):
 
     def put(self, slot: int, column: int, status: int, known: Value | None, note: Note) -> None:
         """Set a whole cell. `known` is None unless the status is one of `KNOWN`."""
-        self.annotate(slot, column, note)
-        if slot <= self._published:
-            self._restated.add((slot, column))
+        self.restate(slot, column, status, note)
         row = slot - self._base
         form = FLOAT if known is None else _FORMS[type(known)]
         if isinstance(known, int) and abs(known) >= _EXACT:
             form = HUGE
         self._values[row, column] = np.nan if known is None or form == TEXT else known
-        self._status[row, column] = status
         if form != self._forms.item(row, column):
             self._writable("_forms")[row, column] = form
         if form >= TEXT:
             self._keep_objects()[row, column] = known
         if slot < self.first:
             self.first = slot
+
+    def restate(self, slot: int, column: int, status: int, note: Note) -> None:
+        """Give a cell another status and note, and leave its value."""
+        self.annotate(slot, column, note)
+        if slot <= self._published:
+            self._restated.add((slot, column))
+        self._status[slot - self._base, column] = status
 
     def annotate(self, slot: int, column: int, note: Note) -> None:
         if slot <= self._published and (slot, column) not in self._before:
