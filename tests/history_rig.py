@@ -141,8 +141,10 @@ class Site:
     def add(self, entry):
         self.store.db.execute("INSERT INTO journal (count, data) VALUES (0, ?)", [entry])
 
-    def compact(self, keep=400 * DAY, size=10**9, delete=True):
-        kept = keep_up_or_salvage(Upkeep(str(self.folder), keep, size, {"lab": 60}, False))
+    def compact(self, keep=400 * DAY, size=10**9, delete=True, thorough=True):
+        kept = keep_up_or_salvage(
+            Upkeep(str(self.folder), keep, size, {"lab": 60}, False, thorough)
+        )
         if delete:
             self.store.db.execute("DELETE FROM journal WHERE id <= ?", [kept.mark.id])
         return kept

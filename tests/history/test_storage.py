@@ -278,3 +278,18 @@ def test_a_block_that_keeps_growing_stays_in_few_pieces_and_ends_as_one(site, mo
         site.compact()
         assert pieces() == expected
     assert site.slots() == slots
+
+
+def test_the_merging_of_a_day_is_spread_over_the_compactions_that_follow(site):
+    def unmerged():
+        with closing(sqlite3.connect(database_path(site.folder))) as db:
+            query = "SELECT count(*) FROM blocks WHERE tally IS NULL AND start = ?"
+            return db.execute(query, [START]).fetchone()[0]
+
+    site.commit([slot(minute, {"t": minute}, node=node) for minute in range(60) for node in "abc"])
+    left = []
+    for minute in range(1440, 1444):
+        site.commit([slot(minute, {"t": 0})])
+        site.compact(thorough=False)
+        left.append(unmerged())
+    assert left == [3, 2, 1, 0]

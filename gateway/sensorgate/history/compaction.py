@@ -1,4 +1,4 @@
-"""Moves the journal into the database, in large and rare steps.
+"""Moves the journal into the database, in steps.
 
 A step files each node's slots as a loose piece, which needs no more than their headings. Once a
 block has gone a whole compaction without a new piece, its pieces are merged into columns. So in the
@@ -54,20 +54,31 @@ class Compactor:
         self.damaged = 0
         """Rows that were given up."""
 
-    def run(self, state_dir: Path) -> None:
-        before, _ = progress(self._db)
-        while self._absorb(state_dir):
-            pass
-        query = """SELECT stream, node, start, max(step) <= :before FROM blocks WHERE tally IS NULL
-            GROUP BY stream, node, start HAVING max(step) <= :before OR count(*) >= :most"""
-        due = self._db.execute(query, {"before": before, "most": _MOST_PIECES}).fetchall()
-        for first in range(0, len(due), _BLOCKS_A_COMMIT):
-            with transaction(self._db):
-                for stream, node, start, finished in due[first : first + _BLOCKS_A_COMMIT]:
-                    self._merge((stream, node, start), finished)
+    def run(self, state_dir: Path, merge_all: bool = True) -> None:
+        """Unless `merge_all`, it merges about as many bytes as it absorbs.
 
-    def _absorb(self, state_dir: Path) -> bool:
-        """Take one step. Returns whether the journal may hold more."""
+        All of a day's blocks fall due at once, and that spreads their work and their wear.
+        """
+        before, _ = progress(self._db)
+        room = math.inf if merge_all else 0
+        while size := self._absorb(state_dir):
+            room += size
+            if size < self._step_bytes:
+                break
+        query = """SELECT stream, node, start, max(step) <= :before FROM blocks WHERE tally IS NULL
+            GROUP BY stream, node, start HAVING max(step) <= :before OR count(*) >= :most
+            ORDER BY start DESC"""
+        due = self._db.execute(query, {"before": before, "most": _MOST_PIECES}).fetchall()
+        while due and room > 0:
+            with transaction(self._db):
+                for _ in range(min(len(due), _BLOCKS_A_COMMIT)):
+                    stream, node, start, finished = due.pop()
+                    room -= self._merge((stream, node, start), finished)
+                    if room <= 0:
+                        break
+
+    def _absorb(self, state_dir: Path) -> int:
+        """Take one step. Returns how many bytes of the journal that was."""
         with transaction(self._db):
             last_step, mark = progress(self._db)
             step = _Step(self._db, last_step + 1, self._lengths)
@@ -79,11 +90,11 @@ class Compactor:
                 if size >= self._step_bytes:
                     break
             if not size:
-                return False
+                return 0
             step.write()
             self.nodes |= step.nodes
             self._db.execute("REPLACE INTO progress VALUES (1, ?, ?, ?)", [last_step + 1, *mark])
-        return size >= self._step_bytes
+        return size
 
     def _entry(self, data: bytes) -> Entry:
         try:
@@ -92,7 +103,8 @@ class Compactor:
             self.damaged += 1
             return Entry(interrupted=True)
 
-    def _merge(self, key: BlockKey, finished: bool) -> None:
+    def _merge(self, key: BlockKey, finished: bool) -> int:
+        """Returns how many bytes of loose pieces it took."""
         query = """SELECT first, last, step, id, tally, data FROM blocks
             WHERE stream = ? AND node = ? AND start = ? AND (? OR tally IS NULL) ORDER BY id"""
         rows = self._db.execute(query, [*key, finished]).fetchall()
@@ -106,7 +118,7 @@ class Compactor:
             except Damaged:
                 self.damaged += 1
         if not pieces:
-            return
+            return 0
         block = Block.best_of(pieces)
         first = min(row[0] for row in rows)
         last = max(row[1] for row in rows)
@@ -115,6 +127,7 @@ class Compactor:
         _insert(
             self._db, "blocks", *key, first, last, step, squeeze(block.tally()), block.to_bytes()
         )
+        return sum(len(data) for *_, tally, data in rows if tally is None)
 
 
 def _rows_after(state_dir: Path, mark: Mark) -> Iterator[tuple[int, bytes]]:

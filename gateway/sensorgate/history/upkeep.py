@@ -27,8 +27,8 @@ class Upkeep(Struct):
     periods: dict[str, float]
     spare_input: bool
     """A reclean may still need input that is past its age."""
-    by_age: bool = True
-    """Look for what is too old, which takes a walk through all that is kept."""
+    thorough: bool = True
+    """Merge every block that is due, and search all that is kept for what is too old."""
 
 
 class Kept(Struct):
@@ -49,8 +49,8 @@ def keep_up(order: Upkeep) -> Kept:
         # First too, since on a full disk only that makes room for the step.
         pruned = pruning.prune_by_size(db, order.size, time.time())
         compactor = Compactor(db, lengths, min(STEP_BYTES, order.size // _LEAST_STEPS))
-        compactor.run(state_dir)
-        if order.by_age:
+        compactor.run(state_dir, order.thorough)
+        if order.thorough:
             pruning.prune_by_age(db, order.keep, order.periods, time.time(), order.spare_input)
         pruned |= pruning.prune_by_size(db, order.size, time.time())
         return Kept(database.progress(db)[1], compactor.damaged, pruned, len(compactor.nodes))

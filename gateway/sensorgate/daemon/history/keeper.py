@@ -19,14 +19,14 @@ from sensorgate.history.journal import Entry, Mark
 from sensorgate.history.packing import squeeze
 from sensorgate.history.upkeep import Kept, Upkeep, keep_up_or_salvage
 
-_RIPE_A_NODE = 16_000
-"""The journal is compacted at so many bytes for each node, which is about 250 slots. With fewer,
+_RIPE_A_NODE = 8000
+"""The journal is compacted at so many bytes for each node, which is about 125 slots. With fewer,
 the pieces of blocks would cost more than their slots."""
-_LEAST_RIPE = 300_000
+_LEAST_RIPE = 150_000
 _MOST_RIPE = 4_000_000
 """About 60,000 messages. Every reader decodes the whole journal."""
 _RIPE_AGE = 6 * 3600.0
-"""Or after so many seconds, and only then is it searched for what is too old."""
+"""Or after so many seconds, and then thoroughly."""
 _SHARE = 1 / 8
 """Neither is more than this share of what the history keeps."""
 _MOST_BYTES = 64_000_000
@@ -55,8 +55,8 @@ class Keeper:
         self._lock = asyncio.Lock()
         self._backoff = Backoff(2, 600)
         self._ripe_bytes = _LEAST_RIPE
-        self._aged_at = time.monotonic()
-        self._has_aged = False
+        self._thorough_at = time.monotonic()
+        self._has_been_thorough = False
         self._retry_at = 0.0
         self._kept_at: dict[str, float] = {}
         """Each stream's own time at the last compaction."""
@@ -123,9 +123,9 @@ class Keeper:
                 return False
             finally:
                 allocator.give_back()
-            if order.by_age:
-                self._aged_at = time.monotonic()
-                self._has_aged = True
+            if order.thorough:
+                self._thorough_at = time.monotonic()
+                self._has_been_thorough = True
             self._succeeded(kept)
             self.cramped = order.size < _usable(limits) and (kept.pruned or self.cramped)
             return True
@@ -137,13 +137,13 @@ class Keeper:
 
     def _due(self, limits: HistoryConfig) -> bool:
         return (
-            self._age_is_due(limits)
+            self._thorough_is_due(limits)
             or self.bytes >= min(self._ripe_bytes, _SHARE * limits.size)
             or (self.bytes >= _CRAMPED_BYTES and self._disk().free < _RESERVE)
         )
 
-    def _age_is_due(self, limits: HistoryConfig) -> bool:
-        rested = time.monotonic() - self._aged_at
+    def _thorough_is_due(self, limits: HistoryConfig) -> bool:
+        rested = time.monotonic() - self._thorough_at
         return self._wanted or bool(self.error) or rested >= min(_RIPE_AGE, _SHARE * limits.keep)
 
     def _order(self, limits: HistoryConfig) -> Upkeep:
@@ -155,9 +155,9 @@ class Keeper:
         periods = {name: float(stream.period) for name, stream in config.streams.items()}
         size = min(_usable(limits), room)
         # A gateway that is restarted every few hours must get round to it too.
-        by_age = self._age_is_due(limits) or not self._has_aged
+        thorough = self._thorough_is_due(limits) or not self._has_been_thorough
         keep = float(limits.keep)
-        return Upkeep(str(config.state_dir), keep, size, periods, self.spare_input, by_age)
+        return Upkeep(str(config.state_dir), keep, size, periods, self.spare_input, thorough)
 
     def _succeeded(self, kept: Kept) -> None:
         if self.error:
