@@ -4,6 +4,7 @@ import contextlib
 import json
 import sqlite3
 import zlib
+from collections import Counter
 
 import msgspec
 import pytest
@@ -12,8 +13,10 @@ from brokers import publish
 from daemon_rig import clean, drained, stamp
 from released_site import CLEANED, GAP, NODES, WAITING, messages, site, temperature, unpack_state
 from sensorgate.daemon.downgrade import downgrade
+from sensorgate.daemon.source.inbox import Inbox
 from sensorgate.daemon.store import formats, salvage
 from sensorgate.daemon.store.database import Store
+from sensorgate.daemon.worker.protocol import Incoming
 
 
 @pytest.fixture
@@ -115,6 +118,17 @@ def test_a_store_that_was_worked_on_goes_back_with_every_reading(state, run, bro
     downgrade(state, to=1)
     assert slots_with_readings(body for _, body in queued(state)) == sent(range(150))
     assert not query(state, "SELECT * FROM records")
+
+
+def test_input_that_this_version_stored_goes_back_as_the_release_reads_it(tmp_path):
+    with contextlib.closing(Store(tmp_path)) as store, store.transaction():
+        inbox = Inbox(store, Counter())
+        inbox.add(Incoming("sensors/a", b"21.5", 1.0, False), 1)
+        inbox.save()
+    downgrade(tmp_path, to=1)
+    [(data,)] = query(tmp_path, "SELECT batch FROM inbox")
+    *_, stored, _ = msgspec.msgpack.decode(zlib.decompress(data))
+    assert msgspec.msgpack.decode(stored)[0][:2] == ["sensors/a", b"21.5"]
 
 
 def test_a_released_store_that_is_damaged_still_gives_its_messages(state):

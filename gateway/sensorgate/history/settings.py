@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 from hashlib import blake2b
-from importlib.metadata import version
 from typing import Any, Self
 
 import msgspec
 from msgspec import Struct
 
+from sensorgate import __version__
 from sensorgate.config import Config
 from sensorgate.history.packing import squeeze
 
@@ -33,7 +33,7 @@ class Settings(Struct):
             name: _without_secrets(msgspec.json.decode(stream.to_bytes()))
             for name, stream in config.streams.items()
         }
-        return cls(version("sensorgate"), streams)
+        return cls(__version__, streams)
 
     def to_bytes(self) -> bytes:
         return squeeze(self)

@@ -4,12 +4,12 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Coroutine
-from importlib.metadata import version
 from typing import Any, TypeVar
 
 import msgspec
 import structlog
 
+from sensorgate import __version__
 from sensorgate.contracts.errors import UserError
 from sensorgate.contracts.exchange import StreamReport, Trace
 from sensorgate.contracts.reports import COUNTERS, BacklogReport, GatewayReport, WorkerReport
@@ -30,7 +30,7 @@ class GatewayProbe:
         """Why there is no gateway."""
         self._counters = counters
         self._loop = asyncio.get_running_loop()
-        self._version = version("sensorgate")
+        self._version = __version__
         self._started = time.monotonic()
         self._streams: dict[bool, list[StreamReport]] = {False: [], True: []}
         """The worker's last answer, without and with nodes."""

@@ -154,8 +154,11 @@ class Dispatch:
             elif entry.failures >= SUSPECT and self.inflight:
                 self._put_back(entry)
                 break
-            elif self._send(entry, send) and self.rate:
-                self._pace(now, self.rate)
+            elif self._send(entry, send):
+                if self.rate:
+                    self._pace(now, self.rate)
+                elif entry.row:
+                    self._send_what_follows(entry.row.lane, window, send)
         times = (self._next_send, self._second_chance_at, self._events.retry_at)
         return min((time for time in times if time > now), default=math.inf)
 
@@ -170,11 +173,12 @@ class Dispatch:
                 self._outbox.finish_clearing(self._destination, entry.topic)
         else:
             self._outbox.finish(entry)
-            if entry.lane == EVENTS:
+            if entry.row.lane is self._event_lane:
                 self._events.done(entry)
             else:
                 self._retries.accepted(entry)
-                self._end_outage()
+                if self._refusing_since < math.inf:
+                    self._end_outage()
         if entry.failures >= SUSPECT:
             self._pause.reset()
             self._refusal = None
@@ -230,6 +234,16 @@ class Dispatch:
         self._inflight_bytes += len(entry.letter.payload)
         self._alone = entry.failures >= SUSPECT
         return True
+
+    def _send_what_follows(self, lane: Lane, window: int, send: Send) -> None:
+        """The rest of a parcel, where `_next` would find nothing to put before it."""
+        first = next((each for each in self._queue if each.messages), None)
+        if lane is not first or lane.name == YIELDING or self._hangs_up or self._retries.waiting:
+            return
+        while lane.unsent and self._has_room(window):
+            entry = lane.unsent.popleft()
+            entry.serial = next(self._serials)
+            self._send(entry, send)
 
     def _land(self, ticket: int) -> Entry | None:
         if entry := self.inflight.pop(ticket, None):

@@ -1,11 +1,13 @@
 """Output is stored as parcels: messages compressed together, so that a row costs little."""
 
-import zlib
 from collections.abc import Sequence
 from typing import Self
 
 import msgspec
 from msgspec import Struct, field
+
+from sensorgate.daemon.store.blobs import read_blob
+from sensorgate.history.packing import Damaged, squeeze
 
 # A destination's lanes. Order is kept within each.
 EVENTS = "events"
@@ -43,8 +45,7 @@ class Parcel(Struct, array_like=True, gc=False):
     def of(cls, destination: str, lane: str, letters: Sequence[Letter], kind: str = "") -> Self:
         messages = sum([letter.messages for letter in letters])
         estimates = sum([letter.estimated for letter in letters])
-        data = zlib.compress(msgspec.msgpack.encode(letters), 1)
-        return cls(destination, lane, messages, estimates, data, kind)
+        return cls(destination, lane, messages, estimates, squeeze(letters), kind)
 
 
 class Latest(Struct, array_like=True, gc=False):
@@ -65,12 +66,11 @@ class Share(Struct, array_like=True):
 
 
 decode_share = msgspec.msgpack.Decoder(Share).decode
-_decode_letters = msgspec.msgpack.Decoder(list[Letter]).decode
 
 
 def open_parcel(data: bytes) -> list[Letter]:
     """Raises ValueError if the bytes are damaged."""
     try:
-        return _decode_letters(zlib.decompress(data))
-    except (zlib.error, TypeError, msgspec.DecodeError) as error:
+        return read_blob(data, list[Letter])
+    except Damaged as error:
         raise ValueError(str(error)) from None

@@ -3,10 +3,10 @@
 import math
 import time
 from hashlib import blake2b
-from importlib.metadata import version
 
 import msgspec
 
+from sensorgate import __version__
 from sensorgate.config import Config
 from sensorgate.contracts.fleet import MOST_PROBLEMS, PROBLEM_LENGTH, SelfReport
 from sensorgate.contracts.units import encode_unit
@@ -23,7 +23,7 @@ class Reporter:
         assert config.upstream.report
         self._every = float(config.upstream.report)
         self._topic = f"{config.prefix}/report"
-        self._version = version("sensorgate")
+        self._version = __version__
         streams = msgspec.json.encode(config.streams, enc_hook=encode_unit)
         self._settings = blake2b(streams, digest_size=4).hexdigest()
         self._told_at = -math.inf

@@ -30,6 +30,10 @@ class Retries:
         self._wants_witness = False
         self._given_up: Counter[str] = Counter()
 
+    @property
+    def waiting(self) -> bool:
+        return bool(self._entries)
+
     def next(self) -> Entry | None:
         wanted = self._wants_witness
         self._wants_witness = False
@@ -45,7 +49,8 @@ class Retries:
 
     def accepted(self, entry: Entry) -> None:
         self._accepted += 1
-        self._given_up.pop(entry.topic, None)
+        if self._given_up:
+            self._given_up.pop(entry.topic, None)
 
     def is_barred(self, entry: Entry) -> bool:
         return self._given_up.get(entry.topic, 0) >= BARRED_AFTER

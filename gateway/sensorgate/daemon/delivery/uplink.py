@@ -18,8 +18,6 @@ from sensorgate.daemon.waiting import Timer
 from sensorgate.mqtt.connection import Connection, Login
 
 OFFLINE = b'{"state":"offline"}'
-_REST = 0.001  # seconds in which acknowledgements gather, while many are to come
-_MANY = 10
 _OVER_QUOTA = 0x97
 _HEADER = 10  # bytes of a packet besides its topic and payload
 
@@ -125,15 +123,14 @@ class Uplink(Link):
         # Refilling for each acknowledgement would make a system call for each message.
         if len(self.dispatch.inflight) <= self._window(connection) // 2:
             self._fill(connection)
-        if len(self.dispatch.inflight) >= _MANY:
-            self.rest(_REST)
 
     def _window(self, connection: Connection) -> int:
         return min(self._most_inflight, connection.terms.window)
 
     def _fill(self, connection: Connection) -> None:
+        largest = connection.terms.max_packet
+
         def send(letter: Letter, retain: bool) -> int:
-            largest = connection.terms.max_packet
             if len(letter.payload) + len(letter.topic.encode()) + _HEADER > largest:
                 raise ValueError(
                     f"the broker takes at most {largest} bytes; see upstream.max_packet"

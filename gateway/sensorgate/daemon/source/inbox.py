@@ -6,7 +6,6 @@ written to the store only if the worker does not get through it in time.
 """
 
 import time
-import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,8 +15,10 @@ import structlog
 
 from sensorgate.contracts.exchange import SourceState
 from sensorgate.daemon.store import inbox as table
+from sensorgate.daemon.store.blobs import read_blob
 from sensorgate.daemon.store.database import Store
 from sensorgate.daemon.worker.protocol import Batch, Incoming, Job
+from sensorgate.history.packing import Damaged, squeeze
 
 BATCH_MESSAGES = 1000
 BATCH_BYTES = 500_000
@@ -25,7 +26,6 @@ HELPING_MESSAGES = 2500  # a helping is what the worker gets at once, and so one
 HELPING_BYTES = 1_000_000
 CLOCK_STEP = 2.0  # seconds; a smaller change is followed as drift
 _HELD_UP = 0.1  # seconds between reading two clocks, past which they cannot be compared
-_decode = msgspec.msgpack.Decoder(Batch).decode
 log = structlog.get_logger()
 
 
@@ -215,10 +215,9 @@ class Inbox:
         yield self._unsaved[-1].batch
 
     def _read(self, row: table.Row) -> Batch:
-        """zlib's checksum guards the batch."""
         try:
-            return msgspec.structs.replace(_decode(zlib.decompress(row.batch)), id=row.id)
-        except (zlib.error, TypeError, msgspec.DecodeError):
+            return msgspec.structs.replace(read_blob(row.batch, Batch), id=row.id)
+        except Damaged:
             if row.id not in self._damaged:
                 self._damaged.add(row.id)
                 self._counters["damaged"] += 1
@@ -229,5 +228,4 @@ class Inbox:
 
 
 def _row(batch: Batch) -> table.Row:
-    data = zlib.compress(msgspec.msgpack.encode(batch), 1)
-    return table.Row(batch.id, batch.count, batch.job is not None, data)
+    return table.Row(batch.id, batch.count, batch.job is not None, squeeze(batch))

@@ -20,7 +20,10 @@ RENEW = "renew epochs"
 RESERVE = 16_000_000
 """With fewer bytes free the file stops growing, so that its log can still record deliveries."""
 PAGE = 1024  # bytes; a commit rewrites each page that it touches, and most hold little news
-_LOG_BYTES = 8_000_000  # a page is copied to the file once in this much, however often it changes
+# A page is copied from the log to the file once in this much, however often it changes. A longer
+# log saves little, since most of what is copied is new, and it writes in bursts.
+_LOG_BYTES = 600_000
+_KEPT_LOG_BYTES = 4_000_000  # writing over a file wears the disk less than growing it
 _MOST_PAGES = 2**31 - 1
 _SETTINGS = f"""
     PRAGMA page_size = {PAGE};
@@ -31,7 +34,7 @@ _SETTINGS = f"""
     PRAGMA cache_size = -1000;
     PRAGMA cell_size_check = ON;
     PRAGMA wal_autocheckpoint = {_LOG_BYTES // PAGE};
-    PRAGMA journal_size_limit = {_LOG_BYTES * 5 // 4};
+    PRAGMA journal_size_limit = {_KEPT_LOG_BYTES};
 """
 log = structlog.get_logger()
 

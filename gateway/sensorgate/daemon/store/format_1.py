@@ -2,12 +2,12 @@
 
 import sqlite3
 import time
-import zlib
 
 import msgspec
 
 from sensorgate.contracts.exchange import Outgoing
-from sensorgate.daemon.store import formats, notes, outbox, records
+from sensorgate.daemon.store import formats, inbox, notes, outbox, records
+from sensorgate.daemon.store.blobs import format_1_blob
 from sensorgate.daemon.store.database import RENEW
 
 _NEXT_LANE = 1 << 56  # the ids below are those of the upstream's main lane
@@ -27,7 +27,7 @@ def convert(db: sqlite3.Connection, last_output: list[Outgoing]) -> None:
 
     outbox.to_format_1(db)
     _queue(db, last_output)
-    db.execute("DELETE FROM inbox WHERE is_job")  # their settings are not the old version's
+    inbox.to_format_1(db)
     for name in formats.tables(db) - {"inbox", "outbox", "latest"}:
         db.execute(f"DROP TABLE {name}")
     for name in ("notes", "receipts", "records"):
@@ -49,6 +49,6 @@ def _queue(db: sqlite3.Connection, messages: list[Outgoing]) -> None:
     letters = [(each.topic, each.payload, each.estimated) for each in messages]
     (last,) = db.execute("SELECT max(id) FROM outbox WHERE id < ?", [_NEXT_LANE]).fetchone()
     estimates = sum(each.estimated for each in messages)
-    data = zlib.compress(msgspec.msgpack.encode(letters))
+    data = format_1_blob(letters)
     row = [(last or 0) + 1, time.time(), len(letters), estimates, data]
     db.execute("INSERT INTO outbox VALUES (?, ?, ?, ?, ?)", row)

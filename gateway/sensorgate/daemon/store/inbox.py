@@ -5,6 +5,9 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from sensorgate.daemon.store.blobs import format_1_blob, read_blob
+from sensorgate.history.packing import Damaged
+
 
 class Row(NamedTuple):
     id: int
@@ -44,3 +47,13 @@ def add(db: sqlite3.Connection, rows: Iterable[Row]) -> None:
 
 def remove(db: sqlite3.Connection, through: int) -> None:
     db.execute("DELETE FROM inbox WHERE id <= ?", [through])
+
+
+def to_format_1(db: sqlite3.Connection) -> None:
+    """For going back to the first release."""
+    db.execute("DELETE FROM inbox WHERE is_job")  # their settings are not the old version's
+    for (number,) in db.execute("SELECT id FROM inbox").fetchall():
+        (data,) = db.execute("SELECT batch FROM inbox WHERE id = ?", [number]).fetchone()
+        with contextlib.suppress(Damaged):  # left for the reader to count
+            data = format_1_blob(read_blob(data, list))
+            db.execute("UPDATE inbox SET batch = ? WHERE id = ?", [data, number])

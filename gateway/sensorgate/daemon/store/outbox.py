@@ -7,13 +7,11 @@ of each topic for which only the newest matters.
 
 import contextlib
 import sqlite3
-import zlib
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-import msgspec
-
 from sensorgate.daemon.delivery.parcels import open_parcel
+from sensorgate.daemon.store.blobs import format_1_blob
 from sensorgate.daemon.store.checksums import Damaged, seal, unseal
 
 LANE_IDS = 2**48
@@ -90,7 +88,7 @@ def _format_1_lane(destination: int, lane: int) -> int:
 def _insert_as_format_1(tables: "OutboxTables", stored: StoredParcel) -> None:
     with contextlib.suppress(ValueError):  # it is damaged
         letters = [(each.topic, each.payload, each.estimated) for each in open_parcel(stored.data)]
-        data = zlib.compress(msgspec.msgpack.encode(letters), 1)
+        data = format_1_blob(letters)
         estimates = sum(estimated for *_, estimated in letters)
         tables.insert(stored._replace(messages=len(letters), data=data), estimates)
 

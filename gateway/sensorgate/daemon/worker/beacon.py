@@ -41,8 +41,6 @@ class Scene(NamedTuple):
 class Beacon:
     """The worker's `exchange.Watch`."""
 
-    seconds = staticmethod(perf_counter)
-
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
         self._memory = mmap.mmap(descriptor, SIZE)
