@@ -33,6 +33,8 @@ FIELDS = {
 }
 LOSS = 0.05
 FULL_WINDOW = 1520  # slots
+DAY = 1440  # slots; the history does each kind of its work at least once in so many
+HASTE = 10  # how many times faster than life `wear` sends and commits
 REPLAY = {"topics": ["field/{node}"], "period": 60, "clock": "data"}
 BEGIN = 1_780_000_020
 
@@ -76,19 +78,19 @@ class Trial:
         self.broker = broker
         self.sensors = sensors
         self._session = session
-        self.processes = gateway.family()
         self.sent = 0
         self.peak = 0
 
     def cpu(self):
-        return sum(sum(process.cpu_times()[:2]) for process in self.processes)
+        """Of all its processes and threads, those that have ended too."""
+        return sum(sum(process.cpu_times()[:4]) for process in self.gateway.family())
 
     def written(self):
-        return sum(process.io_counters().write_bytes for process in self.processes)
+        return sum(process.io_counters().write_bytes for process in self.gateway.family())
 
     def memory(self):
         """Megabytes, with pages that are shared between processes counted in shares."""
-        now = sum(process.memory_full_info().pss for process in self.processes) / 1e6
+        now = sum(process.memory_full_info().pss for process in self.gateway.family()) / 1e6
         self.peak = max(self.peak, now)
         return now
 
@@ -109,14 +111,14 @@ class Trial:
         self._settle(behind=0)
         return self.sent - before
 
-    def trickle(self, seconds, timed):
-        """One slot's messages each second, evenly spread."""
+    def trickle(self, slots, timed, haste=1):
+        """One slot's messages each second, or `haste` times as often, evenly spread."""
         before = self.sent
         start = time.monotonic()
-        for second in range(seconds):
+        for slot in range(slots):
             for topic, payload in self.sensors.next(timed):
                 phase = int(topic.rpartition("-")[2]) / self.sensors.nodes
-                self._session.sleep(start + second + phase - time.monotonic())
+                self._session.sleep(start + (slot + phase) / haste - time.monotonic())
                 self._session.publish(topic, payload)
                 self.sent += 1
         return self.sent - before
@@ -177,11 +179,11 @@ def relay(parent):
             process.kill()
 
 
-def throughput(parent, nodes=250, **settings):
+def throughput(parent, nodes=250, slots=DAY, **settings):
     with trial(parent, nodes, **settings) as run:
         run.flood(FULL_WINDOW)
         before = run.cpu()
-        count = run.flood(75_000 // nodes)
+        count = run.flood(slots)
         cost = (run.cpu() - before) / count
         series = nodes * len(FIELDS)
         return f"{series} series: {cost * 1e6:.0f} µs a message, at most {run.peak:.0f} MB"
@@ -211,18 +213,21 @@ def live(parent, seconds=60):
     )
 
 
-def wear(parent, seconds=60):
+def wear(parent):
     figures = []
-    for commit in ("2s", "10s"):
-        with trial(parent, 20, storage={"commit": commit}) as run:
+    for commit in (2, 10):
+        with trial(parent, 20, storage={"commit": commit / HASTE}) as run:
             run.flood(FULL_WINDOW)
-            before = run.written()
-            count = run.trickle(seconds, timed=True)
+            minutes = []
+            for _ in range(DAY // 60):
+                before = run.written()
+                count = run.trickle(60, timed=True, haste=HASTE)
+                minutes.append((run.written() - before) / count)
             figures.append(
-                f"{(run.written() - before) / count:.0f} bytes a message "
-                f"with a commit every {commit}"
+                f"{statistics.mean(minutes):.0f} bytes a message with a commit every {commit}s, "
+                f"and {max(minutes):.0f} in the worst minute"
             )
-    return "; ".join(figures)
+    return "\n         ".join(figures)
 
 
 def idle(parent, seconds=30):
@@ -259,7 +264,7 @@ MEASUREMENTS = {
     "live": live,
     "idle": idle,
     "wear": wear,
-    "large": lambda parent: throughput(parent, 2500),
+    "large": lambda parent: throughput(parent, 2500, slots=DAY // 10),
     "soak": soak,
 }
 
