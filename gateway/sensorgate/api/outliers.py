@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import inf
 from typing import Any, NamedTuple
 
 from sensorgate.api.arrays import Floats
@@ -50,6 +51,17 @@ class Caution(Verdict):
     __slots__ = ()
 
 
+class Ordinary(NamedTuple):
+    """Readings that a detector need not see. Each limit is one number, or an array by column."""
+
+    until: float = inf
+    """The slot in which it must be called in any case."""
+    low: Floats | float = -inf
+    high: Floats | float = inf
+    step: Floats | float = inf
+    """The largest change from the series' reading before. With NaN, no reading is ordinary."""
+
+
 class Outlier(Plugin):
     """Judges readings. Detectors run in order, and each sees the verdicts of those before it."""
 
@@ -58,6 +70,14 @@ class Outlier(Plugin):
     def applies_to(self, columns: Columns) -> bool:
         """Asked after the first slot with new columns. False spares the calls until they change."""
         return True
+
+    def ordinary(self, window: Window, latest: Floats) -> Ordinary | None:
+        """Asked now and then in a small stream, after `detect`, with each series' latest reading.
+
+        Given an answer, the host may leave out calls of `detect` while all readings are ordinary.
+        Those readings are never `fresh`, so a detector that counts them reads the window.
+        """
+        return None
 
     @abstractmethod
     def detect(self, window: Window, fresh: Cells) -> Iterable[Verdict]:

@@ -5,6 +5,7 @@ the device, or the whole words of the field's name. A name is believed only if t
 it. In doubt there is no quantity, and so no limit.
 """
 
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
@@ -76,7 +77,10 @@ def decide(
 
 
 def _first(said: dict[str, Stated], key: str) -> str | None:
-    return next(filter(None, (getattr(source, key) for source in said.values())), None)
+    for source in said.values():
+        if found := getattr(source, key):
+            return str(found)
+    return None
 
 
 def _a(noun: str) -> str:
@@ -133,15 +137,18 @@ def _fits(quantity: Quantity, unit: str | None, seen: Evidence) -> bool:
 
 def _limits(quantity: Quantity, unit: str | None) -> tuple[float, float]:
     """What is possible in this unit. With no unit, what is possible in any of the quantity's."""
-    units = quantity.units.split()
+    return _converted(*quantity.possible, quantity.units, unit)
+
+
+@lru_cache(maxsize=256)
+def _converted(low: float, high: float, listed: str, unit: str | None) -> tuple[float, float]:
+    units = listed.split()
     if not units:
-        return quantity.possible
+        return low, high
     if not all(convertible(units[0], each) for each in ([unit] if unit else units)):
-        return (0.0 if quantity.possible[0] == 0 else ANY[0]), ANY[1]
+        return (0.0 if low == 0 else ANY[0]), ANY[1]
     ends = [
-        convert(end, units[0], each)
-        for each in ([unit] if unit else units)
-        for end in quantity.possible
+        convert(end, units[0], each) for each in ([unit] if unit else units) for end in (low, high)
     ]
     return min(ends), max(ends)
 

@@ -1,8 +1,9 @@
 """What a series' readings show, in the few figures that a name is checked against."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import compress, count, pairwise
 from math import isfinite, nan
+from operator import gt, lt
 from statistics import median_low
 from typing import Literal, NamedTuple, Self
 
@@ -69,43 +70,47 @@ class Evidence(NamedTuple):
     @classmethod
     def of(cls, values: Sequence[object], times: Sequence[float] | None = None) -> Self:
         """From a series' readings in order, with their times in seconds if known."""
-        kept = [at for at, value in enumerate(values) if _is_number(value)]
         if not values:
             return cls()
-        if not kept:  # one number makes it numeric: a thermometer may also say "error"
-            flags = sum(isinstance(value, bool) for value in values)
-            return cls("flag" if 2 * flags > len(values) else "text", len(values))
-        kept = [at for at in kept if values[at] not in _CODES]
-        if not kept:
-            return cls("number")
-        numbers: list[float] = [values[at] for at in kept]  # type: ignore[misc]
-        moments = [times[at] if times else 0.0 for at in kept]
+        numbers: list[float] = list(values)  # type: ignore[arg-type]
+        moments = times or [0.0] * len(values)
+        if not _are_plain(numbers):
+            kept = [at for at, value in enumerate(values) if _is_number(value)]
+            if not kept:  # one number makes it numeric: a thermometer may also say "error"
+                flags = sum(isinstance(value, bool) for value in values)
+                return cls("flag" if 2 * flags > len(values) else "text", len(values))
+            kept = [at for at in kept if values[at] not in _CODES]
+            if not kept:
+                return cls("number")
+            numbers = [numbers[at] for at in kept]
+            moments = [moments[at] for at in kept]
         places = _without_glitches(numbers)
-        ordered = sorted(numbers[at] for at in places)
+        levels = numbers if len(places) == len(numbers) else [numbers[at] for at in places]
+        ordered = sorted(levels)
         extreme = len(ordered) // 50
-        rises = 0
-        falls = 0
-        restarts = []
-        for earlier, later in pairwise(places):
-            if numbers[later] > numbers[earlier]:
-                rises += 1
-            elif 0 <= numbers[later] < _RESTART * numbers[earlier]:
-                restarts.append(moments[later])
-            elif numbers[later] < numbers[earlier]:
-                falls += 1
+        rises = sum(map(lt, levels, levels[1:]))
+        drops = list(compress(count(1), map(gt, levels, levels[1:])))
+        restarts = [
+            moments[places[at]] for at in drops if 0 <= levels[at] < _RESTART * levels[at - 1]
+        ]
         return cls(
             form="number",
             readings=len(numbers),
-            typical=median_low(ordered),
+            typical=ordered[(len(ordered) - 1) // 2],
             lowest=ordered[extreme],
             highest=ordered[-1 - extreme],
             rises=rises,
-            falls=falls,
+            falls=len(drops) - len(restarts),
             restarts=len(restarts),
             restarted_at=tuple(restarts[-_RESTARTS_KEPT:]),
             span=moments[-1] - moments[0],
             opening=median_low(numbers[:_OPENING]),
         )
+
+
+def _are_plain(values: list[float]) -> bool:
+    """Whether all are finite floats and none is a code, as is usual and quick to see."""
+    return set(map(type, values)) == {float} and isfinite(sum(values)) and _CODES.isdisjoint(values)
 
 
 def _is_number(value: object) -> bool:
@@ -114,8 +119,10 @@ def _is_number(value: object) -> bool:
     return type(value) is int and value.bit_length() <= 64
 
 
-def _without_glitches(numbers: list[float]) -> list[int]:
+def _without_glitches(numbers: list[float]) -> Sequence[int]:
     """The places of the readings, less a total's rare, short trips away from its level."""
+    if max(numbers) <= 1.1 * min(numbers):  # no room for a trip
+        return range(len(numbers))
     kept = [0]
     trips = 0
     at = 1
@@ -130,7 +137,7 @@ def _without_glitches(numbers: list[float]) -> list[int]:
         kept.append(at)
         at += 1
     # A series that makes such trips all the time is no total with glitches.
-    return kept if trips <= 1 + len(numbers) // 30 else list(range(len(numbers)))
+    return kept if trips <= 1 + len(numbers) // 30 else range(len(numbers))
 
 
 def _whole_days(seconds: float) -> bool:

@@ -18,7 +18,8 @@ from sensorgate.api import (
     Window,
 )
 from sensorgate.api.arrays import read_only
-from sensorgate.plugin_host.answers import aggregates_of, verdicts_of
+from sensorgate.plugin_host.answers import aggregates_of
+from sensorgate.plugin_host.verdicts import verdicts_of
 from sensorgate.testing.scenarios import Scenario
 
 FIRST_SLOT = 29_500_000

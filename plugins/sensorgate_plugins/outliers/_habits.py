@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sensorgate.api import Bools, Floats, Ints, Status, Window, per_series
 from sensorgate_plugins.outliers._memory import Lasting
 from sensorgate_plugins.outliers._peers import peers_in
-from sensorgate_plugins.outliers._readings import DAY, age, packed, pick, quantiles, some, turn
+from sensorgate_plugins.outliers._readings import DAY, Ordered, age, packed, pick, some, tally, turn
 
 HISTORY = 1500  # the most slots that any measure reads
 FEWEST_READINGS = 12
@@ -23,6 +23,7 @@ SETTLED = 200  # slots after which a few bad readings no longer sway a measure
 HALF_LIFE = 3 * DAY
 SHORTEST_PAUSE = 4  # slots between two studies of a series
 LONGEST_PAUSE = 600
+CHECK_EVERY = 64  # slots between two checks that no study is put off for too long
 BATCH = 24  # series with a full history that are measured at once; it bounds temporary arrays
 
 LARGE = 0.98  # the quantile that is a large step
@@ -90,21 +91,23 @@ class Habits(Lasting):
         """Study the series whose turn it is, and return them."""
         if window.slot % SHORTEST_PAUSE:
             return NOTHING
-        width = len(window.columns)
-        wait = self.study_after[:width] - window.slot
-        waiting = ((wait <= 0) | (wait > LONGEST_PAUSE)) & peers_in(window.columns).measures
-        if not some(waiting):
+        measures = peers_in(window.columns).measures
+        study_after = self.study_after[: len(measures)]
+        if window.slot % CHECK_EVERY == 0:  # memory may be from before the clock was set back
+            study_after[study_after > window.slot + LONGEST_PAUSE] = window.slot
+        columns = ((study_after <= window.slot) & measures).nonzero()[0]
+        if not len(columns):
             return NOTHING
-        columns = waiting.nonzero()[0]
-        most = max(BATCH, width // 50) * _shortness(window)
-        columns = columns[wait[columns].argsort(kind="stable")[:most]]
+        most = max(BATCH, len(measures) // 50) * _shortness(window)
+        columns = columns[study_after[columns].argsort(kind="stable")[:most]]
         self.study(window, columns)
         return columns
 
     def study(self, window: Window, columns: Ints) -> None:
         """Measure these series now. One with too few readings keeps what was known."""
         ages = np.abs(window.slot - window.columns.born[columns])
-        self.study_after[columns] = window.slot + np.clip(ages // 2, SHORTEST_PAUSE, LONGEST_PAUSE)
+        pause = np.minimum(np.maximum(ages // 2, SHORTEST_PAUSE), LONGEST_PAUSE)
+        self.study_after[columns] = window.slot + pause
         if len(window) < FEWEST_READINGS:
             return
         measured = _measured.setdefault(window, {})
@@ -113,11 +116,15 @@ class Habits(Lasting):
             batch = columns[first : first + size]
             if (key := batch.tobytes()) not in measured:
                 measured[key] = _measure(window, batch)
-            slots = ages[first : first + size].clip(max=min(len(window), HISTORY))
-            needed = np.where(np.isnan(self.spread[batch]), 0, FEWEST_SHARE * slots)
-            enough = measured[key].readings >= np.maximum(FEWEST_READINGS, needed)
-            now = Measures._make(figures[enough] for figures in measured[key])
-            self._remember(window, batch[enough], now)
+            now = measured[key]
+            slots = np.minimum(ages[first : first + size], min(len(window), HISTORY))
+            needed = FEWEST_SHARE * slots * ~np.isnan(self.spread[batch])
+            enough = now.readings >= np.maximum(FEWEST_READINGS, needed)
+            if some(enough) == len(batch):
+                self._remember(window, batch, now)
+            elif some(enough):
+                now = Measures._make(figures[enough] for figures in now)
+                self._remember(window, batch[enough], now)
 
     def _remember(self, window: Window, columns: Ints, now: Measures) -> None:
         kept = fading(window, self.studied_at[columns], columns)
@@ -141,6 +148,9 @@ class Habits(Lasting):
     def _are_unruly(self, window: Window, columns: Ints) -> Bools:
         """A lone series that can spike, or that nobody knows and behaves as power or wind does."""
         peers = peers_in(window.columns)
+        stranger = ~peers.smooth[columns] & (peers.company[columns] == 0)
+        if not some(stranger):
+            return peers.capricious[columns]
         spread = self.spread[columns]
         level = np.maximum(self.highest[columns], -self.lowest[columns])
         erratic = (self.large_step[columns] > ERRATIC * spread) & (spread > STEADY * level)
@@ -148,7 +158,6 @@ class Habits(Lasting):
         # What lies about zero on its first days may be sunlight that has yet to see the sun.
         young = age(window, columns) < UNTRIED
         erratic |= young & (self.lowest[columns] <= STEADY * self.highest[columns])
-        stranger = ~peers.smooth[columns] & (peers.company[columns] == 0)
         unruly: Bools = peers.capricious[columns] | (stranger & erratic)
         return unruly
 
@@ -166,18 +175,20 @@ def _shortness(window: Window) -> int:
 
 
 def _measure(window: Window, columns: Ints) -> Measures:
-    sound = window.status[-HISTORY:].take(columns, axis=1).T == Status.MEASURED
-    values = packed(window.values[-HISTORY:].take(columns, axis=1).T, sound)
-    readings = sound.sum(axis=1)
-    steps = np.diff(values, axis=1).astype(np.float32)
+    # Not with `take`, which would first copy the whole window.
+    sound = window.status[-HISTORY:, columns].T == Status.MEASURED
+    values = packed(window.values[-HISTORY:, columns].T, sound)
+    readings = tally(sound)
+    steps = (values[:, 1:] - values[:, :-1]).astype(np.float32)
     angles = peers_in(window.columns).angle[columns]
     if some(angles):
         steps[angles] = turn(steps[angles])
-    rises = (steps > 0).sum(axis=1)
-    falls = (steps < 0).sum(axis=1)
+    rises = tally(steps > 0)
+    falls = tally(steps < 0)
     moves = rises + falls
     count = np.maximum(readings - 1, 1)
-    sizes = np.sort(np.abs(steps), axis=1)  # the zeros, then the moves, then NaN
+    sizes = np.abs(steps)
+    sizes.sort()  # the zeros, then the moves, then NaN
 
     smallest = pick(sizes, np.minimum(count - moves + moves // 20, count - 1))
     grain = np.maximum(np.where(moves >= 3, smallest, 0), window.resolution[columns])
@@ -188,7 +199,7 @@ def _measure(window: Window, columns: Ints) -> Measures:
     large = _without_glitches(steps, large, median_move)
     mean = np.fmax(np.minimum(sizes, large[:, None].astype(np.float32)), 0).sum(axis=1) / count
 
-    lowest, low, third, high, highest = quantiles(values, 0, 0.16, 0.33, 0.84, 0.995)
+    lowest, low, third, high, highest = Ordered(values).quantiles(0, 0.16, 0.33, 0.84, 0.995)
     # An inverter or a pyranometer rests a little below zero.
     near_zero = np.maximum(-lowest, third) <= NEAR_ZERO * highest
     flat_floor = np.minimum(low, third - lowest) <= FLAT * highest
@@ -212,6 +223,8 @@ def _without_glitches(steps: NDArray[np.float32], large: Floats, median_move: Fl
     """Cap the large step where such steps come straight back, or a loose wire would be a habit."""
     cap = GLITCH * median_move
     wild = (large > cap).nonzero()[0]
+    if not len(wild):
+        return large
     up = steps[wild] > cap[wild, None]
     down = steps[wild] < -cap[wild, None]
     returns = (up[:, :-1] & down[:, 1:]) | (down[:, :-1] & up[:, 1:])

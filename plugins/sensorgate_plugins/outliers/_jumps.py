@@ -1,11 +1,14 @@
 """Weighs one jump: whether it is odd enough to doubt, and whether it is surely wrong."""
 
+from functools import reduce
+from itertools import pairwise
+
 import numpy as np
 
 from sensorgate.api import Bools, Floats, Ints, Status, Verdict, Window, per_series
 from sensorgate_plugins.outliers._habits import FINE, HISTORY, SETTLED, Habits
 from sensorgate_plugins.outliers._peers import livelier, peers_in
-from sensorgate_plugins.outliers._readings import DAY, Series, age, median, quantile, some, turn
+from sensorgate_plugins.outliers._readings import DAY, Series, age, some, turn
 
 # A jump is at least all of these...
 LARGE_STEPS = 1.3
@@ -53,7 +56,7 @@ class Jumps(Habits):
             MEAN_STEPS * self.mean_step[columns],
             GRAINS * self.grain[columns],
         ]
-        self.limit[columns] = np.max(floors, axis=0)
+        self.limit[columns] = reduce(np.maximum, floors)
 
 
 class Jump:
@@ -67,8 +70,8 @@ class Jump:
         self._memory = memory
         self._peers = peers_in(window.columns)
         self._column = series.column
-        self._size = float(series.values[at] - series.values[before])
-        self._gap = int(series.rows[at] - series.rows[before])
+        self._size: float = series.values.item(at) - series.values.item(before)
+        self._gap: int = series.rows.item(at) - series.rows.item(before)
 
     def settle(self, after: int) -> Verdict:
         """The last word on it, now that the reading after it is known."""
@@ -166,11 +169,14 @@ class Jump:
     def _moves(self, columns: Ints) -> Floats:
         """How far these moved meanwhile; from the slot before, if they missed the start."""
         values = self._window.values
-        since = self.series.rows[self.before]
+        since = self.series.rows.item(self.before)
         start = values[since][columns]
         if since:
-            start = np.where(np.isnan(start), values[since - 1][columns], start)
-        return change(self._window, columns, values[self.series.rows[self.at]][columns] - start)
+            np.copyto(start, values[since - 1][columns], where=np.isnan(start))
+        moves: Floats = values[self.series.rows.item(self.at)][columns] - start
+        if not self._peers.any_angle:
+            return moves
+        return np.where(self._peers.angle[columns], turn(moves), moves)
 
 
 def unwrapped(window: Window, series: Series) -> Series:
@@ -179,20 +185,15 @@ def unwrapped(window: Window, series: Series) -> Series:
     return series._replace(values=np.unwrap(series.values, period=360)) if is_angle else series
 
 
-def change(window: Window, columns: Ints, difference: Floats) -> Floats:
-    """These differences, the short way round where they are angles."""
-    peers = peers_in(window.columns)
-    if not peers.any_angle:
-        return difference
-    return np.where(peers.angle[columns], turn(difference), difference)
-
-
 def liveliness(series: Series, at: int) -> float:
     """The jump that would stand out from the steps up to this reading."""
-    values = series.values[max(0, at - RECENT) : at + 1]
-    steps = np.abs(values[1:] - values[:-1])
+    values = series.values[max(0, at - RECENT) : at + 1].tolist()
+    steps: list[float] = sorted([abs(after - before) for before, after in pairwise(values)])
+    if not steps:
+        return np.nan
+    last = len(steps) - 1
     # Two spikes in a dozen readings make a third of the steps large, but leave the median small.
-    return STANDS_OUT * min(quantile(steps, 0.7), 5 * median(steps))
+    return STANDS_OUT * min(steps[round(0.7 * last)], 5 * steps[round(last / 2)])
 
 
 def _has_precedent(values: Floats, jump: float) -> bool:

@@ -1,6 +1,5 @@
 """Which series each test suits, and which are worth comparing, without looking at every pair."""
 
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -17,16 +16,15 @@ class Peers:
     """A stream's series by sort, and its gauges and angles lined up by field and then by place."""
 
     def __init__(self, columns: Columns) -> None:
-        identities = columns.identity
         gauge = columns.kind == Kind.GAUGE
         self.angle: Bools = columns.kind == Kind.ANGLE
         self.any_angle = bool(self.angle.any())
         self.measures: Bools = gauge | self.angle
-        self.smooth = np.array([each.motion == "smooth" for each in identities], bool)
+        self.smooth: Bools = columns.by_identity(lambda each: each.motion == "smooth")
         self.load: Bools = columns.bursting | columns.amount
-        self.local: Bools = columns.can_spike | np.array([each.local for each in identities], bool)
+        self.local: Bools = columns.can_spike | columns.by_identity(lambda each: each.local)
         # A battery or a radio link may sit still, jitter or fade, and the sensor be sound.
-        diagnostic = np.array([each.diagnostic for each in identities], bool)
+        diagnostic = columns.by_identity(lambda each: each.diagnostic)
         self.periodic: Bools = self.measures & ~columns.on_change & ~diagnostic
         self.periodic_gauge: Bools = self.periodic & ~self.angle
 
@@ -44,7 +42,6 @@ class Peers:
         """It may do almost anything, and no other node can say otherwise."""
         self.testable: Bools = self.periodic_gauge & ~self.capricious
         """Noise or an offset would show in it."""
-        self.any_testable = bool(self.testable.any())
 
         gauges = self.periodic_gauge.nonzero()[0]
         self._by_node = gauges[columns.node_id[gauges].argsort(kind="stable")]
@@ -54,9 +51,9 @@ class Peers:
 
     def of(self, column: int) -> Ints:
         """The same field on the nearest other nodes."""
-        end = self._end[column]
-        centred = min(self._rank[column] - MOST_PEERS // 2, end - MOST_PEERS - 1)
-        return _without(self._order[max(self._first[column], centred) : end], column)
+        end = self._end.item(column)
+        centred = min(self._rank.item(column) - MOST_PEERS // 2, end - MOST_PEERS - 1)
+        return _without(self._order[max(self._first.item(column), centred) : end], column)
 
     def siblings(self, column: int) -> Ints:
         """The node's other gauges."""
@@ -75,15 +72,14 @@ class Peers:
         return groups
 
 
-@lru_cache(maxsize=16)
 def peers_in(columns: Columns) -> Peers:
-    return Peers(columns)
+    return columns.derived(Peers)
 
 
 def livelier(figures: Floats) -> float:
     """What one peer in six reaches, and two of five, so that one faulty peer is no witness."""
-    ordered = np.sort(known(figures))
-    return float(ordered[-1 - (len(ordered) + 3) // 8]) if len(ordered) else 0.0
+    ordered: list[float] = sorted(known(figures).tolist())
+    return ordered[-1 - (len(ordered) + 3) // 8] if ordered else 0.0
 
 
 def allowance(window: Window) -> int:
@@ -93,12 +89,13 @@ def allowance(window: Window) -> int:
 
 def next_in_turn(window: Window, examined_at: Ints, waiting: Ints, pause: int) -> list[int]:
     """The series to examine now: those that have waited longest, and at least `pause` slots."""
-    if not len(waiting):
-        return []
-    waiting = waiting[np.abs(window.slot - examined_at[waiting]) >= pause]
-    chosen = waiting[examined_at[waiting].argsort(kind="stable")[: allowance(window)]]
-    examined_at[chosen] = window.slot
-    return list(dict.fromkeys(chosen.tolist()))
+    due = [each for each in waiting.tolist() if abs(window.slot - examined_at.item(each)) >= pause]
+    if not due:
+        return due
+    chosen = sorted(due, key=examined_at.item)[: allowance(window)]
+    for column in chosen:
+        examined_at[column] = window.slot
+    return list(dict.fromkeys(chosen))
 
 
 def _without(columns: Ints, column: int) -> Ints:

@@ -1,11 +1,12 @@
 """Ways to read a window that skip what is no reading: gaps, held cells and replaced ones."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sensorgate.api import Bools, Caution, Cells, Floats, Ints, Status, Verdict, Window
+from sensorgate.api import Bools, Caution, Cells, Floats, Fresh, Ints, Status, Verdict, Window
 
 DAY = 86400
 HOUR = 3600
@@ -16,6 +17,11 @@ LONGEST_REVISION = 300
 
 some = np.count_nonzero
 """How many entries of a mask are set. For small arrays it costs a third of `.any()`."""
+
+_CODES = np.arange(len(Status.NAMES))
+_IS_READING = np.isin(_CODES, (Status.MEASURED, Status.SUSPECT))
+_CAME = _IS_READING | (_CODES == Status.REPLACED)
+_SHORT_GAP = 8  # slots that are searched one by one
 
 
 class Series(NamedTuple):
@@ -31,66 +37,74 @@ class Series(NamedTuple):
         cls, window: Window, column: int, slots: int, end: int | None = None, raw: bool = False
     ) -> Self:
         """From the `slots` rows before `end`; with replaced readings as they came, if `raw`."""
-        end = len(window) if end is None else end
+        end = len(window.values) if end is None else end
         first = max(0, end - slots)
         status = window.status[first:end, column]
-        wanted = is_reading(status)
-        if raw:
-            wanted |= status == Status.REPLACED
-        rows = wanted.nonzero()[0] + first
-        values = window.raw(in_column(rows, column)) if raw else window.values[rows, column]
+        places = (_CAME if raw else _IS_READING).take(status).nonzero()[0]
+        rows = places + first
+        status = status[places]
+        values = window.values[first:end, column][places]
+        if raw and Status.REPLACED in status.tobytes():
+            values = window.raw(in_column(rows, column))
+        if values.dot(values) < HUGE * HUGE:  # none is text or huge, as usual
+            return cls(column, rows, values, status)
         numeric = ~np.isnan(values)
-        values = values[numeric].clip(-HUGE, HUGE)
-        return cls(column, rows[numeric], values, status[wanted][numeric])
+        return cls(column, rows[numeric], bounded(values[numeric]), status[numeric])
 
     def verdict(self, which: Any, status: int, reason: str = "") -> Verdict:
         """On the readings that an index, a slice or a mask picks."""
-        return Verdict(in_column(np.atleast_1d(self.rows[which]), self.column), status, reason)
+        return Verdict(self._cells(which), status, reason)
 
     def caution(self, which: Any, status: int, reason: str) -> Verdict:
         """The same, where the readings are no evidence against the sensor."""
-        return Caution(*self.verdict(which, status, reason))
+        return Caution(self._cells(which), status, reason)
 
     def clear(self, which: Any) -> Verdict:
         """Withdraw this detector's flags."""
         return self.verdict(which, Status.MEASURED)
 
+    def _cells(self, which: Any) -> Cells:
+        return in_column(np.array(self.rows[which], ndmin=1), self.column)
+
 
 def is_reading(status: NDArray[np.uint8]) -> Bools:
     """Measured or suspect."""
-    found: Bools = (status == Status.MEASURED) | (status == Status.SUSPECT)
-    return found
+    return _IS_READING.take(status)
 
 
-def among(cells: Cells, wanted: Bools) -> Cells:
+def among(cells: Fresh, wanted: Bools) -> Fresh:
     """The cells in the wanted columns."""
-    keep = wanted[cells.columns]
-    return cells if some(keep) == len(keep) else Cells(cells.rows[keep], cells.columns[keep])
+    kept = wanted[cells.columns].nonzero()[0]
+    return cells if len(kept) == len(cells.columns) else cells[kept]
+
+
+def suspected(cells: Cells, sure: Bools, reason: str) -> Iterator[Verdict]:
+    """Flags for these cells, which blame the sensor only where that is `sure`."""
+    blamed = some(sure)
+    if blamed:
+        yield Verdict(cells if blamed == len(sure) else cells[sure], Status.SUSPECT, reason)
+    if blamed < len(sure):
+        yield Caution(cells[~sure] if blamed else cells, Status.SUSPECT, reason)
 
 
 def in_column(rows: Ints, column: int) -> Cells:
-    return Cells(rows, np.full(len(rows), column))
+    columns = np.empty(len(rows), np.int64)
+    columns.fill(column)
+    return Cells(rows, columns)
 
 
 def one(row: int, column: int) -> Cells:
     return Cells(np.array([row]), np.array([column]))
 
 
-def earlier(window: Window, cells: Cells) -> Ints:
-    """The row of the reading before each cell; -1 if the window has none."""
-    found = cells.rows - 1
-    seeking = (~is_reading(window.status[found, cells.columns]) & (found >= 0)).nonzero()[0]
-    found[seeking] = -1
-    near = 2
-    while len(seeking) and near < len(window):  # most gaps are short, so the search widens in steps
-        far = min(near * 8, near + 256)
-        rows = np.maximum(cells.rows[seeking, None] - np.arange(near, far), 0)
-        heard = is_reading(window.status[rows, cells.columns[seeking, None]])
-        hit = heard.any(axis=1)
-        found[seeking[hit]] = pick(rows, heard.argmax(axis=1))[hit]
-        seeking = seeking[~hit & (rows[:, -1] > 0)]
-        near = far
-    return found
+def earlier(window: Window, row: int, column: int) -> int:
+    """The row of the reading before this cell; -1 if the window has none."""
+    near = max(row - _SHORT_GAP, 0)
+    for before in range(row - 1, near - 1, -1):
+        if Status.MEASURED <= window.status.item(before, column) <= Status.SUSPECT:
+            return before
+    status = window.status[:near, column].tobytes()
+    return max(status.rfind(Status.MEASURED), status.rfind(Status.SUSPECT))
 
 
 def each(cells: Cells, *more: Ints) -> list[tuple[int, ...]]:
@@ -104,9 +118,23 @@ def age(window: Window, columns: Ints | int) -> Any:
     return (window.slot - window.columns.born[columns]) * window.period
 
 
+def bounded(values: Floats) -> Floats:
+    """Clipped to `HUGE`."""
+    return np.minimum(np.maximum(values, -HUGE), HUGE)
+
+
+def steps_of(values: Floats) -> Floats:
+    """From each entry, or row, to the next. It costs a quarter of `np.diff`."""
+    return values[1:] - values[:-1]
+
+
 def quantile(values: NDArray[Any], share: float) -> float:
-    """The nearest order statistic, at a twentieth of the cost of `np.quantile`. NaN if empty."""
-    return float(np.sort(values)[round(share * (len(values) - 1))]) if len(values) else np.nan
+    """The nearest order statistic, at a fortieth of the cost of `np.quantile`. NaN if empty."""
+    if not len(values):
+        return np.nan
+    ordered = values.copy()
+    ordered.sort()
+    return float(ordered.item(round(share * (len(values) - 1))))
 
 
 def median(values: NDArray[Any]) -> float:
@@ -125,31 +153,49 @@ def pick(table: NDArray[Any], places: Ints) -> NDArray[Any]:
 
 def packed(table: Floats, wanted: Bools) -> Floats:
     """Each row's wanted entries, moved to the front and followed by NaN, in two columns or more."""
-    count = wanted.sum(axis=1)
+    count = tally(wanted)
     result = np.full((len(count), count.max(initial=2)), np.nan)
-    result[np.arange(result.shape[1]) < count[:, None]] = table[wanted]
-    return result.clip(-HUGE, HUGE, out=result)
+    result[np.arange(result.shape[1]) < count[:, None]] = bounded(table[wanted])
+    return result
+
+
+def tally(table: Bools) -> Ints:
+    """How many entries of each row are set. A product is quicker than a sum of short rows."""
+    found: Ints = table.dot(np.ones(table.shape[-1], np.float32)).astype(np.int64)
+    return found
 
 
 def counts(table: NDArray[Any]) -> Ints:
     """How many entries of each row are not NaN."""
-    found: Ints = table.shape[-1] - np.isnan(table).sum(axis=-1)
+    found: Ints = table.shape[-1] - tally(np.isnan(table))
     return found
 
 
-def quantiles(table: NDArray[Any], *shares: float) -> list[NDArray[Any]]:
-    """For each share, that quantile of every row, leaving out NaN."""
-    ordered = np.sort(table, axis=1)
-    last = np.maximum(counts(ordered) - 1, 0)
-    return [pick(ordered, (share * last + 0.5).astype(np.int64)) for share in shares]
+class Ordered:
+    """A table with each row in order, which puts NaN at its end."""
+
+    def __init__(self, table: NDArray[Any]) -> None:
+        self._table = table.copy()
+        self._table.sort()
+        self.last: Ints = np.isnan(self._table).argmax(axis=1) - 1
+        """The place of each row's last number; its last place if it has none."""
+        self.last[self.last < 0] = table.shape[1] - 1
+
+    def quantiles(self, *shares: float) -> NDArray[Any]:
+        """For each share, that quantile of every row."""
+        return pick(self._table, (np.multiply.outer(shares, self.last) + 0.5).astype(np.int64))
+
+    def medians(self) -> NDArray[Any]:
+        rows = np.arange(len(self.last))
+        lower = self.last >> 1
+        found: NDArray[Any] = self._table[rows, lower] / 2
+        found += self._table[rows, self.last - lower] / 2
+        return found
 
 
 def medians(table: NDArray[Any]) -> NDArray[Any]:
     """The median of every row, leaving out NaN."""
-    ordered = np.sort(table, axis=1)
-    count = counts(ordered)
-    middle: NDArray[Any] = pick(ordered, (count - 1) // 2) / 2 + pick(ordered, count // 2) / 2
-    return middle
+    return Ordered(table).medians()
 
 
 def turn(change: Any) -> Any:

@@ -1,7 +1,6 @@
 """Probes that are out of the water or the soil, or in ice."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from sensorgate.api import (
     Cells,
     Columns,
     Floats,
+    Fresh,
     Ints,
     Outlier,
     Status,
@@ -50,20 +50,16 @@ class Probes:
     """Those that show when they are dry, and those that hang in the same water and do not."""
 
     def __init__(self, columns: Columns) -> None:
-        quantities = [each.quantity for each in columns.identity]
-        self.telling = np.array([each.immersed for each in columns.identity], bool)
-        self.exist = bool(self.telling.any())
-        self.in_water = self.telling & np.array([each != "moisture" for each in quantities], bool)
-        self.silent = np.array([each in SAME_SONDE for each in quantities], bool)
+        having = columns.by_identity
+        self.telling: Bools = having(lambda each: each.immersed)
+        self.in_water: Bools = having(lambda each: each.immersed and each.quantity != "moisture")
+        self.silent: Bools = having(lambda each: each.quantity in SAME_SONDE)
         # On a node with a probe in the water, a thermometer is taken to be in it too.
         afloat = np.isin(columns.node_id, columns.node_id[self.in_water])
-        self.levels = afloat & np.array([each == "water_level" for each in quantities], bool)
+        self.levels: Bools = afloat & having(lambda each: each.quantity == "water_level")
         gauged = np.isin(columns.node_id, columns.node_id[self.levels])
-        celsius = [(each.quantity, each.unit) == ("temperature", "°C") for each in columns.identity]
-        self.thermometers: Ints = (gauged & np.array(celsius, bool)).nonzero()[0]
-
-
-_probes = lru_cache(maxsize=16)(Probes)
+        celsius = having(lambda each: (each.quantity, each.unit) == ("temperature", "°C"))
+        self.thermometers: Ints = (gauged & celsius).nonzero()[0]
 
 
 class Dry(Outlier):
@@ -78,10 +74,12 @@ class Dry(Outlier):
     def start(self) -> None:
         self.memory = Wetness()
 
+    def applies_to(self, columns: Columns) -> bool:
+        return bool(columns.derived(Probes).telling.any())
+
     def detect(self, window: Window, fresh: Cells) -> Iterator[Verdict]:
-        probes = _probes(window.columns)
-        if not probes.exist:
-            return
+        probes = window.columns.derived(Probes)
+        fresh = Fresh.of(window, fresh)
         cells = among(fresh, probes.telling)
         dry = self._are_dry(window, cells, probes)
         if some(dry):
@@ -91,10 +89,10 @@ class Dry(Outlier):
         if len(probes.thermometers):
             yield from _iced(window, among(fresh, probes.levels), probes.thermometers)
 
-    def _are_dry(self, window: Window, cells: Cells, probes: Probes) -> Bools:
+    def _are_dry(self, window: Window, cells: Fresh, probes: Probes) -> Bools:
         memory = self.memory
         columns = cells.columns
-        values = window.values[cells.rows, columns]
+        values = cells.values
         level = memory.level[columns]
         readings = memory.readings[columns]
         wet = values > WET * level

@@ -6,13 +6,16 @@ spell is reviewed every few slots, until it calms down or proves to be real move
 """
 
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 
 from sensorgate.api import (
-    Caution,
+    Bools,
     Cells,
+    Columns,
     Floats,
+    Fresh,
     Ints,
     Outlier,
     Status,
@@ -26,13 +29,14 @@ from sensorgate_plugins.outliers._readings import (
     DAY,
     LONGEST_REVISION,
     Series,
-    among,
     counts,
     median,
     medians,
     packed,
     quantile,
     some,
+    steps_of,
+    suspected,
 )
 
 RECENT = 20  # readings
@@ -72,7 +76,8 @@ class Spells(Habits):
             self.bursts[columns] * large,  # bursts are rough
         ]
         unwatched = self.sparse[columns] | self.unruly[columns]
-        self.limit[columns] = np.where(unwatched, np.nan, np.max(floors, axis=0))
+        unwatched |= ~peers_in(window.columns).testable[columns]
+        self.limit[columns] = np.where(unwatched, np.nan, reduce(np.maximum, floors))
 
 
 class Noise(Outlier):
@@ -87,47 +92,58 @@ class Noise(Outlier):
     def start(self) -> None:
         self.memory = Spells()
 
+    def applies_to(self, columns: Columns) -> bool:
+        return bool(peers_in(columns).testable.any())
+
     def detect(self, window: Window, fresh: Cells) -> Iterator[Verdict]:
         memory = self.memory
         peers = peers_in(window.columns)
-        if not peers.any_testable:
-            return
-        cells = among(fresh, peers.testable)
-        columns = cells.columns
-        values = window.values[cells.rows, columns]
-        limit = memory.limit[columns]
-        step = np.minimum(np.abs(values - memory.last[columns]), CAP * limit)
-        roughness = memory.roughness[columns]
-        roughness += (np.fmax(step, 0) - roughness) / PAUSE
-        memory.last[columns] = values
-        memory.roughness[columns] = roughness
-        rough = roughness > limit
+        cells = Fresh.of(window, fresh)
+        rough = self._are_rough(cells)
         if some(memory.noise):
-            noisy = memory.noise[columns] > 0
-            begun = cells.rows + window.first_slot >= memory.since[columns]
-            yield from self._flag(window, cells[noisy & begun])
+            noisy = memory.noise[cells.columns] > 0
+            yield from self._flag(window, cells[noisy & peers.testable[cells.columns]])
             rough |= noisy
-        for column in next_in_turn(window, memory.examined_at, columns[rough], PAUSE):
-            series = Series.of(window, column, LOOK_BACK)
-            examine = self._review if memory.noise[column] else self._examine
-            yield from examine(window, series, np.diff(series.values))
+        if len(columns := cells.columns[rough]):
+            columns = columns[peers.testable[columns]]
+            for column in next_in_turn(window, memory.examined_at, columns, PAUSE):
+                series = Series.of(window, column, LOOK_BACK)
+                examine = self._review if memory.noise[column] else self._examine
+                yield from examine(window, series, steps_of(series.values))
         memory.study_due(window)
 
-    def _flag(self, window: Window, cells: Cells) -> Iterator[Verdict]:
+    def _are_rough(self, cells: Fresh) -> Bools:
+        """Bring the running means up to date, and say which have passed their limit."""
+        memory = self.memory
+        columns = cells.columns
+        limit = memory.limit[columns]
+        step = np.minimum(np.abs(cells.values - memory.last[columns]), CAP * limit)
+        roughness = memory.roughness[columns]
+        roughness += (np.fmax(step, 0.0) - roughness) / PAUSE
+        memory.last[columns] = cells.values
+        memory.roughness[columns] = roughness
+        return roughness > limit
+
+    def _flag(self, window: Window, cells: Fresh) -> Iterator[Verdict]:
         """With no peer to say that all is calm, a rough day may be the weather's doing."""
-        lasted = window.slot - self.memory.since[cells.columns]
+        since = self.memory.since
+        if cells.late:
+            cells = cells[cells.rows + window.first_slot >= since[cells.columns]]
         sure = peers_in(window.columns).company[cells.columns] > 0
-        sure |= lasted >= min(DAY / window.period, self.stream.window / 2)
-        yield Verdict(cells[sure], Status.SUSPECT, "noise")
-        yield Caution(cells[~sure], Status.SUSPECT, "noise")
+        if some(sure) < len(sure):
+            lasted = window.slot - since[cells.columns]
+            sure |= lasted >= min(DAY / window.period, self.stream.window / 2)
+        return suspected(cells, sure, "noise")
 
     def _examine(self, window: Window, series: Series, steps: Floats) -> Iterator[Verdict]:
         """Open a spell if the last readings are noise, from where it began."""
         if len(steps) < RECENT:
             return
         size = median(np.abs(steps[-RECENT:]))
-        recent = steps[-RECENT:].clip(-ROUGHER * size, ROUGHER * size)
-        zigzags = recent[1:] @ recent[:-1] < -ZIGZAG * (recent @ recent)
+        if not size > self.memory.limit[series.column]:
+            return
+        recent = np.minimum(np.maximum(steps[-RECENT:], -ROUGHER * size), ROUGHER * size)
+        zigzags = recent[1:].dot(recent[:-1]) < -ZIGZAG * recent.dot(recent)
         if zigzags and self._is_rough(window, series, size):
             column = series.column
             first = len(steps) - int(self._evidence(column, steps, size).argmax())
@@ -162,7 +178,7 @@ class Noise(Outlier):
 
     def _evidence(self, column: int, steps: Floats, size: float) -> Floats:
         """For the last step, the last two and so on: the log odds that they are such noise."""
-        calm = np.clip(1.5 * self.memory.mean_step[column], size / 10, size / 2)
+        calm = min(max(1.5 * self.memory.mean_step[column], size / 10), size / 2)
         odds = np.abs(steps[::-1]) * (1 / calm - 1 / size) - np.log(size / calm)
         total: Floats = np.minimum(odds, SUREST_STEP).cumsum()
         return total
@@ -193,6 +209,6 @@ def _wanders(values: Floats, slight: bool) -> bool:
     """Whether the readings go somewhere, as in gusty weather, and do not scatter about a level."""
     if len(values) < 2 * RECENT:
         return False
-    in_one = np.abs(np.diff(values)).mean()
+    in_one = np.abs(steps_of(values)).mean()
     in_four = np.abs(values[4:] - values[:-4]).mean()
     return bool(in_four > (WANDERS_IF_SLIGHT if slight else WANDERS) * in_one)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
@@ -14,6 +13,7 @@ from sensorgate.api import (
     Cells,
     Columns,
     Floats,
+    Fresh,
     Ints,
     Kind,
     Outlier,
@@ -30,6 +30,7 @@ from sensorgate_plugins.outliers._readings import (
     known,
     one,
     some,
+    steps_of,
 )
 
 POWER_ON = 85.0  # what a DS18B20 thermometer holds before its first conversion
@@ -39,16 +40,23 @@ BETWEEN = (WELL_KNOWN[1:] + WELL_KNOWN[:-1]) / 2
 BARE_NAME = re.compile(r"(^|[._])(t|probe|value)\d*$", re.IGNORECASE)
 
 NEAR = 0.1  # of the code's own size
+SINGLE_PRECISION = 1e-7  # the share by which a code may have changed on its way
 RECENT = 30  # readings
 APPROACH = 3  # steps that show how a series came to a code
-# For each code, where the values that are near it begin and end. After an odd number of these
-# edges, a value is near some code.
-_EDGES = np.column_stack(
-    [
-        np.maximum(WELL_KNOWN - NEAR * np.abs(WELL_KNOWN), np.append(-np.inf, BETWEEN)),
-        np.minimum(WELL_KNOWN + NEAR * np.abs(WELL_KNOWN), np.append(BETWEEN, np.inf)),
-    ]
-).ravel()
+RESTORING = 4 * RECENT  # slots within which the next reading may give a code back
+
+
+def _edges(share: float) -> Floats:
+    """For each code, where the values within this share of it begin and end, in order."""
+    reach = share * np.abs(WELL_KNOWN)
+    begin = np.maximum(WELL_KNOWN - reach, np.append(-np.inf, BETWEEN))
+    end = np.minimum(WELL_KNOWN + reach, np.append(BETWEEN, np.inf))
+    return np.column_stack([begin, end]).ravel()
+
+
+# After an odd number of these edges, a value is near some code, or all but equal to it.
+_NEAR_EDGES = _edges(NEAR)
+_CLOSE_EDGES = _edges(2 * SINGLE_PRECISION)
 
 
 class Sentinel(Outlier):
@@ -66,23 +74,42 @@ class Sentinel(Outlier):
 
     options: Options
 
+    def start(self) -> None:
+        self._replaced_at: int | None = None
+        """The last slot in which a well-known code may have been replaced."""
+
     def detect(self, window: Window, fresh: Cells) -> Iterator[Verdict]:
-        values = window.values[fresh.rows, fresh.columns]
-        configured = _configured(window.columns)
+        fresh = Fresh.of(window, fresh)
+        configured = window.columns.derived(_configured)
         if configured.size:
-            wrong = (values[:, None] == configured[fresh.columns]).any(axis=1)
+            wrong = (fresh.values[:, None] == configured[fresh.columns]).any(axis=1)
             if some(wrong):
                 yield Verdict(fresh[wrong], Status.REPLACED, "sentinel")
                 fresh = fresh[~wrong]
-                values = values[~wrong]
-        near = _EDGES.searchsorted(values) & 1
-        if self.options.well_known and some(near):
-            measured = window.columns.kind[fresh.columns] < Kind.STATE
-            near = (near == 1) & measured
-            yield from _judge_well_known(window, fresh[near], values[near])
+        if not self.options.well_known:
+            return
+        if self._replaced_at is None:
+            self._replaced_at = window.slot
+        # A reading that is only near a code matters just while there is one to give back.
+        edges = _NEAR_EDGES if window.slot - self._replaced_at <= RESTORING else _CLOSE_EDGES
+        near = (edges.searchsorted(fresh.values) & 1).nonzero()[0]
+        if len(near):
+            near = near[window.columns.kind[fresh.columns[near]] < Kind.STATE]
+            yield from self._judge_well_known(window, fresh[near])
+
+    def _judge_well_known(self, window: Window, cells: Fresh) -> Iterator[Verdict]:
+        codes = WELL_KNOWN[BETWEEN.searchsorted(cells.values)]
+        exact = _same(cells.values, codes)
+        follows_a_flag = (window.status[cells.rows - 1, cells.columns] != Status.MEASURED) & ~exact
+        if some(follows_a_flag):
+            yield from _restore(window, cells[follows_a_flag & (cells.rows > 0)])
+        if some(exact):
+            cells = cells[exact]
+            if some(errors := _errors(window, cells, codes[exact])):
+                self._replaced_at = window.slot
+                yield Verdict(cells[errors], Status.REPLACED, "sentinel")
 
 
-@lru_cache(maxsize=16)
 def _configured(columns: Columns) -> Floats:
     """[column, code], padded with NaN."""
     table = np.full((len(columns), max(map(len, columns.sentinels), default=0)), np.nan)
@@ -92,20 +119,9 @@ def _configured(columns: Columns) -> Floats:
     return table
 
 
-def _judge_well_known(window: Window, cells: Cells, values: Floats) -> Iterator[Verdict]:
-    codes = WELL_KNOWN[BETWEEN.searchsorted(values)]
-    exact = _same(values, codes)
-    follows_a_flag = (window.status[cells.rows - 1, cells.columns] != Status.MEASURED) & ~exact
-    if some(follows_a_flag):
-        yield from _restore(window, cells[follows_a_flag & (cells.rows > 0)])
-    if some(exact):
-        cells = cells[exact]
-        yield Verdict(cells[_errors(window, cells, codes[exact])], Status.REPLACED, "sentinel")
-
-
 def _same(values: Floats | float, code: Floats | float) -> Bools:
     """Equal, but for a passage through single precision."""
-    same: Bools = np.abs(values - code) <= np.minimum(1e-7 * np.abs(code), 0.01)
+    same: Bools = np.abs(values - code) <= np.minimum(SINGLE_PRECISION * np.abs(code), 0.01)
     return same
 
 
@@ -131,7 +147,7 @@ def _out_of_reach(window: Window, row: int, column: int, code: float) -> bool:
     if not len(past.values):
         return not everyday and not _peers_are_near(window, row, column, code)
     values = past.values
-    steps = np.abs(np.diff(values))
+    steps = np.abs(steps_of(values))
     near = NEAR * abs(code)
     distance = abs(code - values[-1])
     if everyday:
@@ -176,7 +192,7 @@ def _peers_are_near(window: Window, row: int, column: int, code: float) -> bool:
 
 def _restore(window: Window, cells: Cells) -> Iterator[Verdict]:
     """Give back the codes just before these readings, which are close to them."""
-    cells = cells[(window.status[-RECENT * 4 :, cells.columns] == Status.REPLACED).any(axis=0)]
+    cells = cells[(window.status[-RESTORING:, cells.columns] == Status.REPLACED).any(axis=0)]
     for row, column in each(cells):
         value = window.values[row, column]
         code = WELL_KNOWN[BETWEEN.searchsorted(value)]

@@ -6,19 +6,31 @@ settles it: if the series stayed, the flag is withdrawn, and if it came back, it
 `_jumps.py` weighs a single jump; this file keeps track of which are waiting.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator
+from math import isnan
 from typing import Annotated
 
 import numpy as np
 
 from sensorgate import api
-from sensorgate.api import Bools, Cells, Ints, Outlier, Status, Verdict, Window, option
+from sensorgate.api import (
+    Cells,
+    Columns,
+    Floats,
+    Fresh,
+    Ints,
+    Outlier,
+    Status,
+    Verdict,
+    Window,
+    option,
+)
 from sensorgate_plugins.outliers._jumps import (
     RECENT,
     STANDS_OUT,
     Jump,
     Jumps,
-    change,
     liveliness,
     unwrapped,
 )
@@ -26,14 +38,15 @@ from sensorgate_plugins.outliers._peers import peers_in
 from sensorgate_plugins.outliers._readings import (
     LONGEST_REVISION,
     Series,
-    among,
-    each,
     earlier,
-    some,
+    steps_of,
+    turn,
 )
 
 COOLING = 0.97  # what is left of a raised limit after a slot
 WARM_UP = 64  # slots
+Reading = tuple[int, int, int]
+"""Its row and column, and the row of the reading before it."""
 
 
 class Spike(Outlier):
@@ -55,53 +68,77 @@ class Spike(Outlier):
 
     def start(self) -> None:
         self.memory = Jumps()
+        self._calm_at: Floats = np.empty(0)
+        """By series: its last reading, unless that may be a jump. Only the window is believed
+        after a restart, so this is not stored."""
+
+    def applies_to(self, columns: Columns) -> bool:
+        return bool(peers_in(columns).measures.any())
 
     def detect(self, window: Window, fresh: Cells) -> Iterator[Verdict]:
-        cells = among(fresh, peers_in(window.columns).measures)
-        stirred = self._may_matter(window, cells)
-        if some(stirred):
-            cells = cells[stirred]
-            before = earlier(window, cells)
-            odd = self._are_awaited(window, cells, before) | self._are_jumps(window, cells, before)
-            for row, column, last in each(cells[odd], before[odd]):
-                yield from self._examine(window, row, column, last)
+        if stirred := self._stirred(window, Fresh.of(window, fresh)):
+            self._recall(window, stirred)
+            for row, column, before in [each for each in stirred if self._matters(window, *each)]:
+                yield from self._examine(window, row, column, before)
         self.memory.raised *= COOLING
         if len(studied := self.memory.study_due(window)):
             young = window.slot - window.columns.born[studied] <= WARM_UP
             yield from self._look_back(window, studied[young])
 
-    def _may_matter(self, window: Window, cells: Cells) -> Bools:
-        """Rules out most readings at little cost: those close to a sound one just before."""
-        columns = cells.columns
-        above = cells.rows - 1
-        step = window.values[cells.rows, columns] - window.values[above, columns]
-        stirred: Bools = np.abs(step) > self.memory.limit[columns]
-        stirred |= window.status[above, columns] != Status.MEASURED
-        stirred |= self.memory.awaited[columns]
-        return stirred
+    def _stirred(self, window: Window, fresh: Fresh) -> list[Reading]:
+        """Rules out most readings at little cost: those close to a calm one before them."""
+        measures = peers_in(window.columns).measures
+        if len(self._calm_at) != len(measures):
+            kept = self._calm_at[: len(measures)]
+            self._calm_at = np.append(kept, np.full(len(measures) - len(kept), np.nan))
+        columns = fresh.columns
+        late = columns[fresh.rows < len(window) - 1] if fresh.late else None
+        if late is not None:
+            self._calm_at[late] = np.nan
+        calm = np.abs(fresh.values - self._calm_at[columns]) <= self.memory.limit[columns]
+        self._calm_at[columns] = fresh.values
+        if late is not None:
+            self._calm_at[late] = np.nan
+        found = []
+        for at in (measures[columns] > calm).nonzero()[0].tolist():
+            row = fresh.rows.item(at)
+            column = columns.item(at)
+            if (before := earlier(window, row, column)) >= 0:
+                found.append((row, column, before))
+        return sorted(found)
 
-    def _are_jumps(self, window: Window, cells: Cells, before: Ints) -> Bools:
-        columns = cells.columns
-        step = window.values[cells.rows, columns] - window.values[before, columns]
-        least = np.maximum(self.memory.limit[columns], self.memory.raised[columns])
-        jumps: Bools = np.abs(change(window, columns, step)) > least
-        return jumps & (before >= 0)
-
-    def _are_awaited(self, window: Window, cells: Cells, before: Ints) -> Bools:
-        """Which readings settle a jump. The window is asked too, since memory can be stale."""
+    def _recall(self, window: Window, readings: list[Reading]) -> None:
+        """If memory was lost, a series with a flag to settle is studied at once."""
         memory = self.memory
-        columns = cells.columns
-        doubted = window.status[before, columns] == Status.SUSPECT
-        replaced = window.status[cells.rows - 1, columns] == Status.REPLACED
-        flagged = columns[doubted | replaced]
-        forgotten = np.isnan(memory.limit[flagged]) & (memory.study_after[flagged] <= window.slot)
-        if some(forgotten):
-            memory.study(window, np.unique(flagged[forgotten]))
-        awaited: Bools = memory.awaited[columns] | replaced
-        if some(doubted):
-            last = Cells(before[doubted], columns[doubted])
-            awaited[doubted] |= self._are_jumps(window, last, earlier(window, last))
-        return awaited & (before >= 0)
+        forgotten = {
+            column
+            for row, column, before in readings
+            if isnan(memory.limit.item(column))
+            and memory.study_after.item(column) <= window.slot
+            and (
+                window.status.item(before, column) == Status.SUSPECT
+                or window.status.item(row - 1, column) == Status.REPLACED
+            )
+        }
+        if forgotten:
+            memory.study(window, np.array(sorted(forgotten)))
+
+    def _matters(self, window: Window, row: int, column: int, before: int) -> bool:
+        """Whether a reading jumps or settles a jump. The window is asked, lest memory be stale."""
+        memory = self.memory
+        limit = memory.limit.item(column)
+        least = max(limit, memory.raised.item(column))
+        step = _step(window, before, row, column)
+        if step > limit:
+            self._calm_at[column] = np.nan
+        if step > least or memory.awaited[column]:
+            return True
+        if window.status.item(row - 1, column) == Status.REPLACED:
+            return True
+        if window.status.item(before, column) != Status.SUSPECT:
+            return False
+        older = earlier(window, before, column)
+        return older >= 0 and _step(window, older, before, column) > least
 
     def _examine(self, window: Window, row: int, column: int, last_row: int) -> Iterator[Verdict]:
         """Settle the reading before this one, then judge this one."""
@@ -109,18 +146,24 @@ class Spike(Outlier):
         reach = LONGEST_REVISION if window.columns.on_change[column] else 5 * RECENT
         series = Series.of(window, column, len(window) - last_row + reach, raw=True)
         series = unwrapped(window, series)
-        last, at = series.rows.searchsorted([last_row, row]).tolist()
-        memory.awaited[column] &= at + 1 < len(series.rows)
-        limit = memory.limit[column]
-        value = series.values[at]
-        bases = [series.values[last]]
+        rows = series.rows.tolist()
+        last = bisect_left(rows, last_row)
+        at = bisect_left(rows, row)
+        if at + 1 == len(rows):
+            memory.awaited[column] = False
+        limit = memory.limit.item(column)
+        value = series.values.item(at)
+        bases = [series.values.item(last)]
         if last < at - 1 and abs(value - bases[0]) > limit:
             yield series.clear(slice(last + 1, at))  # what was replaced at once has not come back
-            bases.append(series.values[at - 1])
-        if len(older := (series.status[:last] != Status.REPLACED).nonzero()[0]):
-            bases.append(series.values[older[-1]])
-            if series.status[last] == Status.SUSPECT:
-                yield Jump(window, memory, series, int(older[-1]), last).settle(at)
+            bases.append(series.values.item(at - 1))
+        older = last - 1
+        while older >= 0 and series.status.item(older) == Status.REPLACED:
+            older -= 1
+        if older >= 0:
+            bases.append(series.values.item(older))
+            if series.status.item(last) == Status.SUSPECT:
+                yield Jump(window, memory, series, older, last).settle(at)
         if min(abs(value - base) for base in bases) > limit:
             yield from self._judge(Jump(window, memory, series, last, at))
 
@@ -131,6 +174,7 @@ class Spike(Outlier):
             yield jump.settle(jump.at + 1)
         elif jump.is_odd():
             self.memory.awaited[column] = True
+            self._calm_at[column] = np.nan
             alone = jump.before == jump.at - 1 and series.status[jump.before] == Status.MEASURED
             if self.options.replace_live and alone and jump.is_wrong(live=True):
                 yield series.verdict(jump.at, Status.REPLACED, "spike")
@@ -138,6 +182,8 @@ class Spike(Outlier):
                 yield series.caution(jump.at, Status.SUSPECT, "jump")
         elif (lively := liveliness(series, jump.at)) > self.memory.limit[column]:
             self.memory.raised[column] = lively
+            if Status.REPLACED not in series.status.tobytes():
+                return
             # What passed for a lone spike was the start of noise, which keeps its values.
             onset = np.abs(series.values - series.values[jump.before]) < 2 * lively
             onset &= series.status == Status.REPLACED
@@ -147,11 +193,19 @@ class Spike(Outlier):
     def _look_back(self, window: Window, columns: Ints) -> Iterator[Verdict]:
         """Find the plain spikes that came before there was anything to measure them against."""
         columns = columns[~self.memory.bursts[columns]]
+        if not len(columns):
+            return
         least = STANDS_OUT * self.memory.limit[columns]
-        wild = (np.abs(np.diff(window.values[-WARM_UP:, columns], axis=0)) > least).any(axis=0)
+        wild = (np.abs(steps_of(window.values[-WARM_UP:, columns])) > least).any(axis=0)
         for column, size in zip(columns[wild].tolist(), least[wild].tolist(), strict=True):
             series = unwrapped(window, Series.of(window, column, WARM_UP))
-            large = np.abs(np.diff(series.values)) > size
+            large = np.abs(steps_of(series.values)) > size
             spikes = large[:-1] & large[1:] & (series.status[1:-1] == Status.MEASURED)
             for before in spikes.nonzero()[0].tolist():
                 yield Jump(window, self.memory, series, before, before + 1).settle(before + 2)
+
+
+def _step(window: Window, earlier_row: int, row: int, column: int) -> float:
+    """The size of the change between two readings."""
+    step: float = window.values.item(row, column) - window.values.item(earlier_row, column)
+    return abs(turn(step) if peers_in(window.columns).angle[column] else step)

@@ -4,15 +4,17 @@ Each slot only counts equal readings in a row. When a run reaches the series' pa
 is read: the run is stuck if it is far longer than any sound one, and else the patience grows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sensorgate.api import (
-    Bools,
-    Caution,
     Cells,
+    Columns,
     Floats,
+    Fresh,
     Ints,
     Outlier,
     Status,
@@ -29,11 +31,12 @@ from sensorgate_plugins.outliers._readings import (
     LONGEST_REVISION,
     Series,
     age,
-    among,
     counts,
     in_column,
     quantile,
     some,
+    steps_of,
+    suspected,
 )
 
 SHORTEST_RUN = 10
@@ -58,13 +61,17 @@ class Runs(Lasting):
     usual: Ints = per_series(SHORTEST_RUN)
     """The length at which a run is first examined."""
     patience: Ints = per_series(SHORTEST_RUN)
-    """The length at which this one is next examined."""
+    """The length at which this one is next examined; 0 once it is stuck."""
     longest: Floats = per_series(0.0)
     """The longest sound run."""
     rests_at: Floats = per_series(np.nan)
     """A level that was found natural, so that a run at it can wait."""
     examined_at: Ints = per_series(0)
-    stuck: Bools = per_series(False)
+
+    def restore(self, arrays: Mapping[str, NDArray[Any]], first: int = 0) -> bool:
+        if "stuck" in arrays and "patience" in arrays:  # as version 0.1 stored it
+            arrays = {**arrays, "patience": np.where(arrays["stuck"], 0, arrays["patience"])}
+        return super().restore(arrays, first)
 
 
 class Stuck(Outlier):
@@ -80,56 +87,65 @@ class Stuck(Outlier):
     def start(self) -> None:
         self.memory = Runs()
 
+    def applies_to(self, columns: Columns) -> bool:
+        return bool(peers_in(columns).periodic.any())
+
     def detect(self, window: Window, fresh: Cells) -> Iterator[Verdict]:
         memory = self.memory
-        cells = self._count_runs(window, among(fresh, peers_in(window.columns).periodic))
-        long = memory.run[cells.columns] >= memory.patience[cells.columns]
-        long |= memory.stuck[cells.columns]
-        if not some(long):
+        cells = Fresh.of(window, fresh)
+        if cells.late:  # those from before a series' latest reading say nothing
+            slots = cells.rows + window.first_slot
+            cells = cells[(slots == window.slot) | (slots > memory.heard_at[cells.columns])]
+        long = self._count_runs(window, cells)
+        if not len(long):
             return
-        cells = cells[long]
-        columns = cells.columns
-        stuck = memory.stuck[columns]
-        if some(stuck):
-            yield from self._flag(window, cells[stuck])
-        resting = memory.value[columns] == memory.rests_at[columns]
-        waiting = columns[~stuck & (memory.run[columns] >= resting * LONGEST_REVISION)]
-        for column in dict.fromkeys(waiting[: allowance(window)].tolist()):
-            series = Series.of(window, column, HISTORY)
-            starts = np.append(0, np.diff(series.values).nonzero()[0] + 1)
-            if len(series.rows) and self._is_stuck(window, series, starts):
-                memory.stuck[column] = True
-                first = max(series.rows[starts[-1]] + 1, len(window) - LONGEST_REVISION)
-                yield from self._flag(window, in_column(series.rows[series.rows >= first], column))
+        periodic = peers_in(window.columns).periodic
+        stuck = []
+        waiting = []
+        for at, column in zip(long.tolist(), cells.columns[long].tolist(), strict=True):
+            run = memory.run.item(column)
+            if not periodic[column]:
+                memory.patience[column] = run + LONGEST_REVISION
+            elif not memory.patience.item(column):
+                stuck.append(at)
+            elif run < LONGEST_REVISION and memory.value[column] == memory.rests_at[column]:
+                memory.patience[column] = LONGEST_REVISION
+            else:
+                waiting.append(column)
+        if stuck:
+            yield from self._flag(window, cells[np.array(stuck)])
+        for column in dict.fromkeys(waiting[: allowance(window)]):
+            yield from self._examine(window, column)
 
-    def _count_runs(self, window: Window, cells: Cells) -> Cells:
-        """Returns the cells without those from before a series' latest, which say nothing."""
+    def _count_runs(self, window: Window, cells: Fresh) -> Ints:
+        """Returns the places of the cells whose run has outlasted its patience."""
         memory = self.memory
-        slots = cells.rows + window.first_slot
-        if some(late := slots < window.slot):
-            newest = ~late | (slots > memory.heard_at[cells.columns])
-            cells = cells[newest]
-            slots = slots[newest]
         columns = cells.columns
-        values = window.values[cells.rows, columns]
-        moved = columns[values != memory.value[columns]]
-        memory.heard_at[columns] = slots
-        memory.value[columns] = values
-        if len(moved):
-            memory.run[moved] = 0
-            memory.stuck[moved] = False
-            memory.patience[moved] = memory.usual[moved]
-        memory.run[columns] += 1
-        return cells
+        moved = columns[cells.values != memory.value[columns]]
+        memory.heard_at[columns] = cells.rows + window.first_slot if cells.late else window.slot
+        memory.value[columns] = cells.values
+        memory.run[moved] = 0
+        memory.patience[moved] = memory.usual[moved]
+        run = memory.run[columns] + 1
+        memory.run[columns] = run
+        return (run >= memory.patience[columns]).nonzero()[0]
+
+    def _examine(self, window: Window, column: int) -> Iterator[Verdict]:
+        series = Series.of(window, column, HISTORY)
+        starts = np.concatenate([[0], steps_of(series.values).nonzero()[0] + 1])
+        if len(series.rows) and self._is_stuck(window, series, starts):
+            self.memory.patience[column] = 0
+            first = max(series.rows[starts[-1]] + 1, len(window) - LONGEST_REVISION)
+            yield from self._flag(window, in_column(series.rows[series.rows >= first], column))
 
     def _flag(self, window: Window, cells: Cells) -> Iterator[Verdict]:
         """An empty room may be still for a while, so with no peers to go by the blame waits."""
-        run = self.memory.run[cells.columns]
         sure = peers_in(window.columns).company[cells.columns] >= 2
-        sure |= run >= CALL_OUT * self.memory.usual[cells.columns]
-        sure |= run * window.period >= CALL_OUT_AFTER
-        yield Verdict(cells[sure], Status.SUSPECT, "stuck")
-        yield Caution(cells[~sure], Status.SUSPECT, "stuck")
+        if some(sure) < len(sure):
+            run = self.memory.run[cells.columns]
+            sure |= run >= CALL_OUT * self.memory.usual[cells.columns]
+            sure |= run * window.period >= CALL_OUT_AFTER
+        return suspected(cells, sure, "stuck")
 
     def _is_stuck(self, window: Window, series: Series, starts: Ints) -> bool:
         """Judge the last of the runs that begin at `starts`, and settle when to look again."""
@@ -142,7 +158,7 @@ class Stuck(Outlier):
         rises = some(levels[1:] > levels[:-1])
         one_way = min(rises, len(levels) - 1 - rises) <= len(levels) // RISES_FOR_A_FALL
         if len(levels) <= FEWEST_CHANGES or one_way:
-            memory.usual[column] = np.clip(len(series.rows) // 10, SHORTEST_RUN, 100)
+            memory.usual[column] = min(max(len(series.rows) // 10, SHORTEST_RUN), 100)
             # If memory was lost, a fault that has filled the window is known by its flags.
             flagged = (series.values == levels[-1]) & (series.status == Status.SUSPECT)
             return bool(flagged.mean() > 0.5)
@@ -166,7 +182,7 @@ class Stuck(Outlier):
         memory = self.memory
         column = series.column
         levels = series.values[starts]
-        lengths = np.diff(starts)
+        lengths = starts[1:] - starts[:-1]
         sound = (series.status[starts[1:] - 1] == Status.MEASURED) | (lengths < SHORTEST_RUN)
         inner = (levels[:-1] > levels.min()) & (levels[:-1] < levels.max())
         remembered = memory.longest[column] * fading(window, memory.examined_at[column], column)

@@ -1,18 +1,26 @@
 """Runs the detectors, and turns their verdicts into statuses."""
 
 from functools import lru_cache
+from math import isnan
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from sensorgate.api import Bools, Caution, Cells, Status, Verdict, Window
-from sensorgate.api.arrays import read_only
+from sensorgate.api import Bools, Caution, Columns, Fresh, Status, Verdict, Window
 from sensorgate.config import PluginRef, StreamConfig
 from sensorgate.engine.stages.base import Closing, Stage
 from sensorgate.engine.state.notes import Verdicts
 from sensorgate.engine.state.shared import State
 from sensorgate.engine.state.window import READ
-from sensorgate.plugin_host.answers import verdicts_of
+from sensorgate.plugin_host.hosting import Hosted
+from sensorgate.plugin_host.verdicts import verdicts_of
+
+
+class _Duty(NamedTuple):
+    detector: Hosted
+    scope: Bools | None
+    """The columns that it judges; None for all."""
 
 
 class Detection(Stage):
@@ -21,43 +29,59 @@ class Detection(Stage):
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self._detectors = [state.host.add(ref, "outlier") for ref in _all_detectors(state.config)]
-        self._names = [each.label.partition("/outlier/")[2] for each in self._detectors]
-        self._edition = -1
-        self._scopes: list[Bools | None] = []
-        """For each detector: the columns that it judges; None for all."""
+        self._columns: Columns | None = None
+        self._duties: list[_Duty] = []
+        """Of the detectors that apply to those columns."""
 
     def run(self, closing: Closing) -> None:
-        if self._edition != self.state.roster.edition:
-            self._find_scopes()
         view = closing.as_read or self.state.view()
-        fresh = Cells(closing.slots - view.first_slot, closing.columns)
-        if closing.late:
-            fresh = fresh[fresh.rows >= 0]
-        fresh = _numeric(view, fresh)
-        for detector, name, scope in zip(self._detectors, self._names, self._scopes, strict=True):
-            verdicts = detector.call(verdicts_of, detector.plugin, view, _within(fresh, scope))
-            if not verdicts:
-                continue
-            for verdict in verdicts:
-                verdict = verdict._replace(cells=_within(verdict.cells, scope))
-                apply_verdict(self.state, closing, name, verdict, view.first_slot)
-                if verdict.status != Status.MEASURED and not isinstance(verdict, Caution):
-                    for column in verdict.cells.columns.tolist():
-                        closing.blamed.setdefault(column, verdict.reason or name)
-            if any(verdict.status == Status.REPLACED for verdict in verdicts):
+        changed = view.columns is not self._columns
+        if changed:
+            self._columns = view.columns
+            self._duties = self._all_duties()
+        fresh = _fresh(view, closing)
+        for detector, scope in self._duties:
+            cells = fresh if scope is None else fresh[scope[fresh.columns]]
+            verdicts = detector.call(verdicts_of, detector.plugin, view, cells)
+            if verdicts and self._apply(closing, detector, scope, verdicts, view.first_slot):
                 fresh = fresh[view.status[fresh.rows, fresh.columns] != Status.REPLACED]
+        if changed:
+            self._duties = [each for each in self._duties if _applies(each.detector, view.columns)]
 
-    def _find_scopes(self) -> None:
-        state = self.state
-        self._edition = state.roster.edition
-        wanted = [
-            state.config.detectors(series.settings) if series else None
-            for series in state.roster.series
-        ]
-        self._scopes = []
+    def _apply(
+        self,
+        closing: Closing,
+        detector: Hosted,
+        scope: Bools | None,
+        verdicts: list[Verdict],
+        first_slot: int,
+    ) -> bool:
+        """Returns whether any of the verdicts replaces readings."""
+        name = detector.label.partition("/outlier/")[2]
+        replaces = False
+        for verdict in verdicts:
+            if scope is not None:
+                verdict = verdict._replace(cells=verdict.cells[scope[verdict.cells.columns]])
+            apply_verdict(self.state, closing, name, verdict, first_slot)
+            if verdict.status != Status.MEASURED and not isinstance(verdict, Caution):
+                for column in verdict.cells.columns.tolist():
+                    closing.blamed.setdefault(column, verdict.reason or name)
+            replaces |= verdict.status == Status.REPLACED
+        return replaces
+
+    def _all_duties(self) -> list[_Duty]:
+        config = self.state.config
+        every = self.state.roster.series
+        distinct = {id(series.settings): series.settings for series in every if series}
+        wanted = {key: config.detectors(settings) for key, settings in distinct.items()}
+        duties = []
         for detector in self._detectors:
-            scope = np.array([refs is None or detector.ref in refs for refs in wanted], bool)
-            self._scopes.append(None if scope.all() else scope)
+            spared = {key for key, refs in wanted.items() if detector.ref not in refs}
+            scope = None
+            if spared:
+                scope = np.array([not each or id(each.settings) not in spared for each in every])
+            duties.append(_Duty(detector, scope))
+        return duties
 
 
 def apply_verdict(
@@ -68,23 +92,24 @@ def apply_verdict(
     slots = (verdict.cells.rows + first_slot).tolist()
     for slot, column in zip(slots, verdict.cells.columns.tolist(), strict=True):
         old = window.status_at(slot, column)
-        if old not in READ:
+        if old not in READ or old == verdict.status == Status.MEASURED:
             continue
         note = window.note_at(slot, column)
         verdicts, status, reason = _weigh(note.verdicts, detector, verdict.status, verdict.reason)
         if verdicts == note.verdicts:
             continue
         note = replace(note, verdicts=verdicts, reason=reason)
-        known = window.known(slot, column)
-        if (status == Status.REPLACED) != (old == Status.REPLACED):
-            if status == Status.REPLACED:
-                note = replace(note, raw=window.raw(slot, column))
-                known = None
-            else:
-                known = note.raw
-                note = replace(note, value=None, method=None, low=None, high=None, raw=None)
-            if window.is_published(slot, state.layout.owners[column]):
-                closing.flipped.append((slot, column))
+        if (status == Status.REPLACED) == (old == Status.REPLACED):
+            window.restate(slot, column, status, note)
+            continue
+        if status == Status.REPLACED:
+            note = replace(note, raw=window.raw(slot, column))
+            known = None
+        else:
+            known = note.raw
+            note = replace(note, value=None, method=None, low=None, high=None, raw=None)
+        if window.is_published(slot, state.layout.owners[column]):
+            closing.flipped.append((slot, column))
         window.put(slot, column, status, known, note)
 
 
@@ -104,15 +129,29 @@ def _weigh(
     return kept, gravest, why or name
 
 
-def _numeric(view: Window, cells: Cells) -> Cells:
-    text = np.isnan(view.values[cells.rows, cells.columns])
-    if np.count_nonzero(text):
-        cells = cells[~text]
-    return Cells(read_only(cells.rows), read_only(cells.columns))
+def _fresh(view: Window, closing: Closing) -> Fresh:
+    """The new readings that are numbers, and in view."""
+    rows = closing.slots - view.first_slot
+    columns = closing.columns.view()
+    if closing.late:
+        columns = columns[rows >= 0]
+        rows = rows[rows >= 0]
+        values = view.values[rows, columns]
+    else:
+        values = view.values[-1][columns]
+    fresh = Fresh(rows, columns, values, bool(closing.late))
+    if isnan(values.dot(values)):  # some are text
+        fresh = fresh[~np.isnan(values)]
+    # The detectors share them.
+    fresh.rows.setflags(write=False)
+    fresh.columns.setflags(write=False)
+    fresh.values.setflags(write=False)
+    return fresh
 
 
-def _within(cells: Cells, scope: Bools | None) -> Cells:
-    return cells if scope is None else cells[scope[cells.columns]]
+def _applies(detector: Hosted, columns: Columns) -> bool:
+    """One that is benched cannot say, and may."""
+    return detector.call(lambda: bool(detector.plugin.applies_to(columns))) is not False
 
 
 def _all_detectors(config: StreamConfig) -> list[PluginRef]:

@@ -23,10 +23,11 @@ from sensorgate.engine.state.heard import NEVER
 from sensorgate.engine.state.roster import Node
 from sensorgate.engine.state.shared import State
 
-_RATE = np.float32(0.08)  # the weight of a reading: nine bad ones in a row make a series faulty
+_RATE = 0.08  # the weight of a reading: nine bad ones in a row make a series faulty
 FAULTY = 0.5
 RECOVERED = 0.15
 _FORGOTTEN = 0.01
+_IS_SOUND = bytes(status == Status.MEASURED for status in range(256))
 _REASON_STANDS = 16  # slots for which a reason outlasts its last flag, so that two do not alternate
 
 
@@ -60,8 +61,8 @@ class Health(Stage):
         """By series: why it is blamed, and the slot in which that was last said."""
         self._offline: Bools = np.zeros(0, bool)
         """By node."""
-        self._faulty: Bools = np.zeros(0, bool)
-        """By series."""
+        self._faulty: set[int] = set()
+        """Series."""
 
     def run(self, closing: Closing) -> None:
         """Look again at the nodes for which something has changed."""
@@ -69,45 +70,60 @@ class Health(Stage):
         layout = state.layout
         slot = state.window.newest
         heard = state.heard.nodes.latest[: len(state.roster.by_index)]
-        if len(self._offline) != len(heard) or len(self._faulty) != len(layout.columns):
+        if len(self._offline) != len(heard):
             self._recall()
-        due = set(state.stirred)
-        offline = slot - heard > layout.node_gap
+        due = state.stirred
+        offline = heard + layout.node_gap < slot
         if offline.tobytes() != self._offline.tobytes():
             # Silence that was the gateway's doing counts against no node.
             offline &= self._offline | (slot - state.blameless > layout.node_gap)
             due.update((offline != self._offline).nonzero()[0].tolist())
             self._offline = offline
         if closing.blamed or self._reasons:
-            due.update(layout.owners[column] for column in self._weigh(closing))
-        state.stirred.clear()
-        for index in sorted(due):
+            changed = self._take_reasons(closing.blamed) + self._weigh(closing)
+            due.update(map(layout.owners.__getitem__, changed))
+        if not due:
+            return
+        indexes = sorted(due)
+        due.clear()
+        for index in indexes:
             if (node := state.roster.by_index[index]) and heard[index] != NEVER:
                 self._assess(node, slot * state.period)
 
-    def _weigh(self, closing: Closing) -> list[int]:
-        """Count the new readings. Returns the series whose state or reason has changed."""
-        window = self.state.window
-        doubt = self.memory.doubt
-        blamed = np.zeros(len(doubt), bool)
-        blamed[list(closing.blamed)] = True
-        columns = closing.columns
-        flagged = window.statuses(closing.slots, columns) != Status.MEASURED
-        columns = columns[blamed[columns] | ~flagged]
-        doubt[columns] += _RATE * (blamed[columns] - doubt[columns])
+    def _take_reasons(self, blamed: dict[int, str]) -> list[int]:
+        """Returns the series whose reason has changed."""
+        slot = self.state.window.newest
         changed = []
-        for column, reason in closing.blamed.items():
+        for column, reason in blamed.items():
             old, said = self._reasons.get(column, (reason, NEVER))
-            if reason == old or abs(window.newest - said) > _REASON_STANDS:
-                self._reasons[column] = reason, window.newest
+            if reason == old or abs(slot - said) > _REASON_STANDS:
+                self._reasons[column] = reason, slot
                 if reason != old:
                     changed.append(column)
+        return changed
+
+    def _weigh(self, closing: Closing) -> list[int]:
+        """Count the new readings of doubted series. Returns those that fell faulty or recovered."""
+        window = self.state.window
+        doubts = self.memory.doubt
+        sound = bytearray(len(doubts))
+        if closing.slot is not None:
+            sound[:] = window.status_row(closing.slot).tobytes().translate(_IS_SOUND)
+        for slot, column in closing.late_cells() if closing.late else ():
+            sound[column] |= window.status_at(slot, column) == Status.MEASURED
+        changed = []
         for column in list(self._reasons):
-            faulty = doubt.item(column) > (RECOVERED if self._faulty[column] else FAULTY)
-            if faulty != self._faulty[column]:
-                self._faulty[column] = faulty
+            doubt = doubts.item(column)
+            if column in closing.blamed:
+                doubts[column] = doubt = doubt + _RATE * (1 - doubt)
+            elif sound[column]:
+                doubts[column] = doubt = doubt - _RATE * doubt
+            was_faulty = column in self._faulty
+            if was_faulty != (doubt > (RECOVERED if was_faulty else FAULTY)):
+                self._faulty ^= {column}
                 changed.append(column)
-            if doubt.item(column) < _FORGOTTEN:
+            if doubt < _FORGOTTEN:
+                doubts[column] = 0
                 del self._reasons[column]
         return changed
 
@@ -132,7 +148,7 @@ class Health(Stage):
                     self.memory.doubt[columns[name]] = FAULTY
 
     def forget(self, evicted: Evicted) -> None:
-        self._faulty = self._faulty[:0]
+        self._faulty.difference_update(evicted.columns)
         for column in evicted.columns:
             self._reasons.pop(column, None)
         still_here = filter(None, map(self.state.roster.nodes.get, evicted.fields))
@@ -155,15 +171,15 @@ class Health(Stage):
                 node.since = condition.since
 
     def _recall(self) -> None:
-        """Rebuild the arrays from what each node last published."""
+        """Rebuild who is offline or faulty from what each node last published."""
         roster = self.state.roster
         self._offline = np.zeros(len(roster.by_index), bool)
-        self._faulty = np.zeros(len(roster.series), bool)
+        self._faulty.clear()
         for index, condition in self.conditions.items():
             node = roster.node(index)
             self._offline[index] = condition.state == "offline" and not node.gone
             for name in condition.faults.keys() & node.columns.keys():
-                self._faulty[node.columns[name]] = True
+                self._faulty.add(node.columns[name])
 
     def _assess(self, node: Node, time: float) -> None:
         condition = self._condition(node)
@@ -191,7 +207,7 @@ class Health(Stage):
         faults = {
             name: self._reasons[column][0]
             for name, column in node.columns.items()
-            if column < len(self._faulty) and self._faulty[column] and column in self._reasons
+            if column in self._faulty and column in self._reasons
         }
         if node.gone:
             return Condition("offline", "it reported itself offline", faults)

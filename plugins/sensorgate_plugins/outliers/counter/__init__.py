@@ -6,12 +6,11 @@ other starts an excursion, which `ledger.py` follows reading by reading.
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 import numpy as np
 
-from sensorgate.api import Bools, Cells, Columns, Kind, Outlier, Status, Verdict, Window
-from sensorgate_plugins.outliers._readings import Series, among, earlier, some
+from sensorgate.api import Bools, Cells, Columns, Fresh, Kind, Outlier, Status, Verdict, Window
+from sensorgate_plugins.outliers._readings import Series, among, earlier, is_reading, some
 from sensorgate_plugins.outliers.counter.ledger import DROP, Ledger
 from sensorgate_plugins.outliers.counter.totals import Totals
 
@@ -32,15 +31,19 @@ class Counter(Outlier):
         self.memory = Totals()
         self._columns: Columns | None = None
 
+    def applies_to(self, columns: Columns) -> bool:
+        return bool(columns.derived(_counters).any())
+
     def detect(self, window: Window, fresh: Cells) -> Iterator[Verdict]:
         if window.columns is not self._columns:
             self._columns = window.columns
             yield from self._release(window)
-        counters = _counters(window.columns)
-        if counters is None or not len(cells := among(fresh, counters)):
+        counters = window.columns.derived(_counters)
+        if not len(cells := among(Fresh.of(window, fresh), counters)):
             return
         late = np.zeros(len(counters), bool)
-        late[cells.columns[cells.rows < len(window) - 1]] = True
+        if cells.late:
+            late[cells.columns[cells.rows < len(window) - 1]] = True
         odd = ~self._follow_on(window, cells, ~late[cells.columns])
         if not some(odd):
             return
@@ -60,12 +63,14 @@ class Counter(Outlier):
         for column in columns.tolist():
             yield Series.of(window, column, len(window), raw=True).clear(slice(None))
 
-    def _follow_on(self, window: Window, cells: Cells, in_order: Bools) -> Bools:
+    def _follow_on(self, window: Window, cells: Fresh, in_order: Bools) -> Bools:
         """Confirm the readings that follow on from a confirmed one, and say which they are."""
         memory = self.memory
         columns = cells.columns
-        before = earlier(window, cells)
-        values = window.values[cells.rows, columns]
+        before = cells.rows - 1
+        for at in (~is_reading(window.status[before, columns])).nonzero()[0].tolist():
+            before[at] = earlier(window, cells.rows.item(at), columns.item(at))
+        values = cells.values
         totals = window.values[before, columns]
         rises = values - totals
         gaps = cells.rows - before
@@ -75,16 +80,13 @@ class Counter(Outlier):
         memory.count(window, columns[plain], values[plain], rises[plain], gaps[plain])
         return plain
 
-    def _repeat_a_drop(self, window: Window, cells: Cells) -> Bools:
+    def _repeat_a_drop(self, window: Window, cells: Fresh) -> Bools:
         """A dead meter may repeat its zero for hours, and need not be examined every time."""
-        same: Bools = (
-            window.values[cells.rows, cells.columns] == self.memory.dropped_to[cells.columns]
-        )
+        same: Bools = cells.values == self.memory.dropped_to[cells.columns]
         same &= window.status[cells.rows - 1, cells.columns] == Status.REPLACED
         return same & (window.slot % REVIEW != 0)
 
 
-@lru_cache(maxsize=16)
-def _counters(columns: Columns) -> Bools | None:
+def _counters(columns: Columns) -> Bools:
     found: Bools = columns.kind == Kind.COUNTER
-    return found if found.any() else None
+    return found

@@ -17,13 +17,24 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sensorgate.api import Caution, Cells, Floats, Ints, Outlier, Status, Verdict, Window
+from sensorgate.api import (
+    Caution,
+    Cells,
+    Columns,
+    Floats,
+    Fresh,
+    Ints,
+    Outlier,
+    Status,
+    Verdict,
+    Window,
+)
 from sensorgate_plugins.outliers._habits import HISTORY
 from sensorgate_plugins.outliers._peers import allowance, next_in_turn, peers_in
-from sensorgate_plugins.outliers._readings import DAY, among, some
+from sensorgate_plugins.outliers._readings import DAY, among, some, steps_of
 from sensorgate_plugins.outliers.drift import outcasts
 from sensorgate_plugins.outliers.drift.faults import FADED, FAULTS, SETTLING, Case, Faults
-from sensorgate_plugins.outliers.drift.leeway import tolerance, youth
+from sensorgate_plugins.outliers.drift.leeway import SCATTERS, tolerance, youth
 from sensorgate_plugins.outliers.drift.neighbours import Fitter
 
 TURN = 4  # slots between two comparisons with the neighbours
@@ -46,80 +57,110 @@ class Drift(Outlier):
         self.memory = Faults()
         self._fitter = Fitter()
 
+    def applies_to(self, columns: Columns) -> bool:
+        return bool(peers_in(columns).testable.any())
+
     def detect(self, window: Window, fresh: Cells) -> Iterator[Verdict]:
         memory = self.memory
         peers = peers_in(window.columns)
-        if not peers.any_testable:
-            return
-        cells = among(fresh, peers.testable)
-        values = window.values[cells.rows, cells.columns]
-        for column in self._stepped(window, cells.columns, values):
+        cells = Fresh.of(window, fresh)
+        for column in self._stepped(window, cells):
             yield from Case(window, memory, column).examine_step()
         if window.slot % TURN == TURN - 1 and (peers.most_company or some(memory.fault)):
-            yield from self._compare(window, cells, values)
+            yield from self._compare(window, among(cells, peers.testable))
         if window.slot % outcasts.EVERY == 1:
             memory.steps *= 1 - outcasts.EVERY / HISTORY
             if peers.most_company >= outcasts.FEWEST_PEERS or some(memory.outcast):
                 yield from outcasts.survey(window, memory, max(self.stream.window, SETTLING))
         if some(memory.outcast):
-            yield Verdict(among(cells, memory.outcast), Status.SUSPECT, outcasts.REASON)
+            out = among(cells, memory.outcast & peers.testable)
+            yield Verdict(out, Status.SUSPECT, outcasts.REASON)
         if some(memory.fault):
-            yield from self._flag_open_faults(window, among(cells, memory.fault > 0))
+            yield from self._flag_open_faults(window, cells)
         memory.study_due(window)
         self._fitter.keep_up(window, memory)
 
-    def _stepped(self, window: Window, columns: Ints, values: Floats) -> list[int]:
+    def _stepped(self, window: Window, cells: Fresh) -> list[int]:
         """The series whose last reading jumped, and whose new one stays there."""
         memory = self.memory
+        columns = cells.columns
         last = memory.last[columns]
-        least = memory.least_step[columns]
-        jumps = np.abs(values - last) > least
-        stayed: list[int] = []
-        if some(jumps) or some(memory.jumped):
-            stayed = columns[memory.jumped[columns] & ~jumps][: 2 * allowance(window)].tolist()
-            # The way back from a spike is no step.
-            away = np.abs(values - memory.before_last[columns]) > least / 2
-            memory.jumped[columns] = jumps & away
+        memory.last[columns] = cells.values
+        jumps = np.abs(cells.values - last) > memory.least_step[columns]
+        jumped = memory.jumped[columns]
+        stirred = (jumps | jumped).nonzero()[0].tolist()
+        stayed = []
+        for at in stirred:
+            column = columns.item(at)
+            if jumps[at]:
+                # The way back from a spike is no step.
+                away = abs(cells.values.item(at) - memory.before_last.item(column))
+                jumps[at] = away > memory.least_step.item(column) / 2
+            elif peers_in(window.columns).testable[column]:
+                stayed.append(column)
         memory.before_last[columns] = last
-        memory.last[columns] = values
-        return list(dict.fromkeys(stayed))
+        if not stirred:
+            return []
+        memory.jumped[columns] = jumps
+        return list(dict.fromkeys(stayed[: 2 * allowance(window)]))
 
-    def _compare(self, window: Window, cells: Cells, values: Floats) -> Iterator[Verdict]:
+    def _compare(self, window: Window, cells: Fresh) -> Iterator[Verdict]:
         memory = self.memory
         columns = cells.columns
-        away = values - memory.expected(window, cells.rows, columns)
-        memory.away[columns] = np.where(np.isnan(away), memory.away[columns], away)
-        allowed = tolerance(memory, columns)
+        away = cells.values - memory.expected_now(window, cells)
+        heard = ~np.isnan(away)
+        memory.away[columns[heard]] = away[heard]
         faulty = memory.fault[columns] > 0
-        watched = ~faulty & ~memory.outcast[columns] & ~np.isnan(memory.least_step[columns])
-        astray = watched & (np.abs(away) > allowed * youth(window, columns))
-        for column in next_in_turn(window, memory.examined_at, columns[astray], 3 * TURN):
-            yield from Case(window, memory, column).examine_slide()
-        if not some(faulty):
+        far = (np.abs(away) > SCATTERS * memory.scatter[columns]) & ~faulty
+        if some(far):
+            yield from self._examine_slides(window, columns[far], away[far])
+        if some(faulty):
+            yield from self._review_faults(window, columns[faulty], away[faulty])
+
+    def _examine_slides(self, window: Window, columns: Ints, away: Floats) -> Iterator[Verdict]:
+        memory = self.memory
+        allowed = tolerance(memory, columns) * youth(window, columns)
+        columns = columns[np.abs(away) > allowed]
+        if not len(columns):
             return
+        watched = ~memory.outcast[columns] & ~np.isnan(memory.least_step[columns])
+        for column in next_in_turn(window, memory.examined_at, columns[watched], 3 * TURN):
+            yield from Case(window, memory, column).examine_slide()
+
+    def _review_faults(self, window: Window, columns: Ints, away: Floats) -> Iterator[Verdict]:
+        memory = self.memory
         height = memory.height[columns]
-        near = (away * np.sign(height) < FADED * np.abs(height)) & (np.abs(away) < allowed)
-        faded = faulty & near & ~memory.jumped[columns]
-        for column in columns[faded].tolist():
-            yield from Case(window, memory, column).end_near_neighbours()
-        old = faulty & ~faded & (np.abs(window.slot - memory.since[columns]) > SETTLING)
+        faded = (away * np.sign(height) < FADED * np.abs(height)) & ~memory.jumped[columns]
+        if some(faded):
+            faded &= np.abs(away) < tolerance(memory, columns)
+            for column in columns[faded].tolist():
+                yield from Case(window, memory, column).end_near_neighbours()
+        old = ~faded & (np.abs(window.slot - memory.since[columns]) > SETTLING)
         for column in next_in_turn(window, memory.examined_at, columns[old], SETTLING // 4):
             yield from Case(window, memory, column).accept_if_steady()
 
-    def _flag_open_faults(self, window: Window, cells: Cells) -> Iterator[Verdict]:
+    def _flag_open_faults(self, window: Window, cells: Fresh) -> Iterator[Verdict]:
         memory = self.memory
-        cells = cells[cells.rows + window.first_slot >= memory.since[cells.columns]]
-        columns = cells.columns
-        faults = memory.fault[columns]
+        testable = peers_in(window.columns).testable
+        flags: dict[tuple[int, bool], list[int]] = {}
+        for at in memory.fault[cells.columns].nonzero()[0].tolist():
+            column = cells.columns.item(at)
+            since = memory.since.item(column)
+            if not testable[column] or cells.rows.item(at) + window.first_slot < since:
+                continue
+            # A smooth slide may be a thaw or the sun. But those are over in a day.
+            sure = memory.blamed.item(column) or (window.slot - since) * window.period >= DAY
+            if not sure and self._is_ragged(window, column):
+                memory.blamed[column] = sure = True
+            flags.setdefault((memory.fault.item(column), sure), []).append(at)
+        for (code, sure), places in flags.items():
+            kind = Verdict if sure else Caution
+            yield kind(cells[np.array(places)], Status.SUSPECT, FAULTS[code])
+
+    def _is_ragged(self, window: Window, column: int) -> bool:
+        memory = self.memory
         # An earlier fault may have taught the series large steps, so a neighbour's count too.
-        theirs = memory.large_step[memory.neighbour[columns, 0]] * memory.slope[columns, 0]
-        large = np.fmin(memory.large_step[columns], 2 * theirs)
-        steps = np.diff(window.values[-RAGGED_SLOTS:, columns], axis=0) / large
-        turns = (steps[1:] * steps[:-1] < -1).sum(axis=0)
-        memory.blamed[columns] |= turns >= RAGGED_TURNS
-        # A smooth slide may be a thaw or the sun. But those are over in a day.
-        lasted = (window.slot - memory.since[columns]) * window.period
-        sure = memory.blamed[columns] | (lasted >= DAY)
-        for code in set(faults.tolist()):
-            yield Verdict(cells[(faults == code) & sure], Status.SUSPECT, FAULTS[code])
-            yield Caution(cells[(faults == code) & ~sure], Status.SUSPECT, FAULTS[code])
+        theirs = memory.large_step[memory.neighbour[column, 0]] * memory.slope.item(column, 0)
+        large = np.fmin(memory.large_step[column], 2 * theirs)
+        steps = steps_of(window.values[-RAGGED_SLOTS:, column])
+        return bool(some(steps[1:] * steps[:-1] < -large * large) >= RAGGED_TURNS)

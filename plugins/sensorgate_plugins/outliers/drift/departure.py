@@ -5,7 +5,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from sensorgate.api import Floats, Status, Window
-from sensorgate_plugins.outliers._readings import LONGEST_REVISION, Series, median, quantile, some
+from sensorgate_plugins.outliers._readings import (
+    LONGEST_REVISION,
+    Series,
+    median,
+    quantile,
+    some,
+    steps_of,
+)
 from sensorgate_plugins.outliers.drift.neighbours import Relations
 
 OFFSET = "offset"
@@ -51,7 +58,7 @@ class Departure(NamedTuple):
     def last_step(self) -> float:
         """The size of a clean step of the series' own, two readings ago; 0 if there was none."""
         step = float(self.away[-2:].mean()) - median(self.away[-5:-2])
-        steps = np.abs(np.diff(self.away[-4:]))
+        steps = np.abs(steps_of(self.away[-4:]))
         clean = max(steps[0], steps[2]) < CLEAN * abs(step)
         if not clean or abs(step) < ABRUPT * self._usual_step():
             return 0.0
@@ -106,12 +113,12 @@ class Departure(NamedTuple):
 
     def _usual_step(self) -> float:
         """Among the dozen before the last two readings."""
-        return quantile(np.abs(np.diff(self.away[-15:-2])), 0.7)
+        return quantile(np.abs(steps_of(self.away[-15:-2])), 0.7)
 
     def _opposite_step(self, step: float) -> int:
         """The reading after the last step that this undoes; 0 if none, or if it ended a fault."""
-        steps = np.diff(self.away[:-2]) / -step
-        own = np.diff(self.series.values[:-2]) / -step
+        steps = steps_of(self.away[:-2]) / -step
+        own = steps_of(self.series.values[:-2]) / -step
         calm = np.abs(steps) < CLEAN
         matches = (np.abs(steps[1:-1] - 1) < SAME_SIZE) & (own[1:-1] > OWN) & calm[:-2] & calm[2:]
         matches &= np.diff(self.series.rows[:-2])[1:-1] <= LONGEST_GAP

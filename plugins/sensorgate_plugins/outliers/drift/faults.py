@@ -1,13 +1,14 @@
 """Opens and ends the offset or drift of one series."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sensorgate.api import Bools, Floats, Ints, Status, Verdict, Window, per_series
 from sensorgate_plugins.outliers._peers import peers_in
-from sensorgate_plugins.outliers._readings import Series, known, median, some
+from sensorgate_plugins.outliers._readings import Series, known, median
 from sensorgate_plugins.outliers.drift.departure import (
     DRIFT,
     LEAD_IN,
@@ -15,7 +16,7 @@ from sensorgate_plugins.outliers.drift.departure import (
     OFFSET,
     Departure,
 )
-from sensorgate_plugins.outliers.drift.leeway import GRAINS, leeway, tolerance
+from sensorgate_plugins.outliers.drift.leeway import GRAINS, is_beyond_leeway, tolerance
 from sensorgate_plugins.outliers.drift.neighbours import Relations
 from sensorgate_plugins.outliers.drift.outcasts import Outcasts
 
@@ -59,8 +60,8 @@ class Faults(Relations, Outcasts):
         # Sunlight rests at night and has neighbours to go by. A heater is simply switched.
         alone = np.isnan(self.slope[columns, 2])
         switched = peers.load[columns] | self.sparse[columns] | (self.rests[columns] & alone)
-        unwatched = switched | self.unruly[columns]
-        self.least_step[columns] = np.where(unwatched, np.nan, np.max(floors, axis=0))
+        unwatched = switched | self.unruly[columns] | ~peers.testable[columns]
+        self.least_step[columns] = np.where(unwatched, np.nan, reduce(np.maximum, floors))
 
 
 class Case:
@@ -96,7 +97,7 @@ class Case:
                 yield from self._close(series, ended.first if ended else None, after)
         elif ended:
             yield series.caution(slice(ended.first, -2), Status.SUSPECT, ended.shape)
-        elif not came_nearer and abs(after) > max(2 * scatter, self._leeway(series, after) / 2):
+        elif not came_nearer and abs(after) > 2 * scatter and self._is_far(series, 2 * after):
             yield self._open(series, len(away) - 2, OFFSET, after)
             memory.blamed[column] = True
 
@@ -105,12 +106,15 @@ class Case:
         memory = self._memory
         column = self._column
         series = Series.of(self._window, column, 4 * RECENT)
-        if len(series.rows) < RECENT or (series.status[-RECENT:] == Status.SUSPECT).all():
+        if len(series.rows) < RECENT or Status.MEASURED not in series.status[-RECENT:].tobytes():
             return
         values = series.values[-RECENT:]
-        away = known(values - memory.expected(self._window, series.rows[-RECENT:], column))
+        opinions = memory.opinions(self._window, series.rows[-RECENT:], column)
+        away = known(values - memory.agreed(opinions, column))
+        if len(away) < RECENT // 2:
+            return
         height = median(away)
-        if len(away) < RECENT // 2 or not abs(height) > self._leeway(series, height):
+        if not is_beyond_leeway(self._window, memory, column, opinions, height):
             return
         departure = Departure.of(self._window, memory, column)
         first, shape, _ = departure.onset(len(departure.away), height, 0)
@@ -189,10 +193,11 @@ class Case:
     def _flagged_lately(self) -> bool:
         """Whether the readings before the last two are under another suspicion, such as noise."""
         status = Series.of(self._window, self._column, 4 * RECENT).status[-RECENT:-2]
-        return bool(some(status == Status.SUSPECT) >= RECENT // 2)
+        return status.tobytes().count(Status.SUSPECT) >= RECENT // 2
 
-    def _leeway(self, series: Series, height: float) -> float:
-        return leeway(self._window, self._memory, series.rows[-RECENT:], self._column, height)
+    def _is_far(self, series: Series, height: float) -> bool:
+        opinions = self._memory.opinions(self._window, series.rows[-RECENT:], self._column)
+        return is_beyond_leeway(self._window, self._memory, self._column, opinions, height)
 
     def _lasted(self) -> int:
         return int(self._window.slot - self._memory.since[self._column])

@@ -1,10 +1,12 @@
 """How far a series may stray from what its neighbours say."""
 
+from math import copysign
+
 import numpy as np
 
 from sensorgate.api import Floats, Ints, Window
 from sensorgate_plugins.outliers._peers import livelier, peers_in
-from sensorgate_plugins.outliers._readings import DAY, age, known, median, quantile, some
+from sensorgate_plugins.outliers._readings import DAY, age, known, some
 from sensorgate_plugins.outliers.drift.neighbours import Relations
 
 SCATTERS = 3.5
@@ -26,20 +28,27 @@ def tolerance(memory: Relations, columns: Ints | int) -> Floats:
 
 def youth(window: Window, columns: Ints | int) -> Floats:
     """Twice the tolerance, until a series has seen the sun go round."""
-    return np.where(age(window, columns) < max(DAY, YOUNG * window.period), 2.0, 1.0)
+    factor: Floats = 1.0 + (age(window, columns) < max(DAY, YOUNG * window.period))
+    return factor
 
 
-def leeway(window: Window, memory: Relations, rows: Ints, column: int, height: float) -> float:
-    """In these rows, towards `height`: the tolerance, widened by each sign of a real event."""
-    said = known(memory.opinions(window, rows, column))
-    if not len(said):
-        return np.inf
+def is_beyond_leeway(
+    window: Window, memory: Relations, column: int, opinions: Floats, height: float
+) -> bool:
+    """Whether a departure passes the tolerance, as widened by each sign of a real event."""
+    said: list[float] = sorted(known(opinions).tolist())
+    if not said:
+        return False
+    size = abs(height)
+    low, middle, high = (said[round(share * (len(said) - 1))] for share in (0.15, 0.5, 0.85))
+    if not size > 2 * (high - low):  # the neighbours differ
+        return False
     peers = peers_in(window.columns)
+    if 3 * livelier(memory.away[peers.of(column)] * copysign(1, height)) >= size:
+        return False  # the peers stray too
     usual = float(tolerance(memory, column) * youth(window, column))
     siblings = peers.siblings(column)
     if some(np.abs(memory.away[siblings]) > tolerance(memory, siblings) / 2):
         usual *= 2  # the node's other fields feel it too
-    neighbours_differ = 2 * (quantile(said, 0.85) - quantile(said, 0.15))
-    unusual_times = (abs(median(said) - memory.centre[column]) + usual) / 2
-    peers_stray_too = 3 * livelier(memory.away[peers.of(column)] * np.sign(height))
-    return float(max(usual, neighbours_differ, unusual_times, peers_stray_too))
+    unusual_times = (abs(middle - memory.centre.item(column)) + usual) / 2
+    return size > max(usual, unusual_times)

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sensorgate.api import Bools, Columns, Floats, Ints, Status, Window, per_series
+from sensorgate.api import Bools, Columns, Floats, Fresh, Ints, Status, Window, per_series
 from sensorgate_plugins.outliers._habits import HISTORY, Habits, fading
 from sensorgate_plugins.outliers._peers import peers_in
-from sensorgate_plugins.outliers._readings import HUGE, counts, medians, quantiles, some
+from sensorgate_plugins.outliers._readings import Ordered, bounded, counts, medians, some
 
 NEIGHBOURS = 7
 SAMPLES = 200  # rows that a fit reads
@@ -42,16 +42,33 @@ class Relations(Habits):
     def opinions(self, window: Window, rows: Ints, columns: Ints | int) -> Floats:
         """[cell, neighbour]: what each unflagged neighbour says that the cell should read."""
         at = rows[:, None], self.neighbour[columns]
-        sound = window.status[at] == Status.MEASURED
-        values = np.where(sound, window.values[at].clip(-HUGE, HUGE), np.nan)
-        said: Floats = values * self.slope[columns] + self.intercept[columns]
-        return said
+        return self._along_lines(_sound(window.values[at], window.status[at]), columns)
 
     def expected(self, window: Window, rows: Ints, columns: Ints | int) -> Floats:
         """The median opinion on each cell; NaN if too few neighbours give one."""
-        said = self.opinions(window, rows, columns)
-        enough = counts(said) >= np.minimum(counts(self.slope[columns]), 2)
-        return np.where(enough, medians(said), np.nan)
+        return self.agreed(self.opinions(window, rows, columns), columns)
+
+    def expected_now(self, window: Window, cells: Fresh) -> Floats:
+        """The same for a slot's readings, whose neighbours are usually all in the last row."""
+        if cells.late:
+            return self.expected(window, cells.rows, cells.columns)
+        neighbours = self.neighbour.take(cells.columns, axis=0)
+        theirs = _sound(window.values[-1], window.status[-1]).take(neighbours)
+        return self.agreed(self._along_lines(theirs, cells.columns), cells.columns)
+
+    def agreed(self, opinions: Floats, columns: Ints | int) -> Floats:
+        """One opinion is enough only for a series that has one neighbour."""
+        ordered = Ordered(opinions)
+        said: Floats = ordered.medians()
+        single = ordered.last == 0
+        if some(single):
+            said[single & (counts(self.slope.take(columns, axis=0)) > 1)] = np.nan
+        return said
+
+    def _along_lines(self, theirs: Floats, columns: Ints | int) -> Floats:
+        theirs *= self.slope.take(columns, axis=0)
+        theirs += self.intercept.take(columns, axis=0)
+        return theirs
 
     def start_afresh(self, window: Window, column: int) -> None:
         """Forget a series' relations, both ways, and learn them from now on."""
@@ -141,8 +158,16 @@ def _sample(window: Window, memory: Relations, group: Ints) -> Floats:
     end = len(window) - min(LAG, len(window) // 5)
     rows = slice(first, end, -(-(end - first) // SAMPLES))
     slots = np.arange(window.first_slot, window.slot + 1)[rows, None]
-    sound = (window.status[rows, group] == Status.MEASURED) & (slots >= memory.normal_from[group])
-    return np.where(sound, window.values[rows, group].clip(-HUGE, HUGE), np.nan)
+    readings = _sound(window.values[rows, group], window.status[rows, group])
+    readings[slots < memory.normal_from[group]] = np.nan
+    return readings
+
+
+def _sound(values: Floats, status: NDArray[np.uint8]) -> Floats:
+    """A copy with NaN for all but unflagged readings."""
+    sound = bounded(values)
+    sound[status != Status.MEASURED] = np.nan
+    return sound
 
 
 def _drop_missed_faults(readings: Floats, fields: Ints, misfits: Bools) -> list[int]:
@@ -155,14 +180,17 @@ def _drop_missed_faults(readings: Floats, fields: Ints, misfits: Bools) -> list[
     for field in set(fields[misfits].tolist()):
         members = (fields == field).nonzero()[0]
         swings = readings[:, members] - medians(readings.T[members])
-        apart = swings - medians(swings)[:, None]
+        shared = medians(swings)
+        doubted = members[misfits[members]]
+        swings = swings[:, misfits[members]]
+        apart = swings - shared[:, None]
         apart = np.abs(apart - medians(apart.T))
         close = apart <= STRAYED * medians(apart.T)
         left = np.where(close, apart, 0) ** 2
         follows = left.sum(axis=0) < (1 - CLOSE_FIT) * (np.where(close, swings, 0) ** 2).sum(axis=0)
-        for place in (follows & misfits[members]).nonzero()[0].tolist():
-            readings[~close[:, place], members[place]] = np.nan
-            mended.append(int(members[place]))
+        for place in follows.nonzero()[0].tolist():
+            readings[~close[:, place], doubted[place]] = np.nan
+            mended.append(int(doubted[place]))
     return mended
 
 
@@ -174,10 +202,37 @@ def _are_steady(memory: Relations, group: Ints) -> Bools:
 
 def _scatter(values: NDArray[np.float32], best: Ints, slope: Floats, intercept: Floats) -> Floats:
     """What one miss in twenty exceeds, against the neighbours or else against the series' mean."""
-    opinions = values[:, best] * slope.astype(np.float32) + intercept.astype(np.float32)
-    said = medians(opinions.reshape(-1, best.shape[1])).reshape(values.shape)
-    misses = np.abs(values - np.where(np.isnan(slope).all(axis=1), 0, said))
-    return quantiles(misses.T, 0.95)[0]
+    misses = values.T.copy()
+    related = ~np.isnan(slope)
+    if some(related):
+        opinions = misses[best.T]
+        opinions *= slope.T[..., None].astype(np.float32)
+        opinions += intercept.T[..., None].astype(np.float32)
+        said = _medians_of_few(opinions)
+        said[~related.any(axis=1)] = 0
+        misses -= said
+    found: Floats = Ordered(np.abs(misses)).quantiles(0.95)[0]
+    return found
+
+
+def _medians_of_few(layers: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The medians along a short first axis, leaving out NaN. It sorts the layers in place.
+
+    Swapping whole layers until they are in order is several times quicker than sorting thousands
+    of short rows. `fmin` and `maximum` together move NaN to the end.
+    """
+    for turn in range(len(layers)):
+        lower = layers[turn % 2 : -1 : 2]
+        upper = layers[turn % 2 + 1 :: 2]
+        least = np.fmin(lower, upper)
+        np.maximum(lower, upper, out=upper)
+        lower[:] = least
+    # Each further number moves the median half a place up. A NaN in `last` leaves it alone.
+    median: NDArray[np.float32] = layers[0].copy()
+    for last in range(1, len(layers)):
+        middle = (layers[last // 2] + layers[(last + 1) // 2]) / 2
+        np.fmax(median, np.minimum(middle, layers[last]), out=median)
+    return median
 
 
 def _lines(readings: Floats, allowed: Bools) -> tuple[Floats, Floats, Floats, Floats]:
@@ -185,9 +240,12 @@ def _lines(readings: Floats, allowed: Bools) -> tuple[Floats, Floats, Floats, Fl
 
     The lines are between the readings less those means, over the rows in which both are known.
     """
-    sound = 1.0 - np.isnan(readings)
-    centre = np.nansum(readings, axis=0) / np.maximum(sound.sum(axis=0), 1)
-    values = np.nan_to_num(readings - centre)
+    lacking = np.isnan(readings)
+    sound = 1.0 - lacking
+    values = np.where(lacking, 0, readings)
+    centre = values.sum(axis=0) / np.maximum(sound.sum(axis=0), 1)
+    values -= centre
+    values *= sound
     count = sound.T @ sound
     pairs = np.maximum(count, 1)
     mean = values.T @ sound / pairs

@@ -7,6 +7,7 @@ notice. A freezer among rooms is neither.
 """
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from sensorgate.api import Bools, Floats, Ints, Status, Verdict, Window, per_series
 from sensorgate_plugins.outliers._habits import FEWEST_READINGS, Habits
 from sensorgate_plugins.outliers._peers import allowance, peers_in
-from sensorgate_plugins.outliers._readings import HUGE, LONGEST_REVISION, Series, medians
+from sensorgate_plugins.outliers._readings import LONGEST_REVISION, Series, bounded, medians, some
 
 REASON = "far from peers"
 EVERY = 16  # slots
@@ -71,15 +72,18 @@ def survey(window: Window, memory: Outcasts, settling: int) -> Iterator[Verdict]
     columns = now.columns
     was_out = memory.outcast[columns]
     _keep_track(memory, now)
+    if not some(was_out | (now.distance > FAR)):
+        return
     kin = memory.kinship[columns] > 0.5
     from_home = np.abs(now.level - memory.home[columns]) / now.width
 
-    settled = was_out & (memory.far_for[columns] > np.where(kin, settling, 2 * EVERY))
-    much_nearer = now.distance < np.clip(memory.furthest[columns] / 4, FAR / 2, VERY_FAR)
-    returned = now.moves & (much_nearer | (from_home < NEAR))
-    returned |= ~memory.restless[columns] & (now.distance < FAR / 2)
-    memory.kinship[columns[settled]] = 0
-    memory.outcast[columns[settled | returned]] = False
+    if some(was_out):
+        settled = was_out & (memory.far_for[columns] > np.where(kin, settling, 2 * EVERY))
+        much_nearer = now.distance < np.clip(memory.furthest[columns] / 4, FAR / 2, VERY_FAR)
+        returned = now.moves & (much_nearer | (from_home < NEAR))
+        returned |= ~memory.restless[columns] & (now.distance < FAR / 2)
+        memory.kinship[columns[settled]] = 0
+        memory.outcast[columns[settled | returned]] = False
 
     long_still = memory.restless[columns] & (memory.still_for[columns] > PATIENCE)
     dead = (long_still | ~memory.ever_moved[columns]) & (now.distance > FAR)
@@ -95,22 +99,23 @@ def _standing(window: Window, memory: Outcasts) -> Standing:
     low = np.fmin.reduce(recent)
     high = np.fmax.reduce(recent)
     columns = (peers_in(window.columns).periodic_gauge & ~np.isnan(low)).nonzero()[0]
-    level = medians(recent.T[columns]).clip(-HUGE, HUGE)
+    level = bounded(medians(recent.T[columns]))
     moves = (high > low)[columns]
     flags = (window.status[-4:] == Status.SUSPECT).sum(axis=0)[columns]
     doubted = (flags >= 2) | (memory.outcast | memory.astray)[columns]
     witness = moves & ~doubted & ~memory.rests[columns] & (memory.spread[columns] != 0)
-    fields = window.columns.field_id[columns]
-    centre = _by_field(level, fields, witness)
-    spread = _by_field(np.fmax(memory.spread[columns], 0), fields, witness)
+    witnesses = _Witnesses(window.columns.field_id[columns], witness)
+    centre = witnesses.median(level)
+    spread = witnesses.median(np.fmax(memory.spread[columns], 0))
+    apart = np.abs(level - centre)
     widths = [
-        1.5 * _by_field(np.abs(level - centre), fields, witness),  # as a standard deviation
+        1.5 * witnesses.median(apart),  # as a standard deviation
         LEAST_WIDTH * np.abs(centre),
         spread,
         window.resolution[columns],
     ]
-    width = np.max(widths, axis=0)
-    return Standing(columns, level, moves, centre, spread, width, np.abs(level - centre) / width)
+    width = reduce(np.maximum, widths)
+    return Standing(columns, level, moves, centre, spread, width, apart / width)
 
 
 def _keep_track(memory: Outcasts, now: Standing) -> None:
@@ -157,12 +162,22 @@ def _cast_out(window: Window, memory: Outcasts, column: int) -> Iterator[Verdict
         yield series.verdict(recent & (series.status == Status.MEASURED), Status.SUSPECT, REASON)
 
 
-def _by_field(values: Floats, fields: Ints, witness: Bools) -> Floats:
-    """For each series, the median over the witnesses of its field. NaN with too few others."""
-    order = np.lexsort((values[witness], fields[witness]))
-    ordered = np.append(values[witness][order], np.nan)
-    counts = np.bincount(fields[witness], minlength=fields.max(initial=0) + 1)
-    first = (counts.cumsum() - counts)[fields]
-    count = counts[fields]
-    median = (ordered[first + (count - 1) // 2] + ordered[first + count // 2]) / 2
-    return np.where(count - witness >= FEWEST_PEERS, median, np.nan)
+class _Witnesses:
+    """The series that may speak for their field."""
+
+    def __init__(self, fields: Ints, witness: Bools) -> None:
+        self._places = witness.nonzero()[0]
+        self._fields = fields[self._places]
+        counts = np.bincount(self._fields, minlength=fields.max(initial=0) + 1)
+        count = counts[fields]
+        first = (counts.cumsum() - counts)[fields]
+        self._lower = first + (count - 1) // 2
+        self._lower[count - witness < FEWEST_PEERS] = -1
+        self._upper = first + count // 2
+
+    def median(self, values: Floats) -> Floats:
+        """For each series, over the witnesses of its field. NaN with too few others."""
+        values = values[self._places]
+        ordered = np.concatenate([values[np.lexsort((values, self._fields))], [np.nan]])
+        median: Floats = (ordered[self._lower] + ordered[self._upper]) / 2
+        return median

@@ -21,6 +21,7 @@ from sensorgate.engine.stages.identifying.announcing import Announcer
 from sensorgate.engine.stages.identifying.dossiers import Dossiers
 from sensorgate.engine.state.shared import State
 from sensorgate.plugin_host.quantities import identify
+from sensorgate.quantities import Evidence
 
 _SETTLED = 200  # readings
 _GROWTH = 4  # the readings are multiplied by this between two reviews...
@@ -95,7 +96,7 @@ class Identifying(Stage):
                 series.identity == _UNSEEN or series.node.name in self._descriptions.changed
             ):
                 if self.memory.readings[column]:
-                    self._decide(column)
+                    self._decide(column, self._dossiers.evidence(column))
                 else:
                     self._review(column)
                 self._announcer.stale.add(series.node.name)
@@ -103,12 +104,17 @@ class Identifying(Stage):
 
     def _due(self, heard: Ints) -> list[int]:
         memory = self.memory
-        wait = memory.wait[heard] - 1
-        memory.wait[heard] = wait
-        due = (wait <= 0) | (memory.wordy[heard] > self.state.traits.wordy[heard])
-        if not np.count_nonzero(due):
+        due = heard[memory.wait[heard] != _NO_REVIEW]
+        if len(due):
+            wait = memory.wait[due] - 1
+            memory.wait[due] = wait
+            due = due[wait <= 0]
+        wordy = self.state.traits.wordy
+        if memory.wordy.tobytes() != wordy.tobytes():  # a series of words may have sent a number
+            due = np.concatenate([due, heard[memory.wordy[heard] > wordy[heard]]])
+        if not len(due):
             return []
-        columns = np.unique(heard[due])
+        columns = np.unique(due)
         old = memory.readings[columns] >= _SETTLED // _GROWTH
         waited_longest = memory.wait[columns[old]].argsort(kind="stable")[:_REVIEWS]
         return [*columns[~old].tolist(), *columns[old][waited_longest].tolist()]
@@ -116,7 +122,7 @@ class Identifying(Stage):
     def _review(self, column: int) -> None:
         memory = self.memory
         seen = self._dossiers.update(column, afresh=not memory.readings[column])
-        identity = self._decide(column)
+        identity = self._decide(column, seen)
         memory.readings[column] = min(seen.readings, _NO_REVIEW)
         memory.wordy[column] = seen.form in ("text", "flag")
         only_rises = identity.quantity is None and seen.falls <= seen.rises / _RISES_FOR_A_FALL
@@ -130,11 +136,10 @@ class Identifying(Stage):
             wait = min(seen.readings * (_GROWTH - 1) - 1, _LONGEST_PAUSE)
         memory.wait[column] = wait
 
-    def _decide(self, column: int) -> Identity:
+    def _decide(self, column: int, seen: Evidence) -> Identity:
         series = self.state.roster.series[column]
         assert series
         declared = self._descriptions.declared(series.node.name, series.field)
-        seen = self._dossiers.evidence(column)
         identity = _shared(identify(series.field, series.settings, declared, seen))
         if identity.kind == "counter" and identity.kind_guessed and not seen.counted:
             self._dossiers.mark_counted(column)

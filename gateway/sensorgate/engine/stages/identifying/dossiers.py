@@ -1,7 +1,5 @@
 """The evidence of each series' readings, gathered from the window and kept beyond it."""
 
-from itertools import compress
-
 import msgspec
 import numpy as np
 from msgspec import Struct
@@ -14,6 +12,7 @@ from sensorgate.engine.state.sliding import INT
 from sensorgate.engine.state.window import READ
 from sensorgate.quantities import Evidence
 
+_IS_READ = np.isin(np.arange(len(Status.NAMES)), READ)  # by status
 _STRETCH = 700  # slots that are read in one go, if half the window is not fewer
 
 
@@ -70,23 +69,23 @@ class Dossiers:
         if first > window.newest:
             return Evidence()
         status = window.status_span(first, window.newest)[:, column]
-        read = np.zeros(len(status), bool)
-        for each in READ:
-            read |= status == each
-        slots = read.nonzero()[0] + first
-        columns = np.full(len(slots), column)
-        values: list[object] = window.numbers(slots, columns).tolist()
-        replaced = status[read] == Status.REPLACED
-        kept = np.ones(len(slots), bool)
-        for at in (replaced | (window.forms(slots, columns) > INT)).nonzero()[0].tolist():
-            slot = int(slots[at])
+        slots = _IS_READ.take(status).nonzero()[0] + first
+        columns = np.array([column])
+        numbers = window.numbers(slots, columns)
+        values: list[object] = numbers.tolist()
+        times = (slots * self._state.period).tolist()
+        unusual = np.isnan(numbers) | (window.forms(slots, columns) > INT)
+        for at in reversed(unusual.nonzero()[0].tolist()):
+            slot = slots.item(at)
             values[at] = window.raw(slot, column)
-            if replaced[at]:
-                # A calibrated series keeps such a reading on another scale.
-                annotated = window.note_at(slot, column).reason == "annotation"
-                kept[at] = not (values[at] is None or annotated or calibrated)
-        times = slots[kept] * self._state.period
-        return Evidence.of(list(compress(values, kept.tolist())), times.tolist())
+            if window.status_at(slot, column) != Status.REPLACED:
+                continue
+            # A calibrated series keeps such a reading on another scale.
+            annotated = window.note_at(slot, column).reason == "annotation"
+            if values[at] is None or annotated or calibrated:
+                del values[at]
+                del times[at]
+        return Evidence.of(values, times)
 
     def _get(self, column: int) -> Dossier:
         record = self.shelf.get(column)
