@@ -66,6 +66,7 @@ def test_joining_late_a_crash_a_gap_and_a_death(tmp_path, modules):
         report("skip")
         report(-43)
         gateway.wait_for(lambda: commands() == [REBIRTH] * 2, "the request after a gap")
+        gateway.wait_for(lambda: -43 in measured(), "the value in that rebirth")
 
         edge.kill()
         health = "sensorgate/health/plant/works%2Fline1%2Foven"

@@ -26,6 +26,7 @@ def series(stream, payloads, step=10, start=0):
         ({"m": [{"meter": "A", "E": 1}, {"meter": "B", "E": 2}]}, {"m.A.E": 1, "m.B.E": 2}),
         ({"m": [{"id": 7, "type": "t", "value": 1, "unit": "V"}]}, {"m.7.t": 1}),
         ({"m": [{"zaehler": "A", "status": "ok", "E": 1}]}, {"m.A.status": "ok", "m.A.E": 1}),
+        ({"m": [{"tank_id": 4, "grid": 1}]}, {"m.4.grid": 1}),
         ({"soil": [{"depth": 10, "vwc": 1.5}]}, {"soil.10.vwc": 1.5}),
         ({"ac": [{"V": 230}, {"V": 231}]}, {"ac.0.V": 230, "ac.1.V": 231}),
         ({"faults": [{"name": "overheat"}]}, {"faults.0.name": "overheat"}),
@@ -64,6 +65,7 @@ def test_the_options_choose_keys_or_none():
         "m.2.name": "x",
         "m.2.t": 1,
     }
+    assert chosen.kept("s/a", {"pos": 2, "depth": 1.5}) == {"2.depth": 1.5}
     none = Stream(decoder={"use": "json", "keys": []})
     payload = {"type": "x", "value": 1, "m": [{"id": 5, "t": 1}]}
     assert none.kept("s/a", payload) == {"type": "x", "value": 1, "m.0.id": 5, "m.0.t": 1}

@@ -84,4 +84,4 @@ def test_ids_that_two_topics_have_in_common_do_not_replace_the_node(tmp_path):
             capture.send(time, f"boards/{board}", payload)
     init(capture, tmp_path)
     names = capture.clean(tmp_path, tmp_path / "made.yaml").names
-    assert names == {(board, f"{slave}.w") for board in "ab" for slave in (0, 1)}
+    assert names == {(f"{board}/{slave}", "w") for board in "ab" for slave in (0, 1)}

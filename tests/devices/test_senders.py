@@ -5,6 +5,7 @@ import random
 from collections import defaultdict
 from itertools import accumulate, chain
 
+import msgspec
 import pytest
 
 from device_rig import Stream
@@ -19,6 +20,7 @@ LABELS = {
     "a numbered id": ("id", [1, 2, 3]),
     "a channel": ("channel", [1, 2, 3]),
     "a type": ("type", ["grid", "pv", "load"]),
+    "a radio's address": ("from", [3735928559, 1234567890, 77]),
     "an unusual word": ("wo", ["kueche", "bad", "flur"]),
     "an unusual number": ("fuehler", [1, 2, 3]),
 }
@@ -42,7 +44,8 @@ def heard(sent):
     found = [stream.hear("s/a", body, time) for time, body in sorted(sent, key=lambda at: at[0])]
     nodes = defaultdict(list)
     for each in chain(*found, stream.wait()):
-        nodes[each.node].append(each.fields)
+        if each.fields:
+            nodes[each.node].append(each.fields)
     assert sum(map(len, nodes.values())) == len(sent)
     return nodes
 
@@ -159,7 +162,7 @@ def test_what_may_as_well_be_a_status_is_told_with_the_option_that_settles_it():
         notices |= {each.notice for each in stream.hear("s/a", body, time)}
     (notice,) = notices - {None}
     assert "64 readings of the node 'a'" in notice
-    assert "keys: ['fuehler']" in notice
+    assert "senders: ['fuehler']" in notice
 
 
 def in_turns(rig, first, last):
@@ -185,8 +188,8 @@ def test_messages_that_wait_survive_a_crash_and_reach_their_own_slots(crash):
 def test_the_option_settles_what_waits_and_the_log_names_the_key():
     rig = Rig(durable=True)
     in_turns(rig, 0, 3)
-    rig.restart(decoder={"use": "json", "keys": ["wo"]})
-    assert values(rig.finish().final(), "x") == [21, 21.01]
+    rig.restart(decoder={"use": "json", "senders": ["wo"]})
+    assert values(rig.finish().final("a/x")) == [21, 21.01]
     rig = Rig()
     in_turns(rig, 0, 16)
     (notice,) = rig.collect().notices
@@ -209,3 +212,38 @@ def test_a_status_that_changes_and_a_first_message_are_in_time_for_their_slots()
         rig.send(10 * step + 4, lage="gut" if step < 8 else "mies", x=step)
     assert values(rig.finish().live()) == list(range(12))
     assert not rig.of("revised")
+
+
+def test_the_node_that_its_senders_have_left_holds_no_values():
+    rig = Rig(reporting="on_change")
+    rig.send(0, room="loft", x=21)
+    for time in range(5, 100, 10):
+        rig.send(time, room="cellar", x=4)
+    assert [value for value in values(rig.finish().final()) if value is not None] == [21]
+
+
+def test_a_list_of_many_devices_waits_once():
+    many = [{"device": f"d{number}", "model": "x", "t": number} for number in range(100)]
+    assert {each.node for each in Stream().hear("s/a", many)} == {f"a/d{at}" for at in range(100)}
+
+
+@pytest.mark.parametrize("seed", [0, 1, 14, 43])
+def test_whatever_the_labels_do_each_reading_comes_out_once(seed):
+    chance = random.Random(seed)
+    keys = ["id", "mac", "wo", "n", "type", "channel", "room", "other"]
+    labels = [1, 2, 3, "p", "q", "a1", "on", "off", 10**400, 2.5, None, True, ""]
+    stream = Stream()
+    found = []
+    time = 0
+    for number in range(400):
+        node = number // 40
+        own = random.Random(node + seed)
+        used = own.sample(keys, 3)
+        few = own.sample(labels, 3)
+        body = {key: chance.choice(few) for key in used if chance.random() < 0.9}
+        body |= {"seq": number, "t": chance.choice([1.5, 80.5, 10**400])}
+        time += chance.choice([0, 1, 30, 60])
+        found += stream.hear(f"s/{node}", [body, {}] if number % 7 == 0 else body, time)
+        msgspec.msgpack.encode(stream.decoder.save())
+    numbers = [each.fields.get("seq") for each in (*found, *stream.wait())]
+    assert sorted(number for number in numbers if number is not None) == list(range(400))

@@ -36,7 +36,7 @@ class Lorawan(DocumentDecoder):
                 readings.append(Reading(link, sent.node, sent.time))
         for reading in readings:
             reading.title = sent.title if reading.node == sent.node else None
-        return [reading for reading in readings if reading.fields]
+        return [reading for reading in readings if reading.fields or reading.online is not None]
 
 
 def _best_signal(gateways: Any) -> dict[str, Any]:

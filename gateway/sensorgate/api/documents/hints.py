@@ -18,6 +18,7 @@ from sensorgate.quantities.names import read_name
 
 LARGEST_INDEX = 255
 """A larger number under a key such as `sensor` is more likely a raw reading."""
+LONGEST_KEY = 128
 
 
 class Hint(IntEnum):
@@ -35,7 +36,9 @@ class Hint(IntEnum):
     """Any other whole number, unless its key names a quantity."""
 
 
-_NAMES = re.compile(r"id|name|location|place|addr|address|serial|sn", re.IGNORECASE)
+_NAMES = re.compile(
+    r"id|name|location|place|addr|address|serial|sn|from|src|sender|host(?:name)?", re.IGNORECASE
+)
 _LINKS = frozenset({"wifi", "wlan", "net", "network", "link", "radio", "gateway", "gw", "mqtt"})
 _STATES = re.compile(
     r"on|off|open(?:ed)?|closed?|yes|no|ok|good|bad|err(?:or)?|fail(?:ed|ure)?|fault|warn(?:ing)?"
@@ -48,12 +51,12 @@ _STATES = re.compile(
 
 def hint_of(name: str, value: Value) -> Hint | None:
     """None for a reading, a time, or a key that gives a status or counts messages."""
-    if not is_label(value):
+    if not is_label(value) or len(name) > LONGEST_KEY:
         return None
     if type(value) is int:
         hint = _by_name(name, is_text=False)
-        is_large = not 0 <= value <= LARGEST_INDEX
-        return Hint.NUMBER if hint is Hint.TAG and is_large and not is_name(name) else hint
+        may_be_read = hint is Hint.TAG and role_of(name.rpartition(".")[2]) is Role.NAME
+        return Hint.NUMBER if may_be_read and not 0 <= value <= LARGEST_INDEX else hint
     assert isinstance(value, str)
     hint = _by_name(name, is_text=True)
     if hint is None or hint is Hint.DEVICE:
@@ -88,7 +91,7 @@ def _by_name(name: str, is_text: bool) -> Hint | None:
     role = role_of(key)
     if role in (Role.VALUE, Role.UNIT, Role.TIME) or is_about_the_message(name):
         return None
-    if role is None or not are_envelopes(parents):
+    if not ((role or is_name(key)) and are_envelopes(parents)):
         if is_text:
             return Hint.WORD
         return None if role is None and _names_a_quantity(key) else Hint.NUMBER
@@ -98,7 +101,7 @@ def _by_name(name: str, is_text: bool) -> Hint | None:
 
 
 def _names_a_quantity(key: str) -> bool:
-    is_numbering = re.search(r"(?:[_-](?i:id|no|nr|num|number|index|idx)|[a-z]I[Dd])$", key)
+    is_numbering = re.search(r"[_-](?:no|num|number|idx)$", key, re.IGNORECASE)
     name = read_name(key, _quantities())
     return not is_numbering and bool(name.mentions or name.unit or name.words & {"total", "sum"})
 

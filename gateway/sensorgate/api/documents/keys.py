@@ -49,6 +49,11 @@ _ROLES = {
     r"|fw|firmware|build|event|action|trigger|cause|result|trend|fault|health|uptime.*|ip|b?ssid"
     r"|rssi|snr|lqi|seq.*|f?cnt|count(?:er)?|(?:msg|message|packet|frame|request)(?:id|no|nr|count)",
 }
+_ENDINGS = {
+    Role.MAYBE: r"[_-](?i:id|nr)$|[a-z](?:Id|ID|Nr)$",
+    Role.NAME: r"[_-](?i:name)$|[a-z]Name$",
+}
+"""As in `tank_id` and `TaskName`, but not in `grid`."""
 
 
 def _plain(key: str) -> str:
@@ -60,7 +65,8 @@ def role_of(key: str) -> Role | None:
     if key in ("V", "U", "T"):  # a voltage or a temperature
         return None
     word = _plain(key)
-    return next((role for role, words in _ROLES.items() if re.fullmatch(words, word)), None)
+    found = next((role for role, words in _ROLES.items() if re.fullmatch(words, word)), None)
+    return found or next((role for role, end in _ENDINGS.items() if re.search(end, key)), None)
 
 
 @lru_cache(maxsize=4096)
@@ -71,10 +77,13 @@ def names_a_device(key: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def names_a_sender(name: str) -> bool:
-    """Whether a field, by its dotted name, may be about the message's sender as a whole."""
+def names_a_sender(name: str, kind: type) -> bool:
+    """Whether a field, by its dotted name and its type, may be about the whole message's sender."""
     *parents, key = name.split(".")
-    return role_of(key) in (Role.SERIAL, Role.NAME, Role.MAYBE) and are_envelopes(parents)
+    role = role_of(key)
+    if role is Role.NAME:
+        return kind is str and are_envelopes(parents)
+    return role in (Role.SERIAL, Role.MAYBE) and kind in (str, int) and are_envelopes(parents)
 
 
 def are_envelopes(keys: list[str]) -> bool:
@@ -82,18 +91,25 @@ def are_envelopes(keys: list[str]) -> bool:
 
 
 def is_word(value: Any) -> bool:
-    return type(value) is str and len(value) <= LONGEST_NAME and is_plain_text(value)
+    return type(value) is str and len(value) <= LONGEST_NAME and _stays_text(value)
 
 
 @lru_cache(maxsize=256)
-def is_plain_text(text: str) -> bool:
+def _stays_text(text: str) -> bool:
     """Whether it stands for itself, and for no number, boolean or blank."""
     return type(parse_value(text)) is str
 
 
+def is_number(value: Any) -> bool:
+    """A longer whole number can be neither stored nor compared with a fraction."""
+    return type(value) is float or (type(value) is int and -(2**63) <= value < 2**64)
+
+
 def is_label(value: Any) -> bool:
     """Whether it could name something."""
-    return type(value) is int or (type(value) is str and 0 < len(value) <= LONGEST_NAME)
+    if type(value) is int:
+        return is_number(value)
+    return type(value) is str and 0 < len(value) <= LONGEST_NAME
 
 
 def is_moment(value: Any) -> bool:

@@ -2,10 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Annotated, Any
-
-from msgspec import Struct
 
 from sensorgate.api import plugins
 from sensorgate.api.decoding import (
@@ -23,36 +20,20 @@ from sensorgate.api.documents.keys import (
     Role,
     is_label,
     is_moment,
-    is_plain_text,
     is_word,
     names_a_sender,
     role_of,
 )
 from sensorgate.api.documents.lists import Unfolding
-from sensorgate.api.documents.senders import Senders
+from sensorgate.api.documents.senders import Senders, name_after
+from sensorgate.api.documents.shapes import Shape, shape_of
 from sensorgate.api.documents.turns import Fields
 from sensorgate.api.documents.units import name_by_unit
 from sensorgate.api.plugins import option
 
-TIME_KEYS = ("time", "ts", "timestamp", "Time", "Timestamp", "TS", "TIME", "TIMESTAMP")
 _MAYBE_TIME = ("time", "Time", "TIME")
 _STAMPS = (str, int, float)
-_LIST = re.compile(rb"\[")
 _LIST_OF_OBJECTS = re.compile(rb"\[\s*\{")
-
-
-class _Shape(Struct, frozen=True, gc=False):
-    """What the names of a reading's fields say."""
-
-    value: str | None
-    labels: tuple[str, ...]
-    """The fields that may say what `value` is."""
-    units: tuple[tuple[str, str], ...]
-    """A value's field, and the field with its unit."""
-    plain: bool
-    """No name says anything of another field."""
-    times: tuple[str, ...]
-    """The keys that may hold the time."""
 
 
 class DocumentDecoder(Decoder):
@@ -69,9 +50,12 @@ class DocumentDecoder(Decoder):
         fields: Annotated[
             str | None, option("Path of the object that holds the readings; by default the top")
         ] = None
+        senders: Annotated[
+            tuple[str, ...], option("Keys whose values name the senders that share a topic")
+        ] = ()
         keys: Annotated[
             tuple[str, ...] | None,
-            option("Further keys whose values tell series apart; with [], none is looked for"),
+            option("Keys whose values go before the fields' names; with [], none is looked for"),
         ] = None
 
     options: Options
@@ -106,7 +90,7 @@ class DocumentDecoder(Decoder):
             readings = self._readings(document, message, usual, sent)
         else:
             # The usual document is flat, and needs no copy: each of its keys is a field.
-            shape = _shape_of(tuple(document))
+            shape = shape_of(tuple(document))
             time = self._take_time(document, shape.times, usual) if shape.times else None
             is_flat = shape.plain
             has_labels = False
@@ -114,24 +98,30 @@ class DocumentDecoder(Decoder):
                 kind = type(value)
                 if kind is not float and kind is not bool:
                     has_labels = True
-                    is_flat = is_flat and (kind is int or (kind is str and is_plain_text(value)))
+                    is_flat = is_flat and (kind is int or is_word(value))
             if not is_flat:
                 readings = self._content(document, message, None, usual, time)
             elif has_labels:
                 readings = [Reading(document, None, time)]
             else:
                 return [Reading(document, None, time)]
+        if self.options.senders:
+            name_after(self.options.senders, readings[-1].node or usual, readings)
         if self._works_out:
             self._senders.place(readings[-1].node or usual, readings, message)
-        return readings
+        return self._senders.with_farewells(readings) if self._senders.left else readings
 
     def read_several(self, documents: list[dict[str, Any]], message: Message) -> list[Reading]:
         """The readings in a message that is a list of objects."""
+        if len(documents) == 1:
+            return self.read(documents[0], message)
         usual = message.node or message.topic
         groups = [self._readings(document, message, usual, None) for document in documents]
+        for group in groups if self.options.senders else ():
+            name_after(self.options.senders, group[-1].node or usual, group)
         if self._works_out:
             self._tell_senders_apart(groups, usual, message)
-        return [reading for group in groups for reading in group]
+        return self._senders.with_farewells([reading for group in groups for reading in group])
 
     def read_list(self, values: list[Any], name: str, message: Message) -> Fields:
         """The fields in a message that is a list of bare values."""
@@ -152,7 +142,7 @@ class DocumentDecoder(Decoder):
         if sent and time is None:
             time = sent.time
         elif not (sent or options.time):
-            time = self._take_time(document, _shape_of(tuple(document)).times, owner)
+            time = self._take_time(document, shape_of(tuple(document)).times, owner)
         if options.fields:
             document = _take_content(document, options.fields)
         return self._content(document, message, node, owner, time)
@@ -161,12 +151,12 @@ class DocumentDecoder(Decoder):
         self, content: dict[str, Any], message: Message, node: str | None, owner: str, time: Any
     ) -> list[Reading]:
         # A list of objects is rare, and looking for it in the text is quicker than in the document.
-        lists = _LIST_OF_OBJECTS if self._works_out else _LIST
-        if not lists.search(message.payload, 1):
+        has_list = message.payload.find(b"[", 1) > 0
+        if not has_list or (self._works_out and not _LIST_OF_OBJECTS.search(message.payload, 1)):
             fields = flatten(content, notes=self._notes, node=owner)
             # If its `value` was null, the rest is still about that value.
             is_blank = content.get("value", 0) is None
-            shape = _shape_of((*fields, "value") if is_blank else tuple(fields))
+            shape = shape_of((*fields, "value") if is_blank else tuple(fields))
             reading = Reading(fields, node, time)
             if self._has_options or message.field or not shape.plain:
                 self._name_fields(reading, shape, {}, owner, message.field)
@@ -177,7 +167,7 @@ class DocumentDecoder(Decoder):
         entries = [*unfolding.timed.values(), unfolding.now]
         readings = [Reading(each.fields, node, each.time, stored=each.logged) for each in entries]
         for reading in readings:
-            shape = _shape_of(tuple(reading.fields))
+            shape = shape_of(tuple(reading.fields))
             self._name_fields(reading, shape, unfolding.units, owner, message.field)
         return readings
 
@@ -200,7 +190,7 @@ class DocumentDecoder(Decoder):
         return type(parse_value(value) if type(value) is str else value) not in (int, float)
 
     def _name_fields(
-        self, reading: Reading, shape: _Shape, units: dict[str, str], owner: str, topic: str | None
+        self, reading: Reading, shape: Shape, units: dict[str, str], owner: str, topic: str | None
     ) -> None:
         """Name them after their type, their unit, and the field that the `topic` gives."""
         fields = reading.fields
@@ -214,58 +204,38 @@ class DocumentDecoder(Decoder):
         reading.fields = {}
         declared = {}
         for key, value in fields.items():
-            name = _name_under(topic, label, key, key == shape.value)
+            stays = key in self.options.senders or names_a_sender(key, type(value))
+            name = key if stays else _under(label, key, key == shape.value)
+            name = name if key in self.options.senders else _under(topic, name, name == "value")
             if key in units:
                 name = name_by_unit(self._notes, owner, name, units[key])
                 declared[name] = Declared(units[key])
             reading.fields[name] = value
         reading.declared = declared or None
 
-    def _take_label(self, fields: Fields, shape: _Shape) -> str | None:
+    def _take_label(self, fields: Fields, shape: Shape) -> str | None:
         """What the reading says that it is of, as `soc` in {"type": "soc", "value": 80}."""
         words = [str(fields.pop(key)) for key in self.options.keys or () if key in fields]
         for key in shape.labels if self._works_out else ():
-            if key in fields and _is_type(key, fields[key]):
+            if key in fields and key not in self.options.senders and _is_type(key, fields[key]):
                 words.append(str(fields.pop(key)))
         return ".".join(words)
 
     def _tell_senders_apart(
         self, groups: list[list[Reading]], usual: str, message: Message
     ) -> None:
-        if len(groups) > 1 and len({group[-1].node for group in groups}) == 1:
+        if len({group[-1].node for group in groups}) == 1:
             owns = [group[-1] for group in groups]
             simultaneous = len({own.time for own in owns}) == 1
             self._senders.compare(owns[0].node or usual, [own.fields for own in owns], simultaneous)
         undecided = None
         for group in groups:
             try:
-                self._senders.place(group[-1].node or usual, group, message)
+                self._senders.place(group[-1].node or usual, group, message, waits_once=True)
             except Undecided as wait:  # the rest of the message must still be heard
                 undecided = wait
         if undecided:
             raise undecided
-
-
-@lru_cache(maxsize=1024)
-def _shape_of(names: tuple[str, ...]) -> _Shape:
-    values = {}
-    units = {}
-    for name in names:
-        parent, _, key = name.rpartition(".")
-        if role_of(key) is Role.VALUE:
-            values[parent] = name
-        elif role_of(key) is Role.UNIT:
-            units[parent] = name
-    labels = [name for name in names if role_of(name) is Role.TYPE]
-    labels = labels or [name for name in names if name.lower() in ("name", "sensor")]
-    labels += [name for name in names if name.lower() in ("channel", "ch")]
-    value = values.get("")
-    # Beside other readings, `v` is a voltage or a version.
-    if value is None or (value == "v" and not all(map(role_of, names))):
-        labels = []
-    pairs = tuple((name, units[parent]) for parent, name in values.items() if parent in units)
-    times = tuple(key for key in TIME_KEYS if key in names)
-    return _Shape(value, tuple(sorted(labels)), pairs, not (labels or pairs), times)
 
 
 def _stamp(written: Any) -> Any:
@@ -275,12 +245,6 @@ def _stamp(written: Any) -> Any:
 def _is_type(key: str, value: Any) -> bool:
     """A number under `sensor` may be a second reading."""
     return is_word(value) if role_of(key) is Role.NAME else is_label(value)
-
-
-@lru_cache(maxsize=4096)
-def _name_under(topic: str | None, label: str | None, key: str, is_value: bool) -> str:
-    name = key if names_a_sender(key) else _under(label, key, is_value)
-    return _under(topic, name, name == "value")
 
 
 def _under(prefix: str | None, name: str, is_value: bool) -> str:

@@ -4,7 +4,7 @@ One that has had the node to itself keeps it, so that its series goes on.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import Any
 from zlib import crc32
@@ -14,8 +14,9 @@ from sensorgate.api.documents.hints import Hint, hint_of
 from sensorgate.api.documents.turns import Fields, Turns, readings_in
 from sensorgate.api.documents.watch import Watch
 
-MOST_WATCHED = 20_000
+MOST_WATCHED = 10_000
 """Nodes."""
+MOST_NOTICES = 100
 _PAGES = 64
 """The watches' notes are stored in so many records, so that a new node rewrites few of them."""
 
@@ -27,8 +28,10 @@ class Senders:
         """By node: each key that tells its senders apart, with the value that keeps the node."""
         self._watches: dict[str, Watch] = {}
         self._pages: dict[str, Notes] = defaultdict(lambda: Notes(MOST_WATCHED // _PAGES))
-        self._untold: dict[str, str] = {}
-        """By node: the notice for the first reading that leaves it."""
+        self._notices = Notes(MOST_NOTICES)
+        """By node, for those that were split lately."""
+        self.left: list[Reading] = []
+        """For each node that all its senders have left, a reading that ends its held values."""
 
     def save(self) -> dict[str, Notes]:
         return {"senders": self._splits, **self._pages}
@@ -42,6 +45,11 @@ class Senders:
     @property
     def keys(self) -> list[str]:
         return list(dict.fromkeys(key for keys in self._splits.values() for key in keys))
+
+    def with_farewells(self, readings: list[Reading]) -> list[Reading]:
+        readings = [*self.left, *readings]
+        self.left = []
+        return readings
 
     def compare(self, node: str, batch: list[Fields], simultaneous: bool) -> None:
         """Learn from readings that came in one message, before any is given its node."""
@@ -57,15 +65,21 @@ class Senders:
                     self._split(node, key, None)
                 return
 
-    def place(self, node: str, readings: list[Reading], message: Message) -> None:
-        """Give a document's readings their node, or raise `Undecided`. Its own is the last."""
+    def place(
+        self, node: str, readings: list[Reading], message: Message, waits_once: bool = False
+    ) -> None:
+        """Give a document's readings their node, or raise `Undecided`. Its own is the last.
+
+        A message with many nodes `waits_once`, for all of them.
+        """
         if node in self._splits:
             node = self._narrow(node, readings)
         if message.retain or message.arrival is None:
             return
         watch = self._watches.get(node) or self._watch(node)
         own = readings[-1]
-        if message.waited == node:
+        has_waited = message.waited == node or (waits_once and message.waited is not None)
+        if has_waited:
             watch.stop_waiting()
         else:
             fields = own.fields if own is readings[0] else _together(readings)
@@ -74,9 +88,9 @@ class Senders:
             return
         if watch.found:
             self._split(node, *watch.found)
-            if message.waited != node:
+            if not has_waited:
                 raise Undecided(node, message.arrival)  # so that it follows those that waited
-            self.place(node, readings, message)
+            self.place(node, readings, message, waits_once)
             return
         if watch.until is not None:
             raise Undecided(node, watch.until)
@@ -87,24 +101,22 @@ class Senders:
             watch.unsure = None
 
     def _narrow(self, node: str, readings: list[Reading]) -> str:
-        """A field that has become part of the node's name is removed."""
         fields = readings[-1].fields
         for key, owner in self._splits.get(node, {}).items():
             if fields.get(key, owner) != owner:
-                readings[-1].notice = self._untold.pop(node, readings[-1].notice)
-                node = f"{node}/{fields.pop(key)}"
-                for reading in readings:
-                    reading.node = node
-                return self._narrow(node, readings)
+                readings[-1].notice = self._notices.get(node)
+                return self._narrow(name_after([key], node, readings), readings)
         return node
 
     def _split(self, node: str, key: str, owner: Value | None) -> None:
         self._splits.note(node, self._splits.get(node, {}) | {key: owner})
-        self._watches.pop(node, None)
+        if self._watches.pop(node, None) and owner is None:
+            self.left.append(Reading({}, node, online=False))
         self._note(node, None)
-        self._untold[node] = (
+        self._notices.note(
+            node,
             f"{key!r} tells apart several senders as the node {node!r}, so each is now a node of "
-            "its own; if they are one sensor, give the decoder keys: []"
+            "its own; if they are one sensor, give the decoder keys: []",
         )
 
     def _watch(self, node: str) -> Watch:
@@ -128,8 +140,17 @@ def _together(readings: list[Reading]) -> Fields:
 def _doubt(node: str, turns: Turns) -> str:
     return (
         f"{turns.count} readings of the node {node!r} are at levels that go with {turns.key!r}; "
-        f"if that tells sensors apart, give the decoder keys: [{turns.key!r}]"
+        f"if that tells sensors apart, give the decoder senders: [{turns.key!r}]"
     )
+
+
+def name_after(keys: Iterable[str], node: str, readings: list[Reading]) -> str:
+    """Move these fields of a document's own reading into the name of its node."""
+    fields = readings[-1].fields
+    node = "/".join([node, *(str(fields.pop(key)) for key in keys if key in fields)])
+    for reading in readings:
+        reading.node = node
+    return node
 
 
 def _page_of(node: str) -> str:

@@ -18,6 +18,7 @@ from msgspec import Struct
 
 from sensorgate.api.decoding import Value
 from sensorgate.api.documents.hints import Hint, is_about_the_message, is_name
+from sensorgate.api.documents.keys import is_number
 from sensorgate.contracts.times import parse_time
 
 ON_TIME = 1.3
@@ -52,19 +53,15 @@ def readings_in(fields: Fields, labels: Iterable[str]) -> set[str]:
     return {name for name in numbers if not is_about_the_message(name)} or names - numbers
 
 
-def is_number(value: Value) -> bool:
-    return type(value) in (int, float)
-
-
-def jumps(before: Fields, after: Fields, labels: Iterable[str]) -> bool:
-    """Whether most of the numbers that two messages share are far apart."""
+def jumps(before: Fields, after: Fields, labels: Iterable[str]) -> float:
+    """The share of the numbers in both messages that are far apart."""
     pairs: list[tuple[Any, Any]] = [
         (before[name], after[name])
         for name in readings_in(after, labels) & before.keys()
         if is_number(before[name]) and is_number(after[name])
     ]
     far = sum(abs(one - other) > JUMP * max(abs(one), abs(other)) for one, other in pairs)
-    return 2 * far > len(pairs)
+    return far / max(len(pairs), 1)
 
 
 class Turns:
@@ -219,7 +216,7 @@ class Turns:
     def _others_jump(self) -> bool:
         lead = self._rows[self._lead[-1]].fields
         others = [places[0] for places in self._places.values() if places is not self._lead]
-        return all(jumps(lead, self._rows[place].fields, self._keys) for place in others)
+        return all(jumps(lead, self._rows[place].fields, self._keys) > 0.5 for place in others)
 
 
 def _comparable(keys: tuple[str, ...], heard: Iterable[Row]) -> list[Row]:

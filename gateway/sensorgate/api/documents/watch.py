@@ -14,6 +14,7 @@ from typing import Any
 
 from sensorgate.api.decoding import Value
 from sensorgate.api.documents.hints import Hint, hint_of, is_state
+from sensorgate.api.documents.keys import is_label
 from sensorgate.api.documents.turns import Row, Turns, jumps, readings_in
 
 PATIENCE = 3
@@ -198,10 +199,10 @@ class Watch:
         pace = own.pace or self._period
         its_turn = rival.arrival + OVERDUE * pace
         is_early = rival.arrival + pace / OVERDUE > row.arrival
-        is_far = jumps(rival.fields, row.fields, [key])
+        is_far = jumps(rival.fields, row.fields, [*self._labels, *self._restless]) > 0
         values = rival.fields[key], row.fields[key]
         is_index = all(type(value) is int and 0 <= value <= MOST_NUMBERED for value in values)
-        is_serial = is_far and jumps({key: values[0]}, {key: values[1]}, [])
+        is_serial = is_far and jumps({key: values[0]}, {key: values[1]}, []) > 0
         if hint is Hint.NUMBER and not (is_early and (is_index or is_serial)):
             # Most whole numbers are readings, so little may wait for them.
             self._dismiss(key, hint if is_far and (is_early or is_index) else None)
@@ -265,7 +266,7 @@ class Watch:
 
     def _follow(self, key: str) -> None:
         """Take the label's latest value for its own."""
-        row = next((row for row in reversed(self._rows) if key in row.fields), None)
+        row = next((row for row in reversed(self._rows) if is_label(row.fields.get(key))), None)
         self._owners.pop(key, None)
         if row and row.fields[key] != self._labels[key]:
             self._labels[key] = row.fields[key]

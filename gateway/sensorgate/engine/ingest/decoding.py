@@ -75,16 +75,16 @@ class Decoding(Part):
             self._undecided.add(message, live, cause)
         else:
             for reading in readings:
-                if reading.notice:
+                if type(reading.notice) is str and reading.notice not in self._noticed:
                     self._tell(reading.notice)
             return readings
         self.advance(message.arrival or 0.0)
         return []
 
     def _tell(self, notice: str) -> None:
-        text = str(notice)[:_LONGEST_NOTICE].encode(errors="replace").decode()
-        if text not in self._noticed and len(self._noticed) < _MAX_NOTICES:
-            self._noticed.add(text)
+        if len(self._noticed) < _MAX_NOTICES:
+            self._noticed.add(notice)
+            text = notice[:_LONGEST_NOTICE].encode(errors="replace").decode()
             self._state.output.notice("warning", text, stream=self._state.name)
 
     def due(self) -> float | None:

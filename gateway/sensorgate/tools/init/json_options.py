@@ -31,6 +31,10 @@ _NODE_KEY = re.compile(
     r"(?:.*\.)?(?:(?:node|device|dev|sensor|station|mote)[_-]?(?:id|name)?|id|name|mac|serial)",
     re.IGNORECASE,
 )
+_SENDER_KEY = re.compile(
+    r"(?:id|name|mac|serial|addr|address|from|src|sender|host)$", re.IGNORECASE
+)
+"""Names a device, which is then a node. Any other key names a part of one."""
 _USUAL_TIME_KEYS = ("time", "ts", "timestamp")
 _SWITCH_WORDS = frozenset({"on", "off", "open", "closed", "0", "1", "true", "false"})
 
@@ -56,7 +60,9 @@ def json_source(name: str, settings: dict[str, Any], topics: list[str], traffic:
     assert isinstance(source.decoder, DocumentDecoder)
     # Written down, they hold from the first message, and also if the gateway's state is lost.
     keys = list(dict.fromkeys([*source.decoder.found_keys, *_hidden_keys(source)]))
-    return trial(options | {"keys": keys}) if keys else source
+    for key in keys:
+        options.setdefault("senders" if _SENDER_KEY.search(key) else "keys", []).append(key)
+    return trial(options) if keys else source
 
 
 def _rows(messages: list[Captured]) -> Iterator[_Row]:

@@ -169,7 +169,7 @@ def _doubts_about_sharing(period: float, nodes: Nodes) -> list[str]:
         return []
     return [
         f"{shared.total()} readings share a slot with a different one, in {listed(+shared)}; "
-        "if they are of several sensors, name what tells them apart in the decoder's node or keys"
+        "if they are of several sensors, give the decoder `senders` or `keys` that tell them apart"
     ]
 
 
