@@ -20,7 +20,7 @@ from sensorgate.api.decoding import (
 from sensorgate.api.documents import DocumentDecoder, flatten, name_by_unit
 from sensorgate.api.imputers import Estimates, Imputer
 from sensorgate.api.memory import Memory, per_series
-from sensorgate.api.outliers import Caution, Fresh, Outlier, Verdict
+from sensorgate.api.outliers import Caution, Fresh, Ordinary, Outlier, Verdict
 from sensorgate.api.plugins import API_VERSION, Options, Plugin, Stream, hookimpl, option
 from sensorgate.api.records import (
     Aggregated,
@@ -82,6 +82,7 @@ __all__ = [
     "Notes",
     "Observed",
     "Options",
+    "Ordinary",
     "Outlier",
     "Plugin",
     "Quality",

@@ -1,6 +1,5 @@
 """A device's topics, as the patterns of a stream."""
 
-import json
 import re
 from collections.abc import Collection
 from os.path import commonprefix
@@ -31,7 +30,9 @@ def suggest_stream(entities: list[Entity], foreign: Collection[str]) -> Unheard:
     documents = {entity.topic for entity in entities if not entity.is_whole_payload}
     patterns = [*field_patterns(sorted(topics - documents), foreign), *sorted(documents)]
     stream = "_".join(re.findall(r"[a-z0-9]+", name.lower())) or "device"
-    return Unheard(name, f"{stream}: {{topics: {json.dumps(patterns)}, period: 1m}}")
+    # A log would escape double quotes.
+    listed = ", ".join("'" + pattern.replace("'", "''") + "'" for pattern in patterns)
+    return Unheard(name, f"{stream}: {{topics: [{listed}], period: 1m}}")
 
 
 def field_patterns(topics: list[str], foreign: Collection[str]) -> list[str]:

@@ -77,13 +77,17 @@ def names_a_device(key: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def names_a_sender(name: str, kind: type) -> bool:
-    """Whether a field, by its dotted name and its type, may be about the whole message's sender."""
+def _role_in_envelope(name: str) -> Role | None:
     *parents, key = name.split(".")
-    role = role_of(key)
+    return role_of(key) if are_envelopes(parents) else None
+
+
+def names_a_sender(name: str, value: Any) -> bool:
+    """Whether a field may be about the whole message's sender."""
+    role = _role_in_envelope(name)
     if role is Role.NAME:
-        return kind is str and are_envelopes(parents)
-    return role in (Role.SERIAL, Role.MAYBE) and kind in (str, int) and are_envelopes(parents)
+        return is_word(value)
+    return role in (Role.SERIAL, Role.MAYBE) and is_label(value)
 
 
 def are_envelopes(keys: list[str]) -> bool:

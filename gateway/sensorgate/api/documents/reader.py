@@ -204,7 +204,7 @@ class DocumentDecoder(Decoder):
         reading.fields = {}
         declared = {}
         for key, value in fields.items():
-            stays = key in self.options.senders or names_a_sender(key, type(value))
+            stays = key in self.options.senders or names_a_sender(key, value)
             name = key if stays else _under(label, key, key == shape.value)
             name = name if key in self.options.senders else _under(topic, name, name == "value")
             if key in units:
