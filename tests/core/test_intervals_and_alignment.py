@@ -47,14 +47,14 @@ def walks(slots=1200, series=12):
     )
 
 
-def live(imputer, values):
+def live(imputer, values, start=0):
     """Close one slot after another.
 
     Returns the first answers, as [value, low or high, slot, column].
     """
     whole = Window.of(values)
     answers = np.full((3, *values.shape), NAN)
-    for row in range(len(values)):
+    for row in range(start, len(values)):
         window = whole.until(row)
         columns = np.flatnonzero(np.isnan(values[row]))
         imputer.learn(window)
@@ -145,7 +145,7 @@ def test_a_stored_wrapper_goes_on_as_if_it_had_never_stopped(wrap):
     live(first, values[:200])
     second.load(first.save())
     assert second.memory.restore(first.memory.arrays())
-    assert np.array_equal(live(first, values), live(second, values), equal_nan=True)
+    assert np.array_equal(live(first, values, 200), live(second, values, 200), equal_nan=True)
 
 
 @pytest.mark.parametrize("wrap", [Calibrated, lambda inner: Aligned(inner, automatic=False)])

@@ -19,6 +19,7 @@ def looks_ordinary(state: State, column: int, value: Value) -> bool:
     if columns.kind[column] == Kind.STATE:
         return True
     traits = state.traits
+    traits.catch_up()
     if value < 0 <= traits.lowest[column]:
         return False
     digit = 10.0 ** -traits.decimals.item(column)

@@ -42,7 +42,6 @@ class Aligned(Imputer):
         self._gain = np.ones(SHAPES)
 
     def learn(self, window: Window) -> None:
-        self._trials.tick()
         self.inner.learn(window)
 
     def impute(self, window: Window, gaps: Gaps) -> Floats | Estimates:

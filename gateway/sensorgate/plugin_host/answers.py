@@ -8,23 +8,16 @@ import numpy as np
 
 from sensorgate.api import (
     Aggregator,
-    Cells,
     Decoder,
     Floats,
     Gaps,
     Imputer,
     Message,
-    Outlier,
     Reading,
     Span,
-    Status,
-    Verdict,
     Window,
 )
-from sensorgate.api.outliers import Caution
 
-MAX_REASON = 200
-_VERDICTS = (Status.MEASURED, Status.SUSPECT, Status.REPLACED)
 _TIMES = (str, int, float, type(None))
 
 
@@ -44,31 +37,6 @@ def readings_of(decoder: Decoder, message: Message) -> list[Reading]:
         ):
             raise ValueError("a reading's node must be text, and its age a number of seconds")
     return readings
-
-
-def verdicts_of(detector: Outlier, window: Window, fresh: Cells) -> list[Verdict]:
-    verdicts = []
-    for verdict in detector.detect(window, fresh) or ():
-        cells, status, reason = verdict
-        rows = np.asarray(cells.rows)
-        columns = np.asarray(cells.columns)
-        if rows.ndim != 1 or rows.shape != columns.shape:
-            raise ValueError(
-                f"a verdict has rows of the shape {rows.shape} and columns of {columns.shape}"
-            )
-        if not len(rows):
-            continue
-        if status not in _VERDICTS or not isinstance(reason, str):
-            raise ValueError(
-                "a verdict's status must be MEASURED, SUSPECT or REPLACED, and its reason text"
-            )
-        for indexes, limit in ((rows, len(window)), (columns, len(window.columns))):
-            if indexes.dtype.kind not in "iu" or indexes.min() < 0 or indexes.max() >= limit:
-                raise ValueError("a verdict names cells outside the window")
-        reason = reason[:MAX_REASON].encode(errors="replace").decode()
-        kind = Caution if isinstance(verdict, Caution) else Verdict
-        verdicts.append(kind(Cells(rows.astype(np.int64), columns), int(status), reason))
-    return verdicts
 
 
 def estimates_of(imputer: Imputer, window: Window, gaps: Gaps) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensorgate.api import Estimates, Floats, Gaps, Imputer, Ints, Memory, Window, per_series
+from sensorgate.plugin_host.alignment import Aligned
 from sensorgate.plugin_host.trials import (
     OCTAVES,
     SHAPES,
@@ -46,6 +47,9 @@ class Calibrated(Imputer):
 
     def __init__(self, inner: Imputer) -> None:
         self.inner = inner
+        innermost = inner.inner if isinstance(inner, Aligned) else inner
+        self.learns = type(innermost).learn is not Imputer.learn
+        """Whether `learn` does anything."""
         super().__init__(stream=inner.stream)
 
     def start(self) -> None:
@@ -55,7 +59,6 @@ class Calibrated(Imputer):
         self._summary = np.full((2, SHAPES), np.nan)  # worked out when needed
 
     def learn(self, window: Window) -> None:
-        self._trials.tick()
         self.inner.learn(window)
 
     def impute(self, window: Window, gaps: Gaps) -> Estimates:
@@ -82,7 +85,7 @@ class Calibrated(Imputer):
             _relative(error, percentile) - usual
         )
         self.memory.stretch[gaps.columns] = np.clip(stretch, -MOST_STRETCH, MOST_STRETCH)
-        for shape in np.unique(shapes):
+        for shape in set(shapes.tolist()):
             self._errors[shape] = np.concatenate([error[shapes == shape], self._errors[shape]])[
                 :KEPT
             ]

@@ -25,6 +25,7 @@ REST = 8  # slots between the trials of a shape that is well known
 WELL_KNOWN = 24  # trials
 LOOK_BACK = 200  # slots over which trials are spread
 STRIP = 48  # readings from which a series' movement is measured
+_LONG_AGO = -(2**61)  # a slot
 GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, so no random generator is needed
 
 
@@ -32,8 +33,8 @@ def ask(imputer: Imputer, window: Window, gaps: Gaps) -> Floats | Estimates:
     """The imputer's answer as float arrays, with NaN for whatever is not finite."""
     answer = imputer.impute(window, gaps)
     if isinstance(answer, Estimates):
-        return Estimates(*(_column(part, len(gaps)) for part in answer))
-    return _column(answer, len(gaps))
+        return Estimates(*_finite([_column(part, len(gaps)) for part in answer]))
+    return _finite(_column(answer, len(gaps)))
 
 
 def values_of(answer: Floats | Estimates) -> Floats:
@@ -46,7 +47,13 @@ def _column(answer: Any, count: int) -> Floats:
         raise ValueError(
             f"impute must return one value for each of {count} cells, not the shape {values.shape}"
         )
-    return np.where(np.isfinite(values), values, np.nan)
+    return values
+
+
+def _finite(values: Floats | list[Floats]) -> Floats:
+    copy = np.array(values)
+    copy[np.isinf(copy)] = np.nan
+    return copy
 
 
 def reach(gaps: Gaps) -> Floats:
@@ -119,21 +126,19 @@ class Trials:
 
     def __init__(self, classify: Callable[[Gaps], Ints] = shape_of) -> None:
         self._classify = classify
-        self._clock = 0
-        self._spent = -BURST * SLOTS_PER_TRIAL  # the tick up to which the allowance is used
+        self._clock = _LONG_AGO  # the newest slot
+        self._spent = _LONG_AGO  # the slot up to which the allowance is used
         self._held = 0
         self._count = np.zeros(SHAPES, np.int64)
-        self._latest = np.zeros(SHAPES, np.int64)
-
-    def tick(self) -> None:
-        """A slot has closed."""
-        self._clock += 1
+        self._latest = np.full(SHAPES, _LONG_AGO)
 
     def run(self, window: Window, gaps: Gaps, judge: Callable[[Trial], None]) -> None:
         """Hold the trials that these gaps call for, if any."""
+        self._clock = max(self._clock, window.slot)  # a trial's own window is older
+        self._spent = min(self._spent, self._clock)  # the clock may have been set back
         if self._clock - self._spent < SLOTS_PER_TRIAL or not len(gaps):
             return
-        shapes = np.unique(self._classify(gaps))
+        shapes = np.bincount(self._classify(gaps)).nonzero()[0]
         self._spent = max(self._spent, self._clock - BURST * SLOTS_PER_TRIAL)
         while self._clock - self._spent >= SLOTS_PER_TRIAL and self._wanted(shapes):
             self._spent += SLOTS_PER_TRIAL
@@ -147,7 +152,8 @@ class Trials:
     def _wanted(self, shapes: Ints) -> bool:
         return bool(
             (
-                (self._count[shapes] < WELL_KNOWN) | (self._clock - self._latest[shapes] >= REST)
+                (self._count[shapes] < WELL_KNOWN)
+                | (abs(self._clock - self._latest[shapes]) >= REST)
             ).any()
         )
 
@@ -182,7 +188,7 @@ class Trials:
         return {"schedule": schedule, "trials": self._count.copy(), "latest": self._latest.copy()}
 
     def load(self, state: Mapping[str, Any]) -> None:
-        self._clock, self._spent, self._held = map(int, state["schedule"])
+        _, self._spent, self._held = map(int, state["schedule"])
         self._count[:] = state["trials"]
         self._latest[:] = state["latest"]
 

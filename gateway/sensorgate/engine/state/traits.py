@@ -1,7 +1,13 @@
-"""What each series has shown of itself, which its estimates must respect."""
+"""What each series has shown of itself, which its estimates must respect.
+
+Most traits are wanted only when there is a gap. So measured values wait in a queue, and are taken
+in together. Call `catch_up` before reading `lowest`, `highest`, `last`, `step`, `rises` or `falls`.
+"""
+
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from sensorgate.api import Bools, Columns, Floats, Ints, Memory, Status, per_series
 from sensorgate.engine.state.heard import SeriesHeard
@@ -16,6 +22,7 @@ FADE_EVERY = 64  # slots
 _STEP_FADE = np.float32(0.94)
 _TURNS_REMEMBERED = 1500  # rises and falls
 _LARGEST_STEP = 1e30  # fits single precision
+_MOST_QUEUED = 1024  # values
 _COUNTER_RISES = 20  # before a series is taken to count up,
 _RISES_A_FALL = 50  # and so many for each fall
 _FULL_SCALES = 100, 360  # percent and degrees
@@ -40,10 +47,15 @@ class Traits(Memory):
     rises: NDArray[np.float32] = per_series(np.float32(0))
     falls: NDArray[np.float32] = per_series(np.float32(0))
 
-    @property
-    def scale(self) -> Floats:
+    def __init__(self) -> None:
+        super().__init__()
+        self._queue: list[Floats] = []
+        """Rows of measured values in the order of time, with NaN for none."""
+        self._full_scales: tuple[Columns, bytes, Floats] | None = None
+
+    def scale(self, columns: Ints) -> Floats:
         """Ten to the power of the decimal places."""
-        return _SCALES.take(self.decimals)
+        return _SCALES.take(self.decimals[columns])
 
     @property
     def resolution(self) -> Floats:
@@ -51,85 +63,141 @@ class Traits(Memory):
 
     def learn(self, window: SlidingWindow, heard: SeriesHeard, slot: int, columns: Ints) -> None:
         """Learn from one slot's readings, once they have been judged."""
-        values = window.numbers(slot, columns)
-        measured = window.statuses(slot, columns) == Status.MEASURED
+        width = len(self.last)
+        # Where all series have reported, as is usual, a slice spares every copy.
+        some: Any = slice(width) if len(columns) == width else columns
+        values = window.numbers(slot, some)
         if np.count_nonzero(unusable := np.isnan(values)):
-            columns = columns[~unusable]
+            some = np.arange(width)[some][~unusable]
             values = values[~unusable]
-            measured = measured[~unusable]
-        self.fractional[columns] |= window.forms(slot, columns) != INT
-        self._count_decimals(columns, values)
-        known = heard.known[columns]
-        heard.known[columns] = np.maximum(known, slot)
-        if np.count_nonzero(measured) < len(measured):
-            columns = columns[measured]
-            values = values[measured]
-            known = known[measured]
-        self.lowest[columns] = np.minimum(self.lowest[columns], values)
-        self.highest[columns] = np.maximum(self.highest[columns], values)
+        if np.count_nonzero(self.fractional[some]) < len(values):
+            self.fractional[some] |= window.forms(slot, some) != INT
+        self._count_decimals(some, values)
+        statuses = window.statuses(slot, some)
+        if statuses.tobytes().count(Status.MEASURED) < len(values):
+            values = np.where(statuses == Status.MEASURED, values, np.nan)
         if slot < window.newest:
-            values = values[known <= slot]
-            columns = columns[known <= slot]
-        step = values - self.last[columns]
-        self.last[columns] = values
-        self.step[columns] = np.fmax(self.step[columns], np.minimum(abs(step), _LARGEST_STEP))
-        self.rises[columns] += step > 0
-        self.falls[columns] += step < 0
+            self.lowest[some] = np.fmin(self.lowest[some], values)
+            self.highest[some] = np.fmax(self.highest[some], values)
+            values = np.where(heard.known[some] <= slot, values, np.nan)
+        heard.known[some] = np.maximum(heard.known[some], slot)
+        row = np.empty(width)
+        row.fill(np.nan)
+        row[some] = values
+        self._queue.append(row)
+        if len(self._queue) * width > _MOST_QUEUED:
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        """Take in the queue."""
+        if not self._queue:
+            return
+        values = np.array([self.last, *self._queue])
+        self._queue.clear()
+        np.fmin(self.lowest, np.fmin.reduce(values), out=self.lowest)
+        np.fmax(self.highest, np.fmax.reduce(values), out=self.highest)
+        lacking = np.isnan(values)
+        for row in np.logical_or.reduce(lacking[1:], axis=1).nonzero()[0].tolist():
+            np.copyto(values[row + 1], values[row], where=lacking[row + 1])
+        with np.errstate(over="ignore"):  # a checkpoint calls this too
+            steps = values[1:] - values[:-1]
+        self.last[:] = values[-1]
+        self.rises += np.add.reduce(steps > 0)
+        self.falls += np.add.reduce(steps < 0)
+        self.step[:] = np.fmax(self.step, np.minimum(np.fmax.reduce(abs(steps)), _LARGEST_STEP))
 
     def fade(self) -> None:
         """Called every `FADE_EVERY` slots, so that old habits count less than new ones."""
+        self.catch_up()
         self.step *= _STEP_FADE
         long_known = self.rises + self.falls > _TURNS_REMEMBERED
         self.rises[long_known] //= 2
         self.falls[long_known] //= 2
 
-    def _count_decimals(self, columns: Ints, values: Floats) -> None:
-        while len(columns):
-            decimals = self.decimals[columns]
-            scaled = values * _SCALES.take(decimals)
-            more = abs(np.rint(scaled) - scaled) > _FLOAT_NOISE * abs(scaled)
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        self.catch_up()
+        return super().arrays()
+
+    def resize(self, width: int) -> None:
+        self.catch_up()
+        super().resize(width)
+
+    def truncate(self, width: int) -> None:
+        self.catch_up()
+        super().truncate(width)
+
+    def forget(self, columns: ArrayLike) -> None:
+        self.catch_up()
+        super().forget(columns)
+
+    def _count_decimals(self, some: Ints | slice, values: Floats) -> None:
+        while True:
+            decimals = self.decimals[some]
+            scale = _SCALES.take(decimals)
+            scaled = values * scale
+            whole = np.rint(scaled)
+            if (whole / scale).tobytes() == values.tobytes():
+                return
+            more = (abs(whole - scaled) > _FLOAT_NOISE * abs(scaled)) & (decimals < MAX_DECIMALS)
             if not np.count_nonzero(more):
                 return
-            more &= decimals < MAX_DECIMALS
-            columns = columns[more]
-            values = values[more]
-            self.decimals[columns] += 1
+            self.decimals[some] += more
 
     def counts_up(self, columns: Ints) -> Bools:
         """Which of these have all but never fallen, whatever they are taken for."""
+        self.catch_up()
         rises = self.rises[columns]
         counting: Bools = (rises >= _COUNTER_RISES) & (self.falls[columns] * _RISES_A_FALL <= rises)
         return counting
 
-    def bounds(
+    def restrain(
+        self, layout: Columns, columns: Ints, found: Floats, before: Floats, after: Floats
+    ) -> None:
+        """Keep `found[:, cell]`, which lies between these values, to the range, the sign so far
+        and a full scale.
+        """
+        self.catch_up()
+        least, most = layout.derived(_allowed).take(columns, axis=1)
+        beyond = (found < self.lowest[columns]) | (found > self.highest[columns])
+        if np.count_nonzero(beyond):
+            low, high = self._bounds(layout, columns, before, after)
+            np.minimum(np.maximum(found, low, out=found), high, out=found)
+        np.minimum(np.maximum(found, least, out=found), most, out=found)
+
+    def _bounds(
         self, layout: Columns, columns: Ints, before: Floats, after: Floats
     ) -> tuple[Floats, Floats]:
-        """Limits for estimates between these values: the range, the sign so far, a full scale."""
         lowest = np.fmin(self.lowest[columns], np.fmin(before, after))
         highest = np.fmax(self.highest[columns], np.fmax(before, after))
         low = np.where(lowest < 0, -np.inf, 0.0)
-        high = np.maximum(self._full_scale(layout, columns), highest)
+        seasoned = np.minimum(self.rises[columns], self.falls[columns]) >= _TURNS
+        high = np.where(seasoned, np.maximum(self._full_scale(layout)[columns], highest), np.inf)
         high[(lowest < 0) & (highest <= 0)] = 0
         high[(lowest >= 0) & (highest <= 1) & (self.decimals[columns] == 0)] = 1  # a flag
         # Where a quantity bursts, a trend means nothing, so estimates keep within its readings.
         bursting = layout.bursting[columns]
-        least = np.maximum(layout.low[columns], layout.possible_low[columns])
-        most = np.minimum(layout.high[columns], layout.possible_high[columns])
-        low = np.minimum(np.maximum(np.where(bursting, lowest, low), least), most)
-        high = np.minimum(np.maximum(np.where(bursting, highest, high), least), most)
-        return low, high
+        return np.where(bursting, lowest, low), np.where(bursting, highest, high)
 
-    def _full_scale(self, layout: Columns, columns: Ints) -> Floats:
-        """Where estimates stop: 100 if humidity has reached 98 and never passed 100 on any node.
+    def _full_scale(self, layout: Columns) -> Floats:
+        """[column]: where estimates stop: 100 if humidity has reached 98 and never passed 100 on
+        any node.
 
         A value that several nodes have as their highest is a full scale too.
         """
-        fields = layout.field_id
         own = self.highest[: len(layout)]
+        if (kept := self._full_scales) and kept[0] is layout and kept[1] == own.tobytes():
+            return kept[2]
+        fields = layout.field_id
         highest = np.full(fields.max(initial=0) + 1, -np.inf)
         np.maximum.at(highest, fields, own)
         top = np.where(np.bincount(fields, own == highest[fields]) >= _SATURATED, highest, np.inf)
         for scale in _FULL_SCALES:
             top[(highest > _NEARLY * scale) & (highest <= scale)] = scale
-        seasoned = np.minimum(self.rises[columns], self.falls[columns]) >= _TURNS
-        return np.where(seasoned, top[fields[columns]], np.inf)
+        self._full_scales = layout, own.tobytes(), top[fields]
+        return self._full_scales[2]
+
+
+def _allowed(layout: Columns) -> Floats:
+    """Rows of the least and the most that each series' range and quantity allow."""
+    least = np.maximum(layout.low, layout.possible_low)
+    return np.array([least, np.minimum(layout.high, layout.possible_high)])

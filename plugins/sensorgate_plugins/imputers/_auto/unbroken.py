@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from sensorgate.api import Bools, Columns, Floats, Ints, Window
 from sensorgate_plugins.imputers._auto import Singles
+from sensorgate_plugins.imputers._auto.tables import CHUNK_CELLS, add_columns, add_rows
 
 UNKNOWN = 255
 """The age of a cell with no reading anywhere near it."""
@@ -16,7 +16,6 @@ _LIMIT = 1e12  # units from the origin, so that sums of squares stay finite in s
 _UNIT_DRIFT = 1e4  # how many times a series may outgrow its unit, or shrink, before it gets another
 _MARGIN = 64  # room before the oldest slot, so that a look back from there stays inside
 _SLACK = 64  # room after the newest slot, so that the table moves only now and then
-_CHUNK_CELLS = 16_000  # handled at once, which bounds the temporaries
 _LEAD_IN = 32  # slots before a change from which lines are drawn again
 _LINE_PENALTY = 2  # a straight line counts as this many times older than an estimate
 
@@ -26,18 +25,18 @@ class Unbroken:
 
     `levels[column, index]` counts in the series' `unit` from its `origin`, to suit single
     precision. `ages` is 0 for a reading, and otherwise about how many slots away the nearest one
-    is.
+    is. Both are only as long as the window has grown.
     """
 
     def __init__(self, slots: int) -> None:
-        self.levels: Singles = np.zeros((0, _MARGIN + slots + _SLACK), np.float32)
+        self.levels: Singles = np.zeros((0, _MARGIN + _SLACK), np.float32)
         self.ages: NDArray[np.uint8] = np.zeros(self.levels.shape, np.uint8)
         self.origin: Floats = np.zeros(0)
         self.unit: Floats = np.zeros(0)
         self.slots = slots
         self.slot: int | None = None
         self.columns: Columns | None = None
-        self.newest = _MARGIN + slots - 1
+        self.newest = _MARGIN - 1
         """The index of `slot`."""
         self.edition = 0
         self.renewed: Ints = np.zeros(0, np.int64)
@@ -47,9 +46,6 @@ class Unbroken:
         self.heard: Ints = np.zeros(0, np.int64)
         """[column]: a running count of its readings."""
         self._born: Ints = np.zeros(0, np.int64)
-        self._starting: list[int] = []
-        """Series that have just had their first reading."""
-        self._views: dict[int, Singles] = {}
 
     def can_wait(self, window: Window) -> bool:
         """Whether `follow` may be put off, so that it takes in many slots at once."""
@@ -62,15 +58,14 @@ class Unbroken:
         width = len(window.columns)
         if width > len(self.levels):
             self._widen(width)
+        if self._room < min(len(window), self.slots):
+            self._lengthen(len(window))
         step = -1 if self.slot is None else window.slot - self.slot
         self.slot = window.slot
-        if 0 <= step < min(len(window), _SLACK):
-            self._extend(window.trusted(slice(len(window) - step, None)))
-        else:
+        if not 0 <= step < min(len(window), _SLACK):
             self._reload(window, np.arange(width))
-        if self._starting:
-            self._reload(window, np.unique(self._starting))
-            self._starting = []
+        elif step:
+            self._extend(window, step)
         if window.columns is not self.columns:
             self.columns = window.columns
             self._reload(window, (self._born[:width] != window.columns.born).nonzero()[0])
@@ -81,7 +76,7 @@ class Unbroken:
     def as_of(self, window: Window) -> Iterator[None]:
         """Go back to an earlier window, in which some readings are hidden, and then return."""
         assert self.slot is not None
-        columns = np.unique(window.changed.columns)
+        columns = np.bincount(window.changed.columns).nonzero()[0]
         columns = columns[~np.isnan(self.origin[columns])]
         kept = self.levels[columns], self.ages[columns], self.heard[columns]
         shift = self.slot - window.slot
@@ -120,23 +115,30 @@ class Unbroken:
         np.copyto(levels[-len(known) :], self._levels_of(readings, column), "same_kind", known)
 
     def fill(self, columns: Ints, indices: Ints, values: Floats, ages: Ints) -> None:
-        """Keep estimates, to stand in for these cells from now on."""
+        """Keep estimates, to stand in for these cells from now on. NaN is passed over."""
         levels = self._levels_of(values, columns)
-        vacant = (self.ages[columns, indices] > 0) & ~np.isnan(levels)
-        at = columns[vacant], indices[vacant]
-        self.levels[at] = levels[vacant]
-        self.ages[at] = np.minimum(ages[vacant], UNKNOWN)
+        places = self.places(columns, indices)
+        vacant = (self.ages.take(places) > 0) & np.isfinite(levels)
+        places = places[vacant]
+        self.levels.put(places, levels[vacant])
+        self.ages.put(places, np.minimum(ages[vacant], UNKNOWN))
 
-    def places(self, columns: Ints, indices: NDArray[np.signedinteger]) -> Ints:
+    def places(self, columns: Ints, indices: NDArray[np.signedinteger] | int) -> Ints:
         """Positions in the flattened tables."""
         places: Ints = columns * self.levels.shape[1] + indices
         return places
 
     def blocks(self, places: Ints, length: int) -> Singles:
         """[..., length]: the levels up to and including these places."""
-        if length not in self._views:
-            self._views[length] = sliding_window_view(self.levels.ravel(), length)
-        return self._views[length][places - (length - 1)]
+        shape = self.levels.size - length + 1, length
+        runs = np.ndarray(shape, np.float32, self.levels, strides=(self.levels.itemsize,) * 2)
+        return runs[places - (length - 1)]
+
+    @property
+    def _room(self) -> int:
+        """How many slots the tables are sure to hold."""
+        length: int = self.levels.shape[1]
+        return length - _MARGIN - _SLACK
 
     def _levels_of(self, values: Floats, columns: Ints | int | slice) -> Floats:
         return bounded((values - self.origin[columns]) / self.unit[columns])
@@ -180,54 +182,57 @@ class Unbroken:
                 indices < at[0], UNKNOWN, np.minimum(ages, UNKNOWN)
             )
 
-    def _extend(self, readings: Floats) -> None:
-        """Add `readings[row, column]`. A run of rows with no gap in or before it takes one step."""
-        every = slice(readings.shape[1])
-        levels = self._levels_of(readings, every)
-        gappy = np.isnan(levels.sum(axis=1)).tolist()
-        row = 0
-        while row < len(readings):
-            self._append(readings[row], levels[row])
-            start = row = row + 1
-            room = self.levels.shape[1] - 1 - self.newest
-            while row < min(len(readings), start + room) and not (gappy[row] or gappy[start - 1]):
-                row += 1
-            if row > start:
-                added = slice(self.newest + 1, self.newest + 1 + row - start)
-                self.levels[every, added] = levels[start:row].T
-                self.ages[every, added] = 0
-                self.heard[every] += row - start
-                self.newest += row - start
-
-    def _append(self, readings: Floats, levels: Floats) -> None:
-        if self.newest + 1 == self.levels.shape[1]:
+    def _extend(self, window: Window, count: int) -> None:
+        """Add the window's newest rows. A run of rows that lack the same series takes one step."""
+        readings = window.trusted(slice(-count, None))
+        width = readings.shape[1]
+        if self.newest + count >= self.levels.shape[1]:
             self._slide()
-        every = slice(len(readings))
-        previous = self.newest
-        self.newest += 1
+        levels = self._levels_of(readings, slice(width))
         lost = np.isnan(levels)
-        ages = self.ages[every, previous].copy()
-        self.levels[every, self.newest] = np.where(lost, self.levels[every, previous], levels)
-        self.ages[every, self.newest] = (np.minimum(ages, UNKNOWN - 1) + 1) * lost
-        self.heard[every] += ~lost
-        if (first := (lost & ~np.isnan(readings)).nonzero()[0]).size:
-            self._starting += first.tolist()
-        back = (~lost & (ages > 0) & (ages < UNKNOWN)).nonzero()[0]
-        if len(back):
-            self._bridge(back, np.minimum(ages[back].astype(np.int64), previous))
+        patterns = lost.tobytes()
+        first = 0
+        for row in range(1, count + 1):
+            if not patterns.startswith(patterns[first * width : (first + 1) * width], row * width):
+                self._append(levels[first:row], lost[first])
+                first = row
+        if np.count_nonzero(starting := lost > np.isnan(readings)):  # so it has no origin yet
+            self._reload(window, starting.sum(axis=0).nonzero()[0])
+
+    def _append(self, levels: Floats, lost: Bools) -> None:
+        """Add `levels[row, column]`, in which the `lost` columns keep their last level."""
+        count, width = levels.shape
+        previous = self.newest
+        self.newest += count
+        added = slice(width), slice(previous + 1, self.newest + 1)
+        ages = self.ages[:width, previous].astype(np.int64)
+        if np.count_nonzero(lost):
+            np.copyto(levels, self.levels[:width, previous], where=lost)
+            later = ages[:, None] + np.arange(1, count + 1)
+            self.ages[added] = np.minimum(later, UNKNOWN) * lost[:, None]
+            self.heard[:width] += ~lost * count
+            ages[lost] = 0
+        else:
+            self.ages[added] = 0
+            self.heard[:width] += count
+        self.levels[added] = levels.T
+        if np.count_nonzero(ages) and len(back := ((ages > 0) & (ages < UNKNOWN)).nonzero()[0]):
+            self._bridge(back, np.minimum(ages[back], previous), previous + 1)
 
     def _slide(self) -> None:
-        count = max(1, _CHUNK_CELLS // self.levels.shape[1])
+        """Drop the oldest slots, to make the slack whole again."""
+        shift = self.newest + 1 - _MARGIN - self._room
+        count = max(1, CHUNK_CELLS // self.levels.shape[1])
         for first in range(0, len(self.levels), count):
             for table in (self.levels, self.ages):
-                table[first : first + count, :-_SLACK] = table[first : first + count, _SLACK:]
-        self.newest -= _SLACK
+                table[first : first + count, :-shift] = table[first : first + count, shift:]
+        self.newest -= shift
 
-    def _bridge(self, columns: Ints, lengths: Ints) -> None:
-        """Draw straight lines across gaps that have just ended, to serve until they are
+    def _bridge(self, columns: Ints, lengths: Ints, index: int) -> None:
+        """Draw straight lines across gaps that have ended at this index, to serve until they are
         estimated.
         """
-        ends = self.places(columns, np.array(self.newest)).repeat(lengths)
+        ends = self.places(columns, index).repeat(lengths)
         span = lengths.repeat(lengths) + 1
         back = np.arange(1, len(span) + 1) - (lengths.cumsum() - lengths).repeat(lengths)
         start = self.levels.take(ends - span)
@@ -243,14 +248,14 @@ class Unbroken:
         indices = changed.rows + (self.newest + 1 - len(window))
         changed = changed[known | (self.ages[changed.columns, indices] == 0)]
         if len(changed):
-            columns = np.unique(changed.columns)
+            columns = np.bincount(changed.columns).nonzero()[0]
             unstarted = np.isnan(self.origin[columns])
             self._reload(window, columns[unstarted])
             self._redraw_from(window, columns[~unstarted], int(changed.rows.min()))
 
     def _redraw_from(self, window: Window, columns: Ints, row: int) -> None:
         rows = slice(max(row - _LEAD_IN, len(window) - self.slots, 0), None)
-        count = max(1, _CHUNK_CELLS // (len(window) - rows.start))
+        count = max(1, CHUNK_CELLS // (len(window) - rows.start))
         for first in range(0, len(columns), count):
             some = columns[first : first + count]
             self._redraw(some, window.trusted(rows, some).T)
@@ -290,11 +295,18 @@ class Unbroken:
         self.levels[span] = np.where(touched, lines, levels)
         self.ages[span] = np.where(touched, np.minimum(distance, UNKNOWN), ages)
 
+    def _lengthen(self, rows: int) -> None:
+        added = min(rows + rows // 8 + _SLACK, self.slots) - self._room
+        add_columns(self.levels, added)
+        add_columns(self.ages, added)
+        self.ages[:, :added] = UNKNOWN
+        self.newest += added
+
     def _widen(self, width: int) -> None:
-        added = max(width - len(self.levels), len(self.levels) // 16)
-        self._views.clear()
-        self.levels = np.pad(self.levels, ((0, added), (0, 0)))
-        self.ages = np.pad(self.ages, ((0, added), (0, 0)), constant_values=UNKNOWN)
+        added = max(width - len(self.levels), len(self.levels) // 64)
+        add_rows(self.levels, added)
+        add_rows(self.ages, added)
+        self.ages[-added:] = UNKNOWN
         self.origin = np.pad(self.origin, (0, added), constant_values=np.nan)
         self.unit = np.pad(self.unit, (0, added), constant_values=1)
         self.renewed = np.pad(self.renewed, (0, added))

@@ -107,6 +107,7 @@ def _stand_in(state: State, slot: int, column: int) -> None:
     stale = kind != Kind.COUNTER and since_known > state.layout.gap[column]
     value = None if kind == Kind.EVENT or stale else window.published(slot - 1, column)
     if value is None and kind == Kind.COUNTER and since_known > 0:
+        state.traits.catch_up()
         last = state.traits.last.item(column)
         if not isnan(last):
             value = last if state.traits.fractional[column] else int(last)

@@ -1,12 +1,12 @@
 """Asks the chain of imputers for estimates, and keeps them within what each series allows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sensorgate.api import Bools, Cells, Floats, Gaps, Imputer, Ints, Kind, Status, Window
-from sensorgate.api.arrays import read_only
+from sensorgate.api import Bools, Columns, Floats, Gaps, Imputer, Ints, Kind, Status, Window
 from sensorgate.config import PluginRef
 from sensorgate.engine.stages.filling.angles import estimate_angles
 from sensorgate.engine.stages.filling.levels import Levels
@@ -48,71 +48,72 @@ class Imputation:
 
     def learn(self, view: Window) -> None:
         for imputer in self._imputers.values():
-            imputer.call(_learn, imputer.plugin, view)
-
-    def around(self, view: Window, seeds: Cells) -> Gaps:
-        """Every cell that has or may have an estimate, in the gaps that these cells lie in."""
-        gaps = view.gaps(seeds[np.isnan(view.values[seeds.rows, seeds.columns])])
-        if not len(gaps):
-            return gaps
-        _, once = np.unique(gaps.columns * (len(view) + 1) + gaps.before + 1, return_index=True)
-        gaps = gaps[once]
-        ends = np.where(gaps.after < 0, len(view), gaps.after)
-        reach = self._state.layout.gap[gaps.columns]
-        # With no reading before it, a gap is within reach only of the one after it.
-        starts = np.where(gaps.before < 0, np.maximum(0, ends - reach), gaps.before + 1)
-        lengths = np.minimum(ends - starts, reach)
-        which = np.repeat(np.arange(len(gaps)), lengths)
-        rows = np.arange(len(which)) + (starts - lengths.cumsum() + lengths)[which]
-        cells = Gaps(rows, gaps.columns[which], gaps.before[which], gaps.after[which])
-        status = view.status[cells.rows, cells.columns]
-        anchored = (status != Status.MISSING) | (cells.before >= 0)
-        return cells[(status >= Status.REPLACED) & anchored]
+            if imputer.plugin and imputer.plugin.learns:
+                imputer.call(imputer.plugin.inner.learn, view)
 
     def estimate(self, view: Window, gaps: Gaps, reason: str | None) -> None:
         """Estimate these cells. `reason` goes on the new estimates of the newest slot."""
         gaps = self._open_to_estimates(view, gaps)
         if not len(gaps):
             return
-        before = np.where(gaps.before >= 0, view.values[gaps.before, gaps.columns], np.nan)
-        after = np.where(gaps.after >= 0, view.values[gaps.after, gaps.columns], np.nan)
-        found = np.full((3, len(gaps)), np.nan)
+        sides = np.array([gaps.before, gaps.after])
+        beside = view.values[sides, gaps.columns]
+        beside[sides < 0] = np.nan
+        before, after = beside
+        found = np.empty((3, len(gaps)))
+        found.fill(np.nan)
         methods = np.empty(len(gaps), object)
-        angular = np.zeros(len(gaps), bool)
+        angles = []
         for chain, cells in self._by_chain(gaps):
-            if chain:
-                angular[cells] = view.columns.kind[gaps.columns[cells]] == Kind.ANGLE
-            left = cells[~angular[cells]]
-            for imputer in chain:
-                if len(left) and (answer := self._ask(imputer, view, gaps[left])) is not None:
-                    found[:, left] = answer
-                    methods[left] = imputer.name
-                    left = left[np.isnan(answer[0])]
-        if (unchanged := self._is_unchanged(view, gaps) & ~np.isnan(found[0] + before)).any():
+            if view.columns.derived(_has_angles) and chain:
+                angular = view.columns.kind[gaps.columns[cells]] == Kind.ANGLE
+                angles += cells[angular].tolist()
+                cells = cells[~angular]
+            self._ask_in_turn(chain, view, gaps, cells, found, methods)
+        if np.count_nonzero(unchanged := self._is_unchanged(view, gaps)):
+            unchanged &= ~np.isnan(found[0] + before)
             found[0, unchanged] = before[unchanged]
             methods[unchanged] = "last"
         found = self._restrained(view, gaps, found, before, after)
-        if angular.any():
-            turning = gaps[angular]
-            found[:, angular] = estimate_angles(view, turning, before[angular], after[angular])
-            methods[angular] = np.where(turning.after < 0, "last", "linear").tolist()
-        answered = ~np.isnan(found[0])
-        if not answered.all():
-            gaps = gaps[answered]
-            found = found[:, answered]
-            methods = methods[answered]
+        if angles:
+            turning = gaps[angles]
+            found[:, angles] = estimate_angles(view, turning, before[angles], after[angles])
+            methods[angles] = np.where(turning.after < 0, "last", "linear").tolist()
+        if np.count_nonzero(unanswered := np.isnan(found[0])):
+            gaps = gaps[~unanswered]
+            found = found[:, ~unanswered]
+            methods = methods[~unanswered]
         self._store(view, gaps, found, methods.tolist(), reason)
 
-    def _by_chain(self, gaps: Gaps) -> Iterator[tuple[list[Hosted], Ints]]:
+    def _by_chain(self, gaps: Gaps) -> list[tuple[list[Hosted], Ints]]:
         """Each chain, with the places in `gaps` that are its to answer."""
-        left = np.ones(len(gaps), bool)
-        if self._chosen:
-            series = [self._state.roster.series[column] for column in gaps.columns.tolist()]
-            for refs, chain in self._chosen:
-                own = left & [bool(each and each.settings.imputer == refs) for each in series]
-                left &= ~own
-                yield chain, own.nonzero()[0]
-        yield self._usual, left.nonzero()[0]
+        left = np.arange(len(gaps))
+        shares = []
+        for refs, chain in self._chosen:
+            series = [self._state.roster.series[column] for column in gaps.columns[left].tolist()]
+            own = np.array([bool(each and each.settings.imputer == refs) for each in series], bool)
+            shares.append((chain, left[own]))
+            left = left[~own]
+        return [*shares, (self._usual, left)]
+
+    def _ask_in_turn(
+        self,
+        chain: list[Hosted],
+        view: Window,
+        gaps: Gaps,
+        left: Ints,
+        found: Floats,
+        methods: NDArray[np.object_],
+    ) -> None:
+        """Write the first answers to the places `left` into `found` and `methods`."""
+        for imputer in chain:
+            if not len(left):
+                return
+            places = slice(None) if len(left) == len(gaps) else left
+            if (answer := self._ask(imputer, view, gaps, places)) is not None:
+                found[:, places] = answer
+                methods[places] = imputer.name
+                left = left[np.isnan(answer[0])]
 
     def _is_unchanged(self, view: Window, gaps: Gaps) -> Bools:
         """A load that is silent in most slots reports on change, though nobody said so."""
@@ -124,20 +125,25 @@ class Imputation:
 
     def _open_to_estimates(self, view: Window, gaps: Gaps) -> Gaps:
         """A cell that is missing for a stated reason, such as a failed probe, stays so."""
-        window = self._state.window
-        wanted = np.ones(len(gaps), bool)
         missing = (view.status[gaps.rows, gaps.columns] == Status.MISSING).nonzero()[0]
-        slots = (gaps.rows[missing] + view.first_slot).tolist()
-        for at, slot, column in zip(missing, slots, gaps.columns[missing].tolist(), strict=True):
-            wanted[at] = column not in window.notes_in(slot)
-        return gaps if wanted.all() else gaps[wanted]
+        rows = gaps.rows[missing].tolist()
+        notes = {row: self._state.window.notes_in(view.first_slot + row) for row in set(rows)}
+        if not any(notes.values()):
+            return gaps
+        cells = zip(missing.tolist(), rows, gaps.columns[missing].tolist(), strict=True)
+        stated = [at for at, row, column in cells if column in notes[row]]
+        return gaps[np.delete(np.arange(len(gaps)), stated)] if stated else gaps
 
-    def _ask(self, imputer: Hosted, view: Window, gaps: Gaps) -> Floats | None:
-        locked = Gaps(*map(read_only, (gaps.rows, gaps.columns, gaps.before, gaps.after)))
-        answer = imputer.call(estimates_of, imputer.plugin, view, locked)
+    def _ask(
+        self, imputer: Hosted, view: Window, gaps: Gaps, places: Ints | slice
+    ) -> Floats | None:
+        asked = gaps[places]
+        for array in vars(asked).values():
+            array.setflags(write=False)
+        answer = imputer.call(estimates_of, imputer.plugin, view, asked)
         if answer is not None and imputer.name not in FALLBACKS:
-            if np.isnan(answer[0]).all():
-                self._count_declined(imputer, gaps)
+            if np.count_nonzero(np.isnan(answer[0])) == len(asked):
+                self._count_declined(imputer, asked)
             else:
                 self._declined[imputer] = 0
         return answer
@@ -159,13 +165,13 @@ class Imputation:
     ) -> Floats:
         """Round to the series' precision, and keep to its range, its sign and its levels."""
         traits = self._state.traits
-        scale = traits.scale[gaps.columns]
-        found = np.where(np.abs(found) * scale < _ROUNDABLE, np.rint(found * scale) / scale, found)
-        low, high = traits.bounds(view.columns, gaps.columns, before, after)
-        found = np.minimum(np.maximum(found, low), high)
+        scale = traits.scale(gaps.columns)
+        scaled = found * scale
+        np.copyto(found, np.rint(scaled) / scale, where=abs(scaled) < _ROUNDABLE)
+        traits.restrain(view.columns, gaps.columns, found, before, after)
         self._levels.snap(view, gaps, found, before, after)
-        counting = traits.counts_up(gaps.columns) & (gaps.before >= 0) & ~(after < before)
-        if counting.any():
+        if np.count_nonzero(counting := traits.counts_up(gaps.columns)):
+            counting &= (gaps.before >= 0) & ~(after < before)
             found[:, counting] = _counting_up(
                 gaps[counting], found[:, counting], before[counting], after[counting]
             )
@@ -176,11 +182,12 @@ class Imputation:
     def _store(
         self, view: Window, cells: Gaps, found: Floats, methods: list[str], reason: str | None
     ) -> None:
-        integral = (np.abs(found[0]) < _LARGEST_INTEGER) & (found[0] % 1 == 0)
-        whole = integral & ~self._state.traits.fractional[cells.columns]
         values, lows, highs = found.tolist()
-        for at in whole.nonzero()[0].tolist():
-            values[at] = int(values[at])
+        fractional = self._state.traits.fractional[cells.columns]
+        if np.count_nonzero(fractional) < len(cells):
+            integral = (abs(found[0]) < _LARGEST_INTEGER) & (found[0] % 1 == 0)
+            for at in (integral & ~fractional).nonzero()[0].tolist():
+                values[at] = int(values[at])
         for at in np.isnan(found[1] + found[2]).nonzero()[0].tolist():
             lows[at] = highs[at] = None
         columns = [values, methods, lows, highs]
@@ -211,5 +218,5 @@ def _wrapped(ref: PluginRef, imputer: Imputer) -> Imputer:
     return Calibrated(imputer)
 
 
-def _learn(imputer: Imputer, view: Window) -> None:
-    imputer.learn(view)
+def _has_angles(columns: Columns) -> bool:
+    return Kind.ANGLE in columns.kind

@@ -3,13 +3,13 @@
 from collections import Counter
 from dataclasses import replace
 from math import inf
-from typing import TypeVar
 
 import numpy as np
 
-from sensorgate.api import Cells, Gaps, Status, Window
+from sensorgate.api import Cells, Status, Window
 from sensorgate.engine.part import Evicted
 from sensorgate.engine.stages.base import Closing, Stage
+from sensorgate.engine.stages.filling import choosing
 from sensorgate.engine.stages.filling.holding import rehold
 from sensorgate.engine.stages.filling.imputation import Imputation
 from sensorgate.engine.state.shared import State
@@ -19,8 +19,6 @@ MAX_DEFERRALS = 5  # slots for which estimates wait for a backfill to end
 _STILL_SENDING = 1.5  # periods before the next close, in which a late reading came
 Deferred = dict[int, tuple[int, list[Cell]]]
 """By node: for how many slots a backfill has been going on, and the cells that it has brought."""
-Some = TypeVar("Some", Cells, Gaps)
-_NO_CELLS = Cells(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
 class Filling(Stage):
@@ -33,25 +31,19 @@ class Filling(Stage):
         self._deferred: Deferred = {}
 
     def run(self, closing: Closing) -> None:
-        estimated = self.state.layout.estimated
+        state = self.state
+        estimated = state.layout.estimated
         view = self._view()
-        moved = closing.flipped + closing.late_cells()
+        moved = closing.flipped + closing.late_cells() if closing.late else closing.flipped
         if closing.slot is not None:
             self._imputation.learn(view)
-        self._rehold(view, [cell for cell in moved if not estimated[cell[1]]], closing)
-        seeds = self._seeds(view, [cell for cell in moved if estimated[cell[1]]], closing)
-        if closing.slot is None:
-            gaps = self._imputation.around(view, seeds)
-        else:
-            lacking = np.isnan(view.values[-2:])
-            if not len(seeds) and not lacking.any():
-                return
-            if len(view) > 1:
-                ended = (lacking[0] & ~lacking[1] & estimated).nonzero()[0]
-                seeds = _joined(seeds, Cells(np.full(len(ended), len(view) - 2), ended))
-            gaps = self._imputation.around(view, seeds)
-            gaps = _joined(gaps[gaps.rows < len(view) - 1], self._live(view))
-        self._imputation.estimate(view, gaps, closing.reason)
+        if np.count_nonzero(estimated) < len(estimated):
+            self._rehold(view, [cell for cell in moved if not estimated[cell[1]]], closing)
+        seeds = None
+        if moved or self._deferred:
+            seeds = self._seeds(view, [cell for cell in moved if estimated[cell[1]]], closing)
+        if gaps := choosing.to_estimate(state, view, seeds, closing.slot is not None):
+            self._imputation.estimate(view, gaps, closing.reason)
 
     def is_busy(self) -> bool:
         return bool(self._deferred)
@@ -79,17 +71,9 @@ class Filling(Stage):
         present = (changed.rows >= 0) & (changed.rows < len(view)) & (columns < len(view.columns))
         return replace(view, changed=changed[present])
 
-    def _live(self, view: Window) -> Gaps:
-        """The newest slot's gaps that are within `max_gap` of a reading."""
-        layout = self.state.layout
-        reachable = view.slot - self.state.heard.series.known <= layout.gap
-        columns = ((view.status[-1] >= Status.REPLACED) & layout.estimated & reachable).nonzero()[0]
-        gaps = view.gaps(Cells(np.full(len(columns), len(view) - 1), columns))
-        return gaps[(gaps.before >= 0) & (gaps.rows - gaps.before <= layout.gap[columns])]
-
     def _rehold(self, view: Window, cells: list[Cell], closing: Closing) -> None:
         layout = self.state.layout
-        if closing.slot is not None and not layout.estimated.all():
+        if closing.slot is not None:
             status = view.status[-1]
             due = (status == Status.REPLACED) & ~layout.estimated
             if len(view) > 1:
@@ -104,8 +88,6 @@ class Filling(Stage):
 
         Those around a backfill wait for its end, so that they are revised once.
         """
-        if not cells and not self._deferred:
-            return _NO_CELLS
         owners = self.state.layout.owners
         for cell in cells:
             self._deferred.setdefault(owners[cell[1]], (0, []))[1].append(cell)
@@ -134,8 +116,3 @@ class Filling(Stage):
             for index, slots in Counter(index for index, _ in messages).items()
             if slots > 1 and (state.roster.node(index).timing.late_at or -inf) > recently
         }
-
-
-def _joined(first: Some, second: Some) -> Some:
-    pairs = zip(vars(first).values(), vars(second).values(), strict=True)
-    return type(first)(*map(np.concatenate, pairs))
