@@ -60,6 +60,8 @@ class Ordinary(NamedTuple):
     high: Floats | float = inf
     step: Floats | float = inf
     """The largest change from the series' reading before. With NaN, no reading is ordinary."""
+    repeats: Floats | float = inf
+    """How many readings in all may equal the one before them."""
 
 
 class Outlier(Plugin):

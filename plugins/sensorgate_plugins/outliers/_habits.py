@@ -23,7 +23,6 @@ SETTLED = 200  # slots after which a few bad readings no longer sway a measure
 HALF_LIFE = 3 * DAY
 SHORTEST_PAUSE = 4  # slots between two studies of a series
 LONGEST_PAUSE = 600
-CHECK_EVERY = 64  # slots between two checks that no study is put off for too long
 BATCH = 24  # series with a full history that are measured at once; it bounds temporary arrays
 
 LARGE = 0.98  # the quantile that is a large step
@@ -86,6 +85,7 @@ class Habits(Lasting):
     """1 when it last rested, and fading."""
     studied_at: Ints = per_series(0)
     study_after: Ints = per_series(0)
+    _checked = False
 
     def study_due(self, window: Window) -> Ints:
         """Study the series whose turn it is, and return them."""
@@ -93,7 +93,8 @@ class Habits(Lasting):
             return NOTHING
         measures = peers_in(window.columns).measures
         study_after = self.study_after[: len(measures)]
-        if window.slot % CHECK_EVERY == 0:  # memory may be from before the clock was set back
+        if not self._checked:  # stored memory may be from before the clock was set back
+            self._checked = True
             study_after[study_after > window.slot + LONGEST_PAUSE] = window.slot
         columns = ((study_after <= window.slot) & measures).nonzero()[0]
         if not len(columns):
@@ -102,6 +103,13 @@ class Habits(Lasting):
         columns = columns[study_after[columns].argsort(kind="stable")[:most]]
         self.study(window, columns)
         return columns
+
+    def next_study(self, window: Window) -> int:
+        """The first slot in which `study_due` will have work."""
+        measures = peers_in(window.columns).measures
+        waits = self.study_after[measures.nonzero()[0]].tolist()
+        due: int = min(waits, default=window.slot + LONGEST_PAUSE)
+        return due + -due % SHORTEST_PAUSE
 
     def study(self, window: Window, columns: Ints) -> None:
         """Measure these series now. One with too few readings keeps what was known."""

@@ -12,6 +12,7 @@ from sensorgate.api import (
     Floats,
     Fresh,
     Ints,
+    Ordinary,
     Outlier,
     Status,
     Verdict,
@@ -76,6 +77,18 @@ class Dry(Outlier):
 
     def applies_to(self, columns: Columns) -> bool:
         return bool(columns.derived(Probes).telling.any())
+
+    def ordinary(self, window: Window, latest: Floats) -> Ordinary | None:
+        """Wet probes stay wet and the water unfrozen, until the levels are next sampled."""
+        memory = self.memory
+        probes = window.columns.derived(Probes)
+        if some(memory.in_air) or not (latest[probes.thermometers] > FREEZING).all():
+            return None
+        known_wet = memory.wet & (memory.readings >= FEWEST_READINGS)
+        floor = np.where(known_wet, WET * memory.level, np.inf)
+        floor[~probes.telling] = -np.inf
+        floor[probes.thermometers] = FREEZING
+        return Ordinary(window.slot + EVERY - window.slot % EVERY, low=np.nextafter(floor, np.inf))
 
     def detect(self, window: Window, fresh: Cells) -> Iterator[Verdict]:
         probes = window.columns.derived(Probes)

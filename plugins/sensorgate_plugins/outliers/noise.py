@@ -17,7 +17,7 @@ from sensorgate.api import (
     Floats,
     Fresh,
     Ints,
-    Outlier,
+    Ordinary,
     Status,
     Verdict,
     Window,
@@ -38,6 +38,7 @@ from sensorgate_plugins.outliers._readings import (
     steps_of,
     suspected,
 )
+from sensorgate_plugins.outliers._resting import Missed, Resting
 
 RECENT = 20  # readings
 LOOK_BACK = 120  # slots
@@ -80,7 +81,7 @@ class Spells(Habits):
         self.limit[columns] = np.where(unwatched, np.nan, reduce(np.maximum, floors))
 
 
-class Noise(Outlier):
+class Noise(Resting):
     """Doubts readings that zigzag far more than the series used to, and than on other nodes.
 
     A lone sensor is blamed only once that has lasted a day, and not at all if it measures something
@@ -99,6 +100,7 @@ class Noise(Outlier):
         memory = self.memory
         peers = peers_in(window.columns)
         cells = Fresh.of(window, fresh)
+        self.wake(window, cells)
         rough = self._are_rough(cells)
         if some(memory.noise):
             noisy = memory.noise[cells.columns] > 0
@@ -111,6 +113,26 @@ class Noise(Outlier):
                 examine = self._review if memory.noise[column] else self._examine
                 yield from examine(window, series, steps_of(series.values))
         memory.study_due(window)
+
+    def _ordinary(self, window: Window) -> Ordinary:
+        """Steps within the limit cannot take their mean beyond it."""
+        memory = self.memory
+        step = np.where(np.isnan(memory.limit), np.inf, memory.limit)
+        step[(memory.roughness > memory.limit) | (memory.noise > 0)] = np.nan
+        return Ordinary(memory.next_study(window), step=step)
+
+    def _catch_up(self, missed: list[Missed], after: int, through: int) -> None:
+        memory = self.memory
+        for column, values, _ in missed:
+            cap = CAP * memory.limit.item(column)
+            roughness = memory.roughness.item(column)
+            last = memory.last.item(column)
+            for value in values:
+                step = abs(value - last)
+                roughness += ((step if step <= cap else 0) - roughness) / PAUSE
+                last = value
+            memory.roughness[column] = roughness
+            memory.last[column] = last
 
     def _are_rough(self, cells: Fresh) -> Bools:
         """Bring the running means up to date, and say which have passed their limit."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sensorgate.api import Cells, Columns, Floats, Fresh, Outlier, Status, Verdict, Window
+from sensorgate.api import Cells, Columns, Floats, Fresh, Ordinary, Outlier, Status, Verdict, Window
 from sensorgate_plugins.outliers._readings import Series, each, earlier, is_reading, one, some
 
 IMPOSSIBLE = "impossible"
@@ -42,6 +42,10 @@ class Range(Outlier):
     def applies_to(self, columns: Columns) -> bool:
         limits = columns.derived(Limits)
         return bool(np.isfinite(limits.low).any() or np.isfinite(limits.high).any())
+
+    def ordinary(self, window: Window, latest: Floats) -> Ordinary:
+        limits = window.columns.derived(Limits)
+        return Ordinary(low=limits.low, high=limits.high)
 
     def detect(self, window: Window, fresh: Cells) -> Iterator[Verdict]:
         limits = window.columns.derived(Limits)

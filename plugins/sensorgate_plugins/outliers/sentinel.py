@@ -16,6 +16,7 @@ from sensorgate.api import (
     Fresh,
     Ints,
     Kind,
+    Ordinary,
     Outlier,
     Status,
     Verdict,
@@ -57,6 +58,7 @@ def _edges(share: float) -> Floats:
 # After an odd number of these edges, a value is near some code, or all but equal to it.
 _NEAR_EDGES = _edges(NEAR)
 _CLOSE_EDGES = _edges(2 * SINGLE_PRECISION)
+_CLEAR_OF_CODES = np.concatenate([[-np.inf], _CLOSE_EDGES, [np.inf]])
 
 
 class Sentinel(Outlier):
@@ -78,6 +80,18 @@ class Sentinel(Outlier):
         self._replaced_at: int | None = None
         """The last slot in which a well-known code may have been replaced."""
 
+    def ordinary(self, window: Window, latest: Floats) -> Ordinary | None:
+        """Whatever lies between the codes on either side of the latest reading."""
+        if self._may_restore(window):
+            return None
+        place = _CLOSE_EDGES.searchsorted(latest) & ~1
+        low = _CLEAR_OF_CODES[place]
+        high = _CLEAR_OF_CODES[place + 1]
+        for codes in window.columns.derived(_configured).T:
+            low = np.where(codes <= latest, np.maximum(low, np.nextafter(codes, np.inf)), low)
+            high = np.where(codes > latest, np.minimum(high, np.nextafter(codes, -np.inf)), high)
+        return Ordinary(low=low, high=high)
+
     def detect(self, window: Window, fresh: Cells) -> Iterator[Verdict]:
         fresh = Fresh.of(window, fresh)
         configured = window.columns.derived(_configured)
@@ -91,11 +105,14 @@ class Sentinel(Outlier):
         if self._replaced_at is None:
             self._replaced_at = window.slot
         # A reading that is only near a code matters just while there is one to give back.
-        edges = _NEAR_EDGES if window.slot - self._replaced_at <= RESTORING else _CLOSE_EDGES
+        edges = _NEAR_EDGES if self._may_restore(window) else _CLOSE_EDGES
         near = (edges.searchsorted(fresh.values) & 1).nonzero()[0]
         if len(near):
             near = near[window.columns.kind[fresh.columns[near]] < Kind.STATE]
             yield from self._judge_well_known(window, fresh[near])
+
+    def _may_restore(self, window: Window) -> bool:
+        return self._replaced_at is not None and window.slot - self._replaced_at <= RESTORING
 
     def _judge_well_known(self, window: Window, cells: Fresh) -> Iterator[Verdict]:
         codes = WELL_KNOWN[BETWEEN.searchsorted(cells.values)]

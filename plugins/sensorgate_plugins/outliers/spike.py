@@ -20,7 +20,7 @@ from sensorgate.api import (
     Floats,
     Fresh,
     Ints,
-    Outlier,
+    Ordinary,
     Status,
     Verdict,
     Window,
@@ -42,6 +42,7 @@ from sensorgate_plugins.outliers._readings import (
     steps_of,
     turn,
 )
+from sensorgate_plugins.outliers._resting import Missed, Resting
 
 COOLING = 0.97  # what is left of a raised limit after a slot
 WARM_UP = 64  # slots
@@ -49,7 +50,7 @@ Reading = tuple[int, int, int]
 """Its row and column, and the row of the reading before it."""
 
 
-class Spike(Outlier):
+class Spike(Resting):
     """Doubts a sudden jump, and replaces it if the series comes straight back.
 
     A jump that lasts, or that other nodes share, is no spike. Only a jump far beyond anything in a
@@ -76,7 +77,9 @@ class Spike(Outlier):
         return bool(peers_in(columns).measures.any())
 
     def detect(self, window: Window, fresh: Cells) -> Iterator[Verdict]:
-        if stirred := self._stirred(window, Fresh.of(window, fresh)):
+        cells = Fresh.of(window, fresh)
+        self.wake(window, cells)
+        if stirred := self._stirred(window, cells):
             self._recall(window, stirred)
             for row, column, before in [each for each in stirred if self._matters(window, *each)]:
                 yield from self._examine(window, row, column, before)
@@ -84,6 +87,18 @@ class Spike(Outlier):
         if len(studied := self.memory.study_due(window)):
             young = window.slot - window.columns.born[studied] <= WARM_UP
             yield from self._look_back(window, studied[young])
+
+    def _ordinary(self, window: Window) -> Ordinary:
+        step = self.memory.limit[: len(self._calm_at)].copy()
+        step[np.isnan(self._calm_at)] = np.nan
+        step[~peers_in(window.columns).measures] = np.inf
+        return Ordinary(self.memory.next_study(window), step=step)
+
+    def _catch_up(self, missed: list[Missed], after: int, through: int) -> None:
+        self.memory.raised *= COOLING ** (through - after)
+        for column, values, _ in missed:
+            if column < len(self._calm_at):  # it is empty after a restart
+                self._calm_at[column] = values[-1]
 
     def _stirred(self, window: Window, fresh: Fresh) -> list[Reading]:
         """Rules out most readings at little cost: those close to a calm one before them."""

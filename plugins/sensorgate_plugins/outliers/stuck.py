@@ -16,7 +16,7 @@ from sensorgate.api import (
     Floats,
     Fresh,
     Ints,
-    Outlier,
+    Ordinary,
     Status,
     Verdict,
     Window,
@@ -38,6 +38,7 @@ from sensorgate_plugins.outliers._readings import (
     steps_of,
     suspected,
 )
+from sensorgate_plugins.outliers._resting import Missed, Resting
 
 SHORTEST_RUN = 10
 FEWEST_CHANGES = 20
@@ -74,7 +75,7 @@ class Runs(Lasting):
         return super().restore(arrays, first)
 
 
-class Stuck(Outlier):
+class Stuck(Resting):
     """Doubts a run of equal readings far longer than the series has had before.
 
     Resting at zero or at a natural limit, such as humidity in fog, is no fault. Nor is a run while
@@ -93,6 +94,7 @@ class Stuck(Outlier):
     def detect(self, window: Window, fresh: Cells) -> Iterator[Verdict]:
         memory = self.memory
         cells = Fresh.of(window, fresh)
+        self.wake(window, cells)
         if cells.late:  # those from before a series' latest reading say nothing
             slots = cells.rows + window.first_slot
             cells = cells[(slots == window.slot) | (slots > memory.heard_at[cells.columns])]
@@ -116,6 +118,26 @@ class Stuck(Outlier):
             yield from self._flag(window, cells[np.array(stuck)])
         for column in dict.fromkeys(waiting[: allowance(window)]):
             yield from self._examine(window, column)
+
+    def _ordinary(self, window: Window) -> Ordinary:
+        """Any reading, until this run or a new one could reach its patience."""
+        memory = self.memory
+        room = np.minimum(memory.patience - memory.run, memory.usual - 1) - 1
+        return Ordinary(repeats=np.where(peers_in(window.columns).periodic, room, np.inf))
+
+    def _catch_up(self, missed: list[Missed], after: int, through: int) -> None:
+        memory = self.memory
+        for column, values, last_slot in missed:
+            run = 1
+            while run < len(values) and values[-1 - run] == values[-1]:
+                run += 1
+            if run == len(values) and values[-1] == memory.value.item(column):
+                memory.run[column] += run
+            else:
+                memory.run[column] = run
+                memory.patience[column] = memory.usual[column]
+            memory.value[column] = values[-1]
+            memory.heard_at[column] = last_slot
 
     def _count_runs(self, window: Window, cells: Fresh) -> Ints:
         """Returns the places of the cells whose run has outlasted its patience."""

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from sensorgate.api import Bools, Caution, Columns, Fresh, Status, Verdict, Window
 from sensorgate.config import PluginRef, StreamConfig
 from sensorgate.engine.stages.base import Closing, Stage
+from sensorgate.engine.stages.lull import WIDEST, Lull, Rest
 from sensorgate.engine.state.notes import Verdicts
 from sensorgate.engine.state.shared import State
 from sensorgate.engine.state.window import READ
@@ -21,6 +22,7 @@ class _Duty(NamedTuple):
     detector: Hosted
     scope: Bools | None
     """The columns that it judges; None for all."""
+    rest: Rest
 
 
 class Detection(Stage):
@@ -32,21 +34,60 @@ class Detection(Stage):
         self._columns: Columns | None = None
         self._duties: list[_Duty] = []
         """Of the detectors that apply to those columns."""
+        self._lull: Lull | None = None
 
     def run(self, closing: Closing) -> None:
+        columns = closing.as_read.columns if closing.as_read else self.state.layout.columns
+        if columns is not self._columns:
+            self._begin_with(columns, closing)
+        elif not self._lull or self._is_anyone_awake(self._lull, closing):
+            self._call(closing)
+
+    def rouse(self) -> None:
+        """The detectors' memory has been changed, and with it what is ordinary."""
+        self._columns = None
+
+    def rewind(self, slot: int, shift: int) -> None:
+        self.rouse()
+
+    def _begin_with(self, columns: Columns, closing: Closing) -> None:
+        """Every detector sees the first slot with new columns."""
+        self._columns = columns
+        self._duties = self._all_duties()
+        self._lull = None
+        self._call(closing)
+        self._duties = [each for each in self._duties if _applies(each.detector, columns)]
+        if len(columns) <= WIDEST:
+            self._lull = Lull(len(columns))
+
+    def _is_anyone_awake(self, lull: Lull, closing: Closing) -> bool:
+        window = self.state.window
+        slot = window.newest
+        values = window.numbers(slot, closing.columns)
+        lull.hear(slot, closing.columns.tolist(), values.tolist())
+        if closing.late or closing.slot is None:
+            lull.wake_all(slot)
+            lull.doubt(closing.columns[: closing.late])
+        return any(each.rest.until <= slot for each in self._duties)
+
+    def _call(self, closing: Closing) -> None:
         view = closing.as_read or self.state.view()
-        changed = view.columns is not self._columns
-        if changed:
-            self._columns = view.columns
-            self._duties = self._all_duties()
         fresh = _fresh(view, closing)
-        for detector, scope in self._duties:
+        lull = self._lull
+        for detector, scope, rest in self._duties:
+            if rest.until > view.slot:
+                continue
             cells = fresh if scope is None else fresh[scope[fresh.columns]]
             verdicts = detector.call(verdicts_of, detector.plugin, view, cells)
             if verdicts and self._apply(closing, detector, scope, verdicts, view.first_slot):
-                fresh = fresh[view.status[fresh.rows, fresh.columns] != Status.REPLACED]
-        if changed:
-            self._duties = [each for each in self._duties if _applies(each.detector, view.columns)]
+                replaced = view.status[fresh.rows, fresh.columns] == Status.REPLACED
+                if lull:
+                    lull.doubt(fresh.columns[replaced])
+                fresh = fresh[~replaced]
+            if lull and verdicts:
+                lull.wake_all(view.slot)  # a doubted reading may be replaced before they catch up
+            elif lull:
+                lull.offer(detector, scope, rest, view)
 
     def _apply(
         self,
@@ -80,7 +121,7 @@ class Detection(Stage):
             scope = None
             if spared:
                 scope = np.array([not each or id(each.settings) not in spared for each in every])
-            duties.append(_Duty(detector, scope))
+            duties.append(_Duty(detector, scope, Rest()))
         return duties
 
 

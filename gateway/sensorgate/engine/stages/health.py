@@ -20,6 +20,7 @@ from sensorgate.contracts.units import Duration
 from sensorgate.engine.part import Evicted, Shelf
 from sensorgate.engine.stages.base import Closing, Stage
 from sensorgate.engine.state.heard import NEVER
+from sensorgate.engine.state.layout import Layout
 from sensorgate.engine.state.roster import Node
 from sensorgate.engine.state.shared import State
 
@@ -63,22 +64,18 @@ class Health(Stage):
         """By node."""
         self._faulty: set[int] = set()
         """Series."""
+        self._layout: Layout | None = None
+        self._online_until: int = NEVER
+        """While that layout stands, no node can be offline up to this slot."""
 
     def run(self, closing: Closing) -> None:
         """Look again at the nodes for which something has changed."""
         state = self.state
         layout = state.layout
         slot = state.window.newest
-        heard = state.heard.nodes.latest[: len(state.roster.by_index)]
-        if len(self._offline) != len(heard):
-            self._recall()
+        if slot > self._online_until or layout is not self._layout:
+            self._find_offline(layout, slot)
         due = state.stirred
-        offline = heard + layout.node_gap < slot
-        if offline.tobytes() != self._offline.tobytes():
-            # Silence that was the gateway's doing counts against no node.
-            offline &= self._offline | (slot - state.blameless > layout.node_gap)
-            due.update((offline != self._offline).nonzero()[0].tolist())
-            self._offline = offline
         if closing.blamed or self._reasons:
             changed = self._take_reasons(closing.blamed) + self._weigh(closing)
             due.update(map(layout.owners.__getitem__, changed))
@@ -87,8 +84,23 @@ class Health(Stage):
         indexes = sorted(due)
         due.clear()
         for index in indexes:
-            if (node := state.roster.by_index[index]) and heard[index] != NEVER:
+            if (node := state.roster.by_index[index]) and state.heard.nodes.latest[index] != NEVER:
                 self._assess(node, slot * state.period)
+
+    def _find_offline(self, layout: Layout, slot: int) -> None:
+        state = self.state
+        self._layout = layout
+        heard = state.heard.nodes.latest[: len(state.roster.by_index)]
+        if len(self._offline) != len(heard):
+            self._recall()
+        ends = heard + layout.node_gap
+        self._online_until = ends.item(ends.argmin()) if len(ends) else NEVER
+        offline = ends < slot
+        if offline.tobytes() != self._offline.tobytes():
+            # Silence that was the gateway's doing counts against no node.
+            offline &= self._offline | (slot - state.blameless > layout.node_gap)
+            state.stirred.update((offline != self._offline).nonzero()[0].tolist())
+            self._offline = offline
 
     def _take_reasons(self, blamed: dict[int, str]) -> list[int]:
         """Returns the series whose reason has changed."""
@@ -158,6 +170,9 @@ class Health(Stage):
             self._shelf.discard(node.index)
             if self.conditions.pop(node.index, None):
                 self._publish(node, b"")
+
+    def rewind(self, slot: int, shift: int) -> None:
+        self._online_until = NEVER
 
     def report(self, report: StreamReport) -> None:
         tally = Counter(each.state for each in self.conditions.values())

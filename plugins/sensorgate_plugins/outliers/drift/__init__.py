@@ -24,7 +24,7 @@ from sensorgate.api import (
     Floats,
     Fresh,
     Ints,
-    Outlier,
+    Ordinary,
     Status,
     Verdict,
     Window,
@@ -32,17 +32,19 @@ from sensorgate.api import (
 from sensorgate_plugins.outliers._habits import HISTORY
 from sensorgate_plugins.outliers._peers import allowance, next_in_turn, peers_in
 from sensorgate_plugins.outliers._readings import DAY, among, some, steps_of
+from sensorgate_plugins.outliers._resting import Missed, Resting
 from sensorgate_plugins.outliers.drift import outcasts
 from sensorgate_plugins.outliers.drift.faults import FADED, FAULTS, SETTLING, Case, Faults
 from sensorgate_plugins.outliers.drift.leeway import SCATTERS, tolerance, youth
 from sensorgate_plugins.outliers.drift.neighbours import Fitter
 
 TURN = 4  # slots between two comparisons with the neighbours
+STEPS_KEPT = 1 - outcasts.EVERY / HISTORY  # of the count of steps, from one survey to the next
 RAGGED_SLOTS = 16  # a series is ragged if in so many it has made...
 RAGGED_TURNS = 3  # ...this many turns from one large step into an opposite one
 
 
-class Drift(Outlier):
+class Drift(Resting):
     """Doubts a series that steps or slides away from its neighbours, or lies far from its peers.
 
     The flag goes back to where the departure began. It is withdrawn if the departure fades by
@@ -64,12 +66,13 @@ class Drift(Outlier):
         memory = self.memory
         peers = peers_in(window.columns)
         cells = Fresh.of(window, fresh)
+        self.wake(window, cells)
         for column in self._stepped(window, cells):
             yield from Case(window, memory, column).examine_step()
         if window.slot % TURN == TURN - 1 and (peers.most_company or some(memory.fault)):
             yield from self._compare(window, among(cells, peers.testable))
         if window.slot % outcasts.EVERY == 1:
-            memory.steps *= 1 - outcasts.EVERY / HISTORY
+            memory.steps *= STEPS_KEPT
             if peers.most_company >= outcasts.FEWEST_PEERS or some(memory.outcast):
                 yield from outcasts.survey(window, memory, max(self.stream.window, SETTLING))
         if some(memory.outcast):
@@ -79,6 +82,24 @@ class Drift(Outlier):
             yield from self._flag_open_faults(window, cells)
         memory.study_due(window)
         self._fitter.keep_up(window, memory)
+
+    def _ordinary(self, window: Window) -> Ordinary | None:
+        """A series with no neighbour shows a fault only by a step."""
+        memory = self.memory
+        if peers_in(window.columns).most_company or some(memory.fault) or some(memory.outcast):
+            return None
+        step = np.where(np.isnan(memory.least_step), np.inf, memory.least_step)
+        step[memory.jumped] = np.nan
+        until = min(memory.next_study(window), self._fitter.next_fit(window, memory))
+        return Ordinary(until, step=step)
+
+    def _catch_up(self, missed: list[Missed], after: int, through: int) -> None:
+        memory = self.memory
+        surveys = (through - 1) // outcasts.EVERY - (after - 1) // outcasts.EVERY
+        memory.steps *= STEPS_KEPT**surveys
+        for column, values, _ in missed:
+            memory.before_last[column] = values[-2] if len(values) > 1 else memory.last[column]
+            memory.last[column] = values[-1]
 
     def _stepped(self, window: Window, cells: Fresh) -> list[int]:
         """The series whose last reading jumped, and whose new one stays there."""

@@ -96,12 +96,21 @@ class Fitter:
             memory.slope[born > memory.fitted_at[:, None]] = np.nan  # the column has a new series
         if len(window) < FEWEST_SAMPLES or not self._groups:
             return
-        pause = min(len(window) // 2, LONGEST_PAUSE)
+        pause = _pause(window)
         for _ in range(1 + len(self._groups) // GROUPS_FOR_A_FIT):
             self._turn = (self._turn + 1) % len(self._groups)
             group = self._groups[self._turn]
             if abs(window.slot - memory.fitted_at.item(group[0])) >= pause:
                 _fit(window, memory, group)
+
+    def next_fit(self, window: Window, memory: Relations) -> int:
+        """No group is due before this slot."""
+        fitted = [memory.fitted_at.item(group[0]) for group in self._groups]
+        return min([window.slot, *fitted]) + _pause(window)
+
+
+def _pause(window: Window) -> int:
+    return min(len(window) // 2, LONGEST_PAUSE)
 
 
 def _fit(window: Window, memory: Relations, group: Ints) -> None:

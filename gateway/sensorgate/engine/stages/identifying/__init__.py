@@ -54,6 +54,8 @@ class Identifying(Stage):
         self.shelves = (self._dossiers.shelf, self._announcer.shelf)
         self._edition = -1
         self._changed = False
+        self._all_settled = False
+        """No series is waiting for a review."""
 
     @cached_property
     def _descriptions(self) -> Describing:
@@ -63,11 +65,9 @@ class Identifying(Stage):
         state = self.state
         if self._edition != state.roster.edition or self._descriptions.changed:
             self._follow_roster()
-        heard = closing.columns
-        if derived := state.shared(Plan).derived:
-            heard = np.concatenate([heard, list(derived)])
-        for column in self._due(heard):
-            self._review(column)
+        # A series of words is reviewed once it sends a number.
+        if not self._all_settled or self.memory.wordy.tobytes() != state.traits.wordy.tobytes():
+            self._review_due(closing.columns)
         self._publish_changes()
         self._announcer.announce(closing)
 
@@ -91,6 +91,7 @@ class Identifying(Stage):
         """Identify the series that are new, restored or described anew."""
         roster = self.state.roster
         self._edition = roster.edition
+        self._all_settled = False
         for column, series in enumerate(roster.series):
             if series and (
                 series.identity == _UNSEEN or series.node.name in self._descriptions.changed
@@ -102,15 +103,23 @@ class Identifying(Stage):
                 self._announcer.stale.add(series.node.name)
         self._descriptions.changed.clear()
 
+    def _review_due(self, heard: Ints) -> None:
+        if derived := self.state.shared(Plan).derived:
+            heard = np.concatenate([heard, list(derived)])
+        for column in self._due(heard):
+            self._review(column)
+
     def _due(self, heard: Ints) -> list[int]:
         memory = self.memory
+        wordy = self.state.traits.wordy
         due = heard[memory.wait[heard] != _NO_REVIEW]
         if len(due):
             wait = memory.wait[due] - 1
             memory.wait[due] = wait
             due = due[wait <= 0]
-        wordy = self.state.traits.wordy
-        if memory.wordy.tobytes() != wordy.tobytes():  # a series of words may have sent a number
+        else:
+            self._all_settled = not np.count_nonzero(memory.wait != _NO_REVIEW)
+        if memory.wordy.tobytes() != wordy.tobytes():
             due = np.concatenate([due, heard[memory.wordy[heard] > wordy[heard]]])
         if not len(due):
             return []
@@ -135,6 +144,7 @@ class Identifying(Stage):
         else:
             wait = min(seen.readings * (_GROWTH - 1) - 1, _LONGEST_PAUSE)
         memory.wait[column] = wait
+        self._all_settled = False
 
     def _decide(self, column: int, seen: Evidence) -> Identity:
         series = self.state.roster.series[column]
