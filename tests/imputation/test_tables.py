@@ -16,10 +16,10 @@ def test_a_table_grows_in_place_and_keeps_what_it_held(rows, length, added):
 
 
 def test_only_the_matrices_that_were_put_are_not_zero():
-    sparse = Sparse(2, 3)
+    sparse = Sparse(3, 2)
     sparse.resize(100)
     for column in range(99, 0, -2):
-        sparse.put(column, np.full((2, 3), column))
+        sparse.put(column, np.full((3, 2), column))
     sparse.forget(np.array([2, 3]))
     sparse.resize(101)
     expected = [column * (column % 2) * (column != 3) for column in range(101)]

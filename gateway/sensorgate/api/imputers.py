@@ -1,7 +1,7 @@
 """Imputers, which estimate what was lost."""
 
 from abc import abstractmethod
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from sensorgate.api.arrays import Floats
 from sensorgate.api.plugins import Plugin
@@ -20,6 +20,10 @@ class Imputer(Plugin):
     """Estimates gauges where a reading was lost or replaced."""
 
     kind = "imputer"
+    may_skip: ClassVar[int] = 0
+    """For how many slots in a row `learn` may be left out, while there is no gap and no earlier
+    cell changes. The host leaves out at most half a window.
+    """
 
     def learn(self, window: Window) -> None:
         """Called once for each closing slot, after detection and before `impute`: the place to fit

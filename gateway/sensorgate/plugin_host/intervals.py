@@ -50,6 +50,8 @@ class Calibrated(Imputer):
         innermost = inner.inner if isinstance(inner, Aligned) else inner
         self.learns = type(innermost).learn is not Imputer.learn
         """Whether `learn` does anything."""
+        self.may_rest = innermost.may_skip if self.learns else inner.stream.window
+        """For how many quiet slots it may be left out."""
         super().__init__(stream=inner.stream)
 
     def start(self) -> None:

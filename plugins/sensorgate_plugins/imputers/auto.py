@@ -14,7 +14,7 @@ from sensorgate_plugins.imputers._auto.regression import Remainder, explain
 from sensorgate_plugins.imputers._auto.schedule import Schedule
 from sensorgate_plugins.imputers._auto.unbroken import Unbroken
 
-_BATCH = 512  # cells at once, which bounds the temporaries
+_BATCH = 320  # cells at once, which bounds the temporaries
 _SHORT = 4  # slots; no cell of a short gap is further from a reading
 _BACK = np.arange(1, 17)  # slots in which a sound reading is sought before a suspect one
 _KNOWN = np.array([name in ("measured", "suspect", "held") for name in Status.NAMES])
@@ -28,6 +28,7 @@ class Auto(Imputer):
     """
 
     memory: Stored
+    may_skip = 31  # well within what the unbroken past can take in at once
 
     def start(self) -> None:
         self.memory = Stored()
@@ -38,8 +39,7 @@ class Auto(Imputer):
         self._followed: weakref.ref[Window] | None = None
 
     def learn(self, window: Window) -> None:
-        if not self._past.can_wait(window):
-            self._follow(window)
+        self._follow(window)
 
     def impute(self, window: Window, gaps: Gaps) -> Estimates:
         if self._past.reaches_back_to(window):  # a trial, from which nothing may be learned

@@ -64,26 +64,27 @@ class Traits(Memory):
     def learn(self, window: SlidingWindow, heard: SeriesHeard, slot: int, columns: Ints) -> None:
         """Learn from one slot's readings, once they have been judged."""
         width = len(self.last)
-        # Where all series have reported, as is usual, a slice spares every copy.
-        some: Any = slice(width) if len(columns) == width else columns
-        values = window.numbers(slot, some)
-        if np.count_nonzero(unusable := np.isnan(values)):
-            some = np.arange(width)[some][~unusable]
-            values = values[~unusable]
-        if np.count_nonzero(self.fractional[some]) < len(values):
-            self.fractional[some] |= window.forms(slot, some) != INT
-        self._count_decimals(some, values)
-        statuses = window.statuses(slot, some)
-        if statuses.tobytes().count(Status.MEASURED) < len(values):
-            values = np.where(statuses == Status.MEASURED, values, np.nan)
+        values = window.numbers(slot, columns)
+        if not self._has_known_decimals(columns, values):
+            usable = ~np.isnan(values)
+            columns = columns[usable]
+            values = values[usable]
+            self._count_decimals(columns, values)
+        if 0 in self.fractional.tobytes():
+            self.fractional[columns] |= window.forms(slot, columns) != INT
+        if window.status_bytes(slot).count(Status.MEASURED) < width:
+            values[window.statuses(slot, columns) != Status.MEASURED] = np.nan
         if slot < window.newest:
-            self.lowest[some] = np.fmin(self.lowest[some], values)
-            self.highest[some] = np.fmax(self.highest[some], values)
-            values = np.where(heard.known[some] <= slot, values, np.nan)
-        heard.known[some] = np.maximum(heard.known[some], slot)
+            self.lowest[columns] = np.fmin(self.lowest[columns], values)
+            self.highest[columns] = np.fmax(self.highest[columns], values)
+            overtaken = heard.known[columns] > slot
+            values[overtaken] = np.nan
+            heard.known[columns[~overtaken]] = slot
+        else:
+            heard.known[columns] = slot
         row = np.empty(width)
         row.fill(np.nan)
-        row[some] = values
+        row[columns] = values
         self._queue.append(row)
         if len(self._queue) * width > _MOST_QUEUED:
             self.catch_up()
@@ -130,18 +131,19 @@ class Traits(Memory):
         self.catch_up()
         super().forget(columns)
 
-    def _count_decimals(self, some: Ints | slice, values: Floats) -> None:
-        while True:
-            decimals = self.decimals[some]
-            scale = _SCALES.take(decimals)
-            scaled = values * scale
-            whole = np.rint(scaled)
-            if (whole / scale).tobytes() == values.tobytes():
-                return
-            more = (abs(whole - scaled) > _FLOAT_NOISE * abs(scaled)) & (decimals < MAX_DECIMALS)
-            if not np.count_nonzero(more):
-                return
-            self.decimals[some] += more
+    def _has_known_decimals(self, columns: Ints, values: Floats) -> bool:
+        """A quick test for the usual case: all are numbers, with no more places than before."""
+        scale = self.scale(columns)
+        return not np.count_nonzero(np.rint(values * scale) / scale != values)
+
+    def _count_decimals(self, columns: Ints, values: Floats) -> None:
+        while len(columns):
+            scaled = values * self.scale(columns)
+            more = abs(np.rint(scaled) - scaled) > _FLOAT_NOISE * abs(scaled)
+            more &= self.decimals[columns] < MAX_DECIMALS
+            columns = columns[more]
+            values = values[more]
+            self.decimals[columns] += 1
 
     def counts_up(self, columns: Ints) -> Bools:
         """Which of these have all but never fallen, whatever they are taken for."""

@@ -1,7 +1,7 @@
 """Splits movement by time scale: how series move together differs between a slot and an hour."""
 
 from collections.abc import Iterator
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 
@@ -27,6 +27,9 @@ ENTRIES = np.zeros((INPUTS, INPUTS), np.int64)
 ENTRIES[PAIRS] = ENTRIES.T[PAIRS] = np.arange(len(PAIRS[0]))
 ESTIMATED_WEIGHT = np.float32(1e-3)
 """Of a change between estimates, against one between readings."""
+LONGEST_FIT = 2048
+"""Slots."""
+_MOST_HALVINGS = 60  # which keeps products of weights clear of denormal numbers
 _HALF_LIFE = 600  # slots
 _LEVEL_HALF_LIVES = 60, 400
 # Slow enough to be above the noise, and fast enough to hold many changes.
@@ -129,5 +132,12 @@ def covariance(changes: Singles, weights: Singles) -> Singles:
 
 def fading(slots: int, half_life: float = _HALF_LIFE) -> Singles:
     """[slot]: weights that favour the recent."""
-    weights: Singles = np.exp2(np.arange(1 - slots, 1, dtype=np.float32) / half_life)
+    return _fading(half_life)[LONGEST_FIT - slots :]
+
+
+@cache
+def _fading(half_life: float) -> Singles:
+    ages = np.arange(LONGEST_FIT, dtype=np.float32)[::-1] / half_life
+    weights: Singles = np.exp2(-np.minimum(ages, _MOST_HALVINGS))
+    weights.setflags(write=False)
     return weights

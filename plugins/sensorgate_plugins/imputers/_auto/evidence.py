@@ -154,7 +154,7 @@ def gather(past: Unbroken, models: Models, question: Question, inputs: int) -> E
         np.add.reduce(ages, dtype=np.float32),
         usable[:, :inputs],
         models.prompt.take(columns, axis=0)[:, :inputs] & (ages[1, :, :inputs] < _FRESH),
-        models.covariances.of(columns, bands.ENTRIES[inputs - 1, inputs - 1] + 1),
+        models.covariances.of(columns, bands.ENTRIES[inputs - 1, inputs - 1] + 1).mT,
         models.coincidence[columns],
     )
 

@@ -11,8 +11,6 @@ from sensorgate_plugins.imputers._auto.tables import Sparse
 from sensorgate_plugins.imputers._auto.unbroken import UNKNOWN, Unbroken
 
 FEWEST_READINGS = 8
-LONGEST_FIT = 2048
-"""Slots."""
 _CHOICE_LIFE = 0.5  # new readings, for each that the model saw
 _GONE = 128  # slots of silence
 _USUAL_STEPS = 0.98  # the quantile of an input's steps that its limit is set from
@@ -54,7 +52,7 @@ class Models(Memory):
     def __init__(self, memory: Stored, past: Unbroken, period: float) -> None:
         super().__init__()
         self.calendar = Days(past, period)
-        self.covariances = Sparse(bands.LEVELS + 1, len(bands.PAIRS[0]))
+        self.covariances = Sparse(len(bands.PAIRS[0]), bands.LEVELS + 1)
         self._memory = memory
         self._past = past
         self._chooser = Chooser(memory, past)
@@ -83,7 +81,7 @@ class Models(Memory):
         self.follow()
         ages = past.ages[column, : past.newest + 1][-min(len(window), past.slots) :]
         ages = ages[(ages < UNKNOWN).argmax() :]
-        measured = ages[-LONGEST_FIT:] == 0
+        measured = ages[-bands.LONGEST_FIT :] == 0
         self.heard[column] = past.heard[column]
         readings = np.count_nonzero(measured)
         self._memory.modelled[column] = readings >= FEWEST_READINGS
@@ -100,7 +98,7 @@ class Models(Memory):
         self._take_roots(window, column, levels)
         self.limits[column] = _limit_steps(levels)
         covariances, coincidence = bands.covariances(levels, measured.astype(np.float32))
-        self.covariances.put(column, covariances)
+        self.covariances.put(column, covariances.T)
         self.coincidence[column] = coincidence
         self.telling[column] = (self.prompt[column] | _LEADING) & (coincidence < _ALL_CHANCE)
         self.readings[column] = readings

@@ -56,6 +56,6 @@ class Sparse:
         """Put these back to zero."""
         self._table[self._rows[columns]] = 0
 
-    def of(self, columns: Ints, width: int) -> Singles:
-        """[column, height, width]: a copy of the left part of these columns' matrices."""
-        return self._table[self._rows[columns], :, :width]
+    def of(self, columns: Ints, height: int) -> Singles:
+        """[column, height, width]: a copy of the top of these columns' matrices."""
+        return self._table[self._rows[columns], :height]

@@ -47,12 +47,6 @@ class Unbroken:
         """[column]: a running count of its readings."""
         self._born: Ints = np.zeros(0, np.int64)
 
-    def can_wait(self, window: Window) -> bool:
-        """Whether `follow` may be put off, so that it takes in many slots at once."""
-        if self.slot is None or window.columns is not self.columns or len(window.changed):
-            return False
-        return 0 < window.slot - self.slot < min(len(window), _SLACK) // 2
-
     def follow(self, window: Window) -> None:
         """Catch up with the window."""
         width = len(window.columns)

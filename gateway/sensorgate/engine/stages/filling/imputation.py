@@ -35,6 +35,8 @@ class Imputation:
         """The chains that single fields have."""
         self._declined = dict.fromkeys(self._imputers.values(), 0)
         self._levels = Levels()
+        self.resting = range(0)
+        """The slots in which no imputer needs `learn`, if nothing happens."""
 
     def _chain(self, refs: Sequence[PluginRef]) -> list[Hosted]:
         """With the fallbacks behind them. An imputer that two chains name is made once."""
@@ -47,9 +49,13 @@ class Imputation:
         return chain
 
     def learn(self, view: Window) -> None:
+        rest = self._state.info.window // 2 - 1
         for imputer in self._imputers.values():
-            if imputer.plugin and imputer.plugin.learns:
-                imputer.call(imputer.plugin.inner.learn, view)
+            plugin = imputer.plugin
+            rest = min(rest, plugin.may_rest if plugin else 0)
+            if plugin and plugin.learns:
+                imputer.call(plugin.inner.learn, view)
+        self.resting = range(view.slot + 1, view.slot + 1 + rest)
 
     def estimate(self, view: Window, gaps: Gaps, reason: str | None) -> None:
         """Estimate these cells. `reason` goes on the new estimates of the newest slot."""

@@ -17,6 +17,7 @@ from sensorgate.engine.state.sliding import Cell
 
 MAX_DEFERRALS = 5  # slots for which estimates wait for a backfill to end
 _STILL_SENDING = 1.5  # periods before the next close, in which a late reading came
+_SETTLED = bytes([Status.ABSENT, Status.MEASURED, Status.SUSPECT, Status.HELD])
 Deferred = dict[int, tuple[int, list[Cell]]]
 """By node: for how many slots a backfill has been going on, and the cells that it has brought."""
 
@@ -32,9 +33,12 @@ class Filling(Stage):
 
     def run(self, closing: Closing) -> None:
         state = self.state
-        estimated = state.layout.estimated
-        view = self._view()
+        restated = state.window.take_restated()
         moved = closing.flipped + closing.late_cells() if closing.late else closing.flipped
+        if not (restated or moved or self._deferred) and self._is_quiet(closing.slot):
+            return
+        estimated = state.layout.estimated
+        view = self._view(restated)
         if closing.slot is not None:
             self._imputation.learn(view)
         if np.count_nonzero(estimated) < len(estimated):
@@ -57,13 +61,23 @@ class Filling(Stage):
     def restore(self, saved: Deferred) -> None:
         self._deferred = saved
 
+    def rewind(self, slot: int, shift: int) -> None:
+        self._imputation.resting = range(0)
+
     def forget(self, evicted: Evicted) -> None:
         for node in evicted.nodes:
             self._deferred.pop(node.index, None)
 
-    def _view(self) -> Window:
+    def _is_quiet(self, slot: int | None) -> bool:
+        """No gap begins, lasts or ends in this slot, and no imputer wants to see it."""
+        if slot is None or slot not in self._imputation.resting:
+            return False
+        statuses = self.state.window.status_bytes(slot)
+        alike = statuses == self.state.window.status_bytes(slot - 1)
+        return alike and not statuses.translate(None, _SETTLED)
+
+    def _view(self, restated: set[Cell]) -> Window:
         view = self.state.view()
-        restated = self.state.window.take_restated()
         if not restated:
             return view
         slots, columns = np.array(sorted(restated), np.int64).T
