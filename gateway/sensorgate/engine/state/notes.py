@@ -47,7 +47,7 @@ class Notes(dict[int, dict[int, Note]]):
         return notes
 
     def pack(self, slot: int) -> bytes:
-        return self._packed.get(slot) or _encode(self[slot])
+        return self._packed.get(slot) or _encode(self.get(slot, {}))
 
     def restore(self, slot: int, packed: bytes) -> None:
         self.pop(slot, None)

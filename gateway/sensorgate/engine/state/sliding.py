@@ -27,6 +27,7 @@ _BY_NODE = {
 _ARRAYS: dict[str, Any] = _BY_SERIES | _BY_NODE
 _OFTEN_BLANK = ("_forms", "_delays")  # in a stream of floats, and in one with no device's times
 _LEAST_SLACK = 16  # rows after the newest slot, so that the arrays slide only now and then
+_PIECE = 100_000  # bytes
 _NO_NOTES = b"\x80"  # an empty map
 
 
@@ -149,8 +150,8 @@ class SlidingArrays:
         if not kept:
             array[:] = blank
             return
-        # In pieces that do not overlap their new place, or numpy would copy the whole first.
-        step = max(1, abs(base - self._base))
+        # numpy copies a piece first if it overlaps its new place, so the pieces are kept small.
+        step = max(abs(base - self._base), _PIECE // max(1, array[0].nbytes), 1)
         for slot in kept[::step] if base >= self._base else reversed(kept[::step]):
             end = min(slot + step, kept.stop)
             array[slot - base : end - base] = array[slot - self._base : end - self._base]
