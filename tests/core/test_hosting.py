@@ -106,6 +106,34 @@ def test_a_decoder_that_raises_costs_only_that_message(install):
     assert "the decoder theirs failed: ValueError" in rig.of("rejected")[0]["reason"]
 
 
+def test_a_detector_that_says_what_is_ordinary_misses_nothing_else(install):
+    name = install("""
+        class Theirs(Outlier):
+            def ordinary(self, window, latest):
+                return Ordinary(high=100)
+            def detect(self, window, fresh):
+                yield Verdict(fresh[Fresh.of(window, fresh).values > 100], Status.SUSPECT)
+    """)
+    rig = Rig(outliers=[name], imputer="last").series([5] * 90 + [101, 100, 5]).finish()
+    assert statuses(rig.live()) == ["measured"] * 90 + ["suspect", "measured", "measured"]
+    assert report(rig).calls < 50
+
+
+def test_a_detector_that_does_not_apply_is_called_again_for_a_new_series(install):
+    name = install("""
+        class Theirs(Outlier):
+            def applies_to(self, columns):
+                return "y" in columns.field
+            def detect(self, window, fresh):
+                if "y" in window.columns.field:
+                    yield Verdict(fresh, Status.SUSPECT)
+    """)
+    rig = Rig(outliers=[name], imputer="last").series([5] * 30).advance(300)
+    assert report(rig).calls < 15
+    rig.series([1, 2, 3], start=300, field="y").finish()
+    assert statuses(rig.live(), "y")[-3:] == ["suspect"] * 3
+
+
 def test_a_model_survives_a_restart(install):
     name = install("""
         class Theirs(Imputer):

@@ -62,6 +62,11 @@ def test_odd_but_true_readings_are_kept(field, readings):
     assert Site(field).feed(readings).published(live=True) == readings
 
 
+def test_a_dead_probe_that_repeats_itself_is_replaced_until_it_is_mended():
+    site = Site().feed(room(100) + [-100.0, -100.0, None] * 20 + room(20))
+    assert site.replaced() == [100 + each for each in range(60) if each % 3 < 2]
+
+
 def test_a_probe_that_was_moved_into_the_cold_keeps_its_values_after_a_while():
     readings = about(20, 220) + about(-150, 30)
     assert Site().feed(readings).published(live=True)[-10:] == readings[-10:]

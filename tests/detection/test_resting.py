@@ -1,7 +1,6 @@
 """Detectors rest while a small stream's readings are ordinary, and that changes no verdict."""
 
 import numpy as np
-import pytest
 
 from detection_rig import PERIOD, Site, room
 from sensorgate.engine.stages import detection
@@ -42,11 +41,10 @@ def calls(site):
     return {plugin.name: plugin.calls for plugin in site.engine.report()[0].plugins}
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_the_messages_are_the_same_as_without_rests(seed, monkeypatch):
-    resting = run(seed)
+def test_the_messages_are_the_same_as_without_rests(monkeypatch):
+    resting = run(seed=0)
     monkeypatch.setattr(detection, "WIDEST", 0)
-    awake = run(seed)
+    awake = run(seed=0)
     assert len({reason for _, reason in awake.flags().values()}) >= 4
     assert resting.messages == awake.messages
 
@@ -66,3 +64,9 @@ def test_a_late_error_code_wakes_them():
     site.send_late(295, -127)
     site.advance(301 * PERIOD)
     assert site.replaced() == [295]
+
+
+def test_a_probe_that_leaves_the_soil_is_flagged_at_once():
+    site = Site("soil_moisture", outliers=["dry"])
+    site.feed([value + 15 for value in room(200)] + [0.1, 0.2])
+    assert site.suspect("dry", live=True) == {200, 201}

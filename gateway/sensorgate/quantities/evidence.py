@@ -125,19 +125,21 @@ def _without_glitches(numbers: list[float]) -> Sequence[int]:
         return range(len(numbers))
     kept = [0]
     trips = 0
+    most_trips = 1 + len(numbers) // 30
     at = 1
     while at < len(numbers):
         level = numbers[kept[-1]]
         if level > 0 and not 0.9 * level <= numbers[at] <= 1.1 * level:
-            ahead = range(at + 1, min(at + _LONGEST_GLITCH + 1, len(numbers)))
-            back = next((each for each in ahead if level <= numbers[each] <= 1.05 * level), None)
-            if back is not None:
-                trips += 1
-                at = back
+            for back in range(at + 1, min(at + _LONGEST_GLITCH + 1, len(numbers))):
+                if level <= numbers[back] <= 1.05 * level:
+                    trips += 1
+                    at = back
+                    break
+            if trips > most_trips:  # a series that does so all the time is no total with glitches
+                return range(len(numbers))
         kept.append(at)
         at += 1
-    # A series that makes such trips all the time is no total with glitches.
-    return kept if trips <= 1 + len(numbers) // 30 else range(len(numbers))
+    return kept
 
 
 def _whole_days(seconds: float) -> bool:

@@ -62,7 +62,7 @@ class Peers:
     def groups(self) -> list[Ints]:
         """The testable series in bounded groups. Common fields are split, and rare ones share."""
         order = self._order[self.testable[self._order]]
-        starts = np.unique(self._first[order], return_index=True)[1].tolist()
+        starts = np.diff(self._first[order], prepend=-1).nonzero()[0].tolist()
         groups: list[Ints] = []
         for first, end in pairwise([*starts, len(order)]):
             if groups and len(groups[-1]) + end - first <= LARGEST_GROUP:

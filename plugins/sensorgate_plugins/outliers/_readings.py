@@ -154,7 +154,7 @@ def pick(table: NDArray[Any], places: Ints) -> NDArray[Any]:
 def packed(table: Floats, wanted: Bools) -> Floats:
     """Each row's wanted entries, moved to the front and followed by NaN, in two columns or more."""
     count = tally(wanted)
-    result = np.full((len(count), count.max(initial=2)), np.nan)
+    result = np.full((len(count), max([2, *count.tolist()])), np.nan)
     result[np.arange(result.shape[1]) < count[:, None]] = bounded(table[wanted])
     return result
 

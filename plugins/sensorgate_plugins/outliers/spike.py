@@ -102,6 +102,7 @@ class Spike(Resting):
 
     def _stirred(self, window: Window, fresh: Fresh) -> list[Reading]:
         """Rules out most readings at little cost: those close to a calm one before them."""
+        memory = self.memory
         measures = peers_in(window.columns).measures
         if len(self._calm_at) != len(measures):
             kept = self._calm_at[: len(measures)]
@@ -110,7 +111,7 @@ class Spike(Resting):
         late = columns[fresh.rows < len(window) - 1] if fresh.late else None
         if late is not None:
             self._calm_at[late] = np.nan
-        calm = np.abs(fresh.values - self._calm_at[columns]) <= self.memory.limit[columns]
+        calm = np.abs(fresh.values - self._calm_at[columns]) <= memory.limit[columns]
         self._calm_at[columns] = fresh.values
         if late is not None:
             self._calm_at[late] = np.nan
@@ -118,6 +119,8 @@ class Spike(Resting):
         for at in (measures[columns] > calm).nonzero()[0].tolist():
             row = fresh.rows.item(at)
             column = columns.item(at)
+            if isnan(memory.limit.item(column)) and memory.study_after.item(column) > window.slot:
+                continue  # too little is known of it yet
             if (before := earlier(window, row, column)) >= 0:
                 found.append((row, column, before))
         return sorted(found)

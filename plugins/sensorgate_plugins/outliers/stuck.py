@@ -183,7 +183,7 @@ class Stuck(Resting):
             memory.usual[column] = min(max(len(series.rows) // 10, SHORTEST_RUN), 100)
             # If memory was lost, a fault that has filled the window is known by its flags.
             flagged = (series.values == levels[-1]) & (series.status == Status.SUSPECT)
-            return bool(flagged.mean() > 0.5)
+            return bool(some(flagged) > len(flagged) / 2)
         coarse = len(levels) < starts[-1] / 2  # most readings repeat, so long runs come easily
         longer = LONGER_IF_COARSE if coarse else LONGER
         needed = max(SHORTEST_RUN, int(longer * self._longest(window, series, starts)) + MARGIN)

@@ -50,7 +50,7 @@ class Counter(Outlier):
         cells = cells[odd]
         repeated = self._repeat_a_drop(window, cells) & ~late[cells.columns]
         yield Verdict(cells[repeated], Status.REPLACED, DROP)
-        for column in np.unique(cells.columns[~repeated]).tolist():
+        for column in sorted(set(cells.columns[~repeated].tolist())):
             rows = np.sort(cells.rows[cells.columns == column])
             yield from Ledger(window, self.memory, column, self.stream.timezone).judge(rows)
 

@@ -26,6 +26,7 @@ from sensorgate.quantities import Evidence
 _SETTLED = 200  # readings
 _GROWTH = 4  # the readings are multiplied by this between two reviews...
 _LONGEST_PAUSE = 3000
+_YOUNG = _SETTLED // _GROWTH  # readings, with which a review is quick
 _GROWTH_OF_A_TOTAL = 1.3  # ...and by this for a series that may be a total
 _LONGEST_PAUSE_OF_A_TOTAL = 100
 _RISES_FOR_A_FALL = 10  # a series that falls less often may be a total
@@ -123,19 +124,19 @@ class Identifying(Stage):
             due = np.concatenate([due, heard[memory.wordy[heard] > wordy[heard]]])
         if not len(due):
             return []
-        columns = np.unique(due)
-        old = memory.readings[columns] >= _SETTLED // _GROWTH
-        waited_longest = memory.wait[columns[old]].argsort(kind="stable")[:_REVIEWS]
-        return [*columns[~old].tolist(), *columns[old][waited_longest].tolist()]
+        columns = sorted(set(due.tolist()))
+        young = [each for each in columns if memory.readings.item(each) < _YOUNG]
+        old = [each for each in columns if memory.readings.item(each) >= _YOUNG]
+        return young + sorted(old, key=memory.wait.item)[:_REVIEWS]
 
     def _review(self, column: int) -> None:
         memory = self.memory
         seen = self._dossiers.update(column, afresh=not memory.readings[column])
         identity = self._decide(column, seen)
         memory.readings[column] = min(seen.readings, _NO_REVIEW)
-        memory.wordy[column] = seen.form in ("text", "flag")
+        memory.wordy[column] = wordy = seen.form in ("text", "flag")
         only_rises = identity.quantity is None and seen.falls <= seen.rises / _RISES_FOR_A_FALL
-        if memory.wordy[column]:
+        if wordy:
             wait = _NO_REVIEW
         elif identity.kind_guessed and (identity.kind in ("counter", "amount") or only_rises):
             wait = min(int(seen.readings * (_GROWTH_OF_A_TOTAL - 1)), _LONGEST_PAUSE_OF_A_TOTAL)

@@ -41,7 +41,8 @@ class Dossiers:
         born = series.node.born[series.field]
         first = max(window.first, window.oldest, dossier.since)
         whole = dossier.past.then(self._read(column, first, series.settings.is_calibrated))
-        dossier.whole = whole._replace(counted=dossier.whole.counted)
+        counted = dossier.whole.counted
+        dossier.whole = whole if whole.counted == counted else whole._replace(counted=counted)
         if window.newest - max(dossier.since, born) >= min(_STRETCH, window.length // 2):
             dossier.past = dossier.whole
             dossier.since = int(state.heard.series.latest[column])
@@ -70,7 +71,7 @@ class Dossiers:
             return Evidence()
         status = window.status_span(first, window.newest)[:, column]
         slots = _IS_READ.take(status).nonzero()[0] + first
-        columns = np.array([column])
+        columns = np.array(column)
         numbers = window.numbers(slots, columns)
         values: list[object] = numbers.tolist()
         times = (slots * self._state.period).tolist()
