@@ -29,6 +29,7 @@ TIMES = {
     "spread": lambda sender: range(20 * sender, 900, 60),
     "fast": lambda sender: range(3 * sender, 300, 10),
     "at three rates": lambda sender: range(7 * sender, 900, (60, 300, 20)[sender]),
+    "one a period": lambda sender: range(60 * sender, 1500, 180),
     "joining": lambda sender: range(383 * sender, 1200, 60),
     "with a loss": lambda sender: [time for time in range(sender, 900, 60) if time != 120],
 }

@@ -10,7 +10,7 @@ from sensorgate.discovery.entities import Entity
 
 FILLER = frozenset(
     {"state", "status", "value", "data", "telemetry", "up", "json", "sensor", "sensors"}
-    | {"readings", "measurements", "senml", "influx", "metrics"}
+    | {"readings", "measurements", "senml", "influx", "metrics", "events", "out"}
 )
 """Levels of a topic that name neither a node nor a field."""
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from sensorgate.api import Decoder, Message, Plugin, Rejected, Sink, Stream, Transform
+from sensorgate.api import Decoder, Message, Plugin, Rejected, Sink, Stream, Transform, Undecided
 from sensorgate.config import Limits
 from sensorgate.contracts.units import decode_unit, encode_unit
 from sensorgate.engine.ingest.values import checked
@@ -96,7 +96,7 @@ def _decodes(make: Make, payloads: tuple[bytes, ...]) -> None:
 
 
 def _decode(decoder: Decoder, message: Message) -> None:
-    with suppress(Rejected):
+    with suppress(Rejected, Undecided):
         for reading in readings_of(decoder, message):
             checked(reading.fields, Limits().text)
 

@@ -12,7 +12,6 @@ from sensorgate.api.decoding import (
     Notes,
     Reading,
     Rejected,
-    Undecided,
     parse_value,
 )
 from sensorgate.api.documents.flattening import flatten
@@ -33,6 +32,7 @@ from sensorgate.api.plugins import option
 
 _MAYBE_TIME = ("time", "Time", "TIME")
 _STAMPS = (str, int, float)
+_WHOLE = (int, bool)
 _LIST_OF_OBJECTS = re.compile(rb"\[\s*\{")
 
 
@@ -85,43 +85,46 @@ class DocumentDecoder(Decoder):
         self, document: dict[str, Any], message: Message, sent: Reading | None = None
     ) -> list[Reading]:
         """The readings in a message's object. `sent` has the node and time of its envelope."""
-        usual = (sent and sent.node) or message.node or message.topic
         if sent or self._has_options or message.field:
-            readings = self._readings(document, message, usual, sent)
+            return self.read_several([document], message, sent)
+        # The usual document is flat, and needs no copy: each of its keys is a field.
+        node = message.node or message.topic
+        shape = shape_of(tuple(document))
+        time = None
+        if shape.times:
+            key = shape.times[0] if node in self._clocks else self._time_key(document, shape, node)
+            time = document.pop(key, None)
+            time = time if type(time) in _STAMPS else None
+        is_flat = shape.plain
+        has_labels = False
+        for value in document.values():
+            if type(value) is not float:
+                has_labels = True
+                is_flat = is_flat and (type(value) in _WHOLE or is_word(value))
+        if not is_flat:
+            readings = self._content(document, message, None, node, time)
+        elif has_labels:
+            readings = [Reading(document, None, time)]
         else:
-            # The usual document is flat, and needs no copy: each of its keys is a field.
-            shape = shape_of(tuple(document))
-            time = self._take_time(document, shape.times, usual) if shape.times else None
-            is_flat = shape.plain
-            has_labels = False
-            for value in document.values():
-                kind = type(value)
-                if kind is not float and kind is not bool:
-                    has_labels = True
-                    is_flat = is_flat and (kind is int or is_word(value))
-            if not is_flat:
-                readings = self._content(document, message, None, usual, time)
-            elif has_labels:
-                readings = [Reading(document, None, time)]
-            else:
-                return [Reading(document, None, time)]
-        if self.options.senders:
-            name_after(self.options.senders, readings[-1].node or usual, readings)
-        if self._works_out:
-            self._senders.place(readings[-1].node or usual, readings, message)
-        return self._senders.with_farewells(readings) if self._senders.left else readings
+            return [Reading(document, None, time)]
+        return self._senders.place(node, readings, message)
 
-    def read_several(self, documents: list[dict[str, Any]], message: Message) -> list[Reading]:
+    def read_several(
+        self, documents: list[dict[str, Any]], message: Message, sent: Reading | None = None
+    ) -> list[Reading]:
         """The readings in a message that is a list of objects."""
-        if len(documents) == 1:
-            return self.read(documents[0], message)
-        usual = message.node or message.topic
-        groups = [self._readings(document, message, usual, None) for document in documents]
-        for group in groups if self.options.senders else ():
-            name_after(self.options.senders, group[-1].node or usual, group)
-        if self._works_out:
-            self._tell_senders_apart(groups, usual, message)
-        return self._senders.with_farewells([reading for group in groups for reading in group])
+        usual = (sent and sent.node) or message.node or message.topic
+        groups = []
+        for document in documents:
+            group = self._readings(document, message, usual, sent)
+            if self.options.senders:
+                name_after(self.options.senders, group[-1].node or usual, group)
+            groups.append(group)
+        if not self._works_out:
+            return [reading for group in groups for reading in group]
+        if len(groups) == 1:
+            return self._senders.place(groups[0][-1].node or usual, groups[0], message)
+        return self._senders.place_several(usual, groups, message)
 
     def read_list(self, values: list[Any], name: str, message: Message) -> Fields:
         """The fields in a message that is a list of bare values."""
@@ -142,7 +145,9 @@ class DocumentDecoder(Decoder):
         if sent and time is None:
             time = sent.time
         elif not (sent or options.time):
-            time = self._take_time(document, shape_of(tuple(document)).times, owner)
+            time = _stamp(
+                document.pop(self._time_key(document, shape_of(tuple(document)), owner), None)
+            )
         if options.fields:
             document = _take_content(document, options.fields)
         return self._content(document, message, node, owner, time)
@@ -171,15 +176,15 @@ class DocumentDecoder(Decoder):
             self._name_fields(reading, shape, unfolding.units, owner, message.field)
         return readings
 
-    def _take_time(self, document: dict[str, Any], keys: tuple[str, ...], node: str) -> Any:
-        for key in keys:
+    def _time_key(self, document: dict[str, Any], shape: Shape, node: str) -> Any:
+        """None, which is no key, if it has no time."""
+        for key in shape.times:
             if (
                 node in self._clocks
                 or key not in _MAYBE_TIME
                 or self._is_clock(document[key], node)
             ):
-                time = document.pop(key)
-                return time if type(time) in _STAMPS else None
+                return key
         return None
 
     def _is_clock(self, value: Any, node: str) -> bool:
@@ -220,22 +225,6 @@ class DocumentDecoder(Decoder):
             if key in fields and key not in self.options.senders and _is_type(key, fields[key]):
                 words.append(str(fields.pop(key)))
         return ".".join(words)
-
-    def _tell_senders_apart(
-        self, groups: list[list[Reading]], usual: str, message: Message
-    ) -> None:
-        if len({group[-1].node for group in groups}) == 1:
-            owns = [group[-1] for group in groups]
-            simultaneous = len({own.time for own in owns}) == 1
-            self._senders.compare(owns[0].node or usual, [own.fields for own in owns], simultaneous)
-        undecided = None
-        for group in groups:
-            try:
-                self._senders.place(group[-1].node or usual, group, message, waits_once=True)
-            except Undecided as wait:  # the rest of the message must still be heard
-                undecided = wait
-        if undecided:
-            raise undecided
 
 
 def _stamp(written: Any) -> Any:

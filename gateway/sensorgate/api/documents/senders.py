@@ -30,7 +30,7 @@ class Senders:
         self._pages: dict[str, Notes] = defaultdict(lambda: Notes(MOST_WATCHED // _PAGES))
         self._notices = Notes(MOST_NOTICES)
         """By node, for those that were split lately."""
-        self.left: list[Reading] = []
+        self._left: list[Reading] = []
         """For each node that all its senders have left, a reading that ends its held values."""
 
     def save(self) -> dict[str, Notes]:
@@ -46,12 +46,27 @@ class Senders:
     def keys(self) -> list[str]:
         return list(dict.fromkeys(key for keys in self._splits.values() for key in keys))
 
-    def with_farewells(self, readings: list[Reading]) -> list[Reading]:
-        readings = [*self.left, *readings]
-        self.left = []
+    def place_several(
+        self, usual: str, groups: list[list[Reading]], message: Message
+    ) -> list[Reading]:
+        """As `place`, for the documents of one message. It waits once, for all of them."""
+        owns = [group[-1] for group in groups]
+        if len({own.node for own in owns}) == 1:
+            simultaneous = len({own.time for own in owns}) == 1
+            self._compare(owns[0].node or usual, [own.fields for own in owns], simultaneous)
+        readings = []
+        undecided = None
+        for group in groups:
+            try:
+                readings += self.place(group[-1].node or usual, group, message, waits_once=True)
+            except Undecided as wait:  # the rest of the message must still be heard
+                undecided = wait
+        if undecided:
+            self._left += [each for each in readings if each.online is not None]
+            raise undecided
         return readings
 
-    def compare(self, node: str, batch: list[Fields], simultaneous: bool) -> None:
+    def _compare(self, node: str, batch: list[Fields], simultaneous: bool) -> None:
         """Learn from readings that came in one message, before any is given its node."""
         weakest = Hint.WORD if simultaneous else Hint.DEVICE
         hints = {key: hint_of(key, value) for key, value in batch[0].items()}
@@ -67,31 +82,27 @@ class Senders:
 
     def place(
         self, node: str, readings: list[Reading], message: Message, waits_once: bool = False
-    ) -> None:
-        """Give a document's readings their node, or raise `Undecided`. Its own is the last.
-
-        A message with many nodes `waits_once`, for all of them.
-        """
+    ) -> list[Reading]:
+        """Give a document's readings their node, or raise `Undecided`. Its own is the last."""
         if node in self._splits:
             node = self._narrow(node, readings)
-        if message.retain or message.arrival is None:
-            return
+        arrival = message.arrival
+        if arrival is None or message.retain:
+            return readings
         watch = self._watches.get(node) or self._watch(node)
         own = readings[-1]
-        has_waited = message.waited == node or (waits_once and message.waited is not None)
+        has_waited = message.waited is not None and (waits_once or message.waited == node)
         if has_waited:
             watch.stop_waiting()
         else:
-            fields = own.fields if own is readings[0] else _together(readings)
-            watch.hear(fields, own.time, message.arrival)
-        if not watch.has_news:
-            return
+            watch.hear(own.fields if len(readings) == 1 else _together(readings), own.time, arrival)
+        if not (watch.has_news or self._left):
+            return readings
         if watch.found:
             self._split(node, *watch.found)
             if not has_waited:
-                raise Undecided(node, message.arrival)  # so that it follows those that waited
-            self.place(node, readings, message, waits_once)
-            return
+                raise Undecided(node, arrival)  # so that it follows those that waited
+            return self.place(node, readings, message, waits_once)
         if watch.until is not None:
             raise Undecided(node, watch.until)
         self._note(node, watch.notes)
@@ -99,6 +110,9 @@ class Senders:
         if watch.unsure:
             own.notice = _doubt(node, watch.unsure)
             watch.unsure = None
+        readings = [*self._left, *readings]
+        self._left = []
+        return readings
 
     def _narrow(self, node: str, readings: list[Reading]) -> str:
         fields = readings[-1].fields
@@ -111,7 +125,7 @@ class Senders:
     def _split(self, node: str, key: str, owner: Value | None) -> None:
         self._splits.note(node, self._splits.get(node, {}) | {key: owner})
         if self._watches.pop(node, None) and owner is None:
-            self.left.append(Reading({}, node, online=False))
+            self._left.append(Reading({}, node, online=False))
         self._note(node, None)
         self._notices.note(
             node,

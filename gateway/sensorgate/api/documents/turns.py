@@ -98,7 +98,7 @@ class Turns:
             return True
         if self._may_be_irregular and self.go_with_levels:
             return True
-        is_flawless = self._once_a_period and all(self._on_time)
+        is_flawless = all(self._on_time) and (self._once_a_period or self._recurring > 2)
         if self._apart and self._turns >= (FEW_TURNS if is_flawless else MANY_TURNS):
             return self.recur or self._others_jump
         return self._turns >= MANY_TURNS and self.recur and self._may_be_alike
@@ -113,8 +113,10 @@ class Turns:
     @property
     def _may_be_irregular(self) -> bool:
         """One sender with a status would keep a pace, or report only when the status changes."""
-        if self._hint is not Hint.WORD:
-            return self._hint <= Hint.TAG
+        if self._hint <= Hint.TAG:
+            return True
+        if self._places.keys() <= {(0,), (1,)}:  # a switch
+            return False
         repeats = any(before == after for before, after in pairwise(self._values))
         return repeats and not _is_steady(_on_time(_intervals(self._rows)))
 

@@ -34,15 +34,18 @@ RECENT = 4
 """Messages that show a sender's pace."""
 SAMPLE = 64
 SAMPLE_EVERY = 2000
+"""Messages that are judged without waiting, and how often. Judging is slow beside decoding."""
 MOST_WAITING = 2000
-"""Messages."""
+"""Messages, which is three turns of some hundred senders."""
 MOST_FAILURES = 3
 """Trials after which a label is restless. So it is after one in which it had more values."""
 MOST_NUMBERED = 16
 """Senders that an unknown key numbers."""
 MOST_LABELS = 16
 MOST_FIELDS = 1000
+"""Of one node. The likeliest labels are taken first."""
 _LOOKS = 8, 16, 32
+"""A sample is also judged at these sizes, so that senders are mixed no longer than need be."""
 
 
 class Watch:
@@ -87,12 +90,13 @@ class Watch:
     def hear(self, fields: dict[str, Value], stamp: Any, arrival: float) -> None:
         if not self._met.issuperset(fields):
             self._meet(fields, arrival)
-        self._next_sample -= 1
-        if not self._next_sample:
-            self._begin_sample()
-        if self._suspects or not self._usual <= fields.items():
+        if self._restless:
+            self._next_sample -= 1
+            if not self._next_sample:
+                self._begin_sample()
+        if self._suspects or (self._labels and not self._usual <= fields.items()):
             self._try(Row(arrival, stamp, fields))
-        elif self._usual:
+        elif self._labels:
             self._rows.append(Row(arrival, stamp, fields))
 
     def stop_waiting(self) -> None:
@@ -194,18 +198,17 @@ class Watch:
             self._doubt(key, row, rival, Turns((key,), hint, own, self._period))
 
     def _doubt(self, key: str, row: Row, rival: Row, own: Turns) -> None:
-        """`rival` is the last message of the old value, and `own` are that value's turns."""
+        """How long to wait for the old value. `rival` is its last message."""
         hint = self._suspects[key]
         pace = own.pace or self._period
         its_turn = rival.arrival + OVERDUE * pace
         is_early = rival.arrival + pace / OVERDUE > row.arrival
         is_far = jumps(rival.fields, row.fields, [*self._labels, *self._restless]) > 0
-        values = rival.fields[key], row.fields[key]
-        is_index = all(type(value) is int and 0 <= value <= MOST_NUMBERED for value in values)
-        is_serial = is_far and jumps({key: values[0]}, {key: values[1]}, []) > 0
-        if hint is Hint.NUMBER and not (is_early and (is_index or is_serial)):
-            # Most whole numbers are readings, so little may wait for them.
-            self._dismiss(key, hint if is_far and (is_early or is_index) else None)
+        may_number = _may_number(rival.fields[key], row.fields[key], is_far)
+        # Most whole numbers are readings, so little may wait for them.
+        is_likely = is_early or (is_far and not own.pace and rival.fields[key] and row.fields[key])
+        if hint is Hint.NUMBER and not (may_number and is_likely):
+            self._dismiss(key, hint if is_far and (is_early or may_number) else None)
         elif own.is_steady and hint >= Hint.TAG:
             self._wait_for(key, row, its_turn, rival.arrival)
         elif own.pace and (hint is Hint.NUMBER or (hint is Hint.WORD and not is_far)):
@@ -281,3 +284,9 @@ class Watch:
         if hint is None:
             self._suspects.pop(key, None)
         self.has_news = True
+
+
+def _may_number(old: Value, new: Value, is_far: bool) -> bool:
+    """Whether they look like places on a bus or, if the readings are far apart, serial numbers."""
+    is_index = all(type(value) is int and 0 <= value <= MOST_NUMBERED for value in (old, new))
+    return is_index or (is_far and jumps({"": old}, {"": new}, []) > 0)
