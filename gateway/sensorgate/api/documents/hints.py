@@ -44,6 +44,7 @@ _STATES = re.compile(
     r"on|off|open(?:ed)?|closed?|yes|no|ok|good|bad|err(?:or)?|fail(?:ed|ure)?|fault|warn(?:ing)?"
     r"|idle|busy|run(?:ning)?|start(?:ed)?|stop(?:ped)?|(?:in)?active|(?:dis)?charging|standby"
     r"|normal|alarm|alert|event|report|periodic|timer|heartbeat|status|boot|unknown|none"
+    r"|shut|(?:un)?locked|wet|dry|clear|detected|motion|auto|manual|heat(?:ing)?|cool(?:ing)?"
     r"|rising|falling|steady|stable|v?\d+\.\d+\.\d.*",
     re.IGNORECASE,
 )

@@ -213,6 +213,8 @@ class Watch:
             self._wait_for(key, row, its_turn, rival.arrival)
         elif own.pace and (hint is Hint.NUMBER or (hint is Hint.WORD and not is_far)):
             self._dismiss(key, hint)  # it keeps no pace that could show anything
+        elif hint >= Hint.WORD and row.arrival - rival.arrival >= PATIENCE * pace:
+            self._dismiss(key, hint)  # the old value has missed its turns already
         else:
             patience = MORE_PATIENCE if is_early and is_far and not own.pace else PATIENCE
             until = row.arrival + patience * self._period
