@@ -26,6 +26,7 @@ from sensorgate.daemon.writer import Writer
 
 SPILL_BYTES = 1_000_000
 MOST_UNSAVED_BYTES = 8_000_000
+BURST = 1000  # messages; their pages are mostly new, and gain nothing by waiting in the store's log
 WORKER_GRACE = 1.0  # seconds that input waits for its result, beyond the commit interval
 SLOT_HEADSTART = 1.0  # seconds by which a slot that is due may cut the commit interval short
 LONGEST_SLEEP = 1.0  # seconds; the system clock is checked at least this often
@@ -132,6 +133,8 @@ class Pipeline:
         changed = result.shares or result.checkpoint.records or result.checkpoint.drops
         if changed or took_input or self.inbox.stored_bytes:
             self._writer.commit(write)
+        if sum(batch.count for batch in batches) >= BURST:
+            self._writer.store.empty_log()
         self._engine_due = result.due
         self.supervisor.committed(result.notices)
         self._acknowledge(self.inbox.release(last))

@@ -32,6 +32,7 @@ _MOST_PIECES = 64
 _MOST_SLOTS = 4096
 _SHORTEST_BLOCK = DAY / 1024
 _BLOCKS_A_COMMIT = 100
+_MERGED_SHARE = 0.5  # of the bytes that were absorbed; about a third of those become loose pieces
 
 
 def block_length(period: float, keep: float) -> float:
@@ -55,14 +56,14 @@ class Compactor:
         """Rows that were given up."""
 
     def run(self, state_dir: Path, merge_all: bool = True) -> None:
-        """Unless `merge_all`, it merges about as many bytes as it absorbs.
+        """Unless `merge_all`, it merges only a little more than it makes loose.
 
         All of a day's blocks fall due at once, and that spreads their work and their wear.
         """
         before, _ = progress(self._db)
         room = math.inf if merge_all else 0
         while size := self._absorb(state_dir):
-            room += size
+            room += _MERGED_SHARE * size
             if size < self._step_bytes:
                 break
         query = """SELECT stream, node, start, max(step) <= :before FROM blocks WHERE tally IS NULL

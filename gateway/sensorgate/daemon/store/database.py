@@ -20,9 +20,9 @@ RENEW = "renew epochs"
 RESERVE = 16_000_000
 """With fewer bytes free the file stops growing, so that its log can still record deliveries."""
 PAGE = 1024  # bytes; a commit rewrites each page that it touches, and most hold little news
-# A page is copied from the log to the file once in this much, however often it changes. A longer
-# log saves little, since most of what is copied is new, and it writes in bursts.
-_LOG_BYTES = 600_000
+# A page is copied from the log to the file once in this much, however often it changes. A log of
+# 8 MB saves a tenth of the wear, but triples the writes of the minute in which it is copied.
+_LOG_BYTES = 1_100_000
 _KEPT_LOG_BYTES = 4_000_000  # writing over a file wears the disk less than growing it
 _MOST_PAGES = 2**31 - 1
 _SETTINGS = f"""
@@ -78,6 +78,11 @@ class Store:
         self._unsaved_notes.clear()
         for action in self._after:
             action()
+
+    def empty_log(self) -> None:
+        """Copy it to the file now. If that fails, it only grows."""
+        with contextlib.suppress(sqlite3.Error):
+            self.db.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def after_commit(self, action: Callable[[], object]) -> None:
         """What is held in memory changes only once the file has."""
