@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 from device_rig import Stream
-from engine_rig import Rig, statuses, values
+from engine_rig import T0, Rig, statuses, values
 from household import iso
 
 LEVELS = 21, 4, 60
@@ -94,10 +94,13 @@ def test_two_keys_may_be_needed_and_many_senders_are_no_counter():
 
 def test_a_backlog_is_judged_by_its_own_times_and_a_list_by_itself():
     sent = [
-        (number / 1000, {"time": iso(30 * number), "wo": "xy"[number % 2], "t": LEVELS[number % 2]})
+        (
+            number / 1000,
+            {"time": iso(30 * number - 900), "wo": "xy"[number % 2], "t": LEVELS[number % 2]},
+        )
         for number in range(12)
     ]
-    assert senders_by_node(heard(sent)) == {"a/x": {21}, "a/y": {4}}
+    assert senders_by_node(heard(sent)) == {"a": {21}, "a/x": {21}, "a/y": {4}}
     both = Stream().hear("s/a", [{"wo": "x", "t": 21}, {"wo": "y", "t": 4}])
     assert [(each.node, each.fields) for each in both] == [("a/x", {"t": 21}), ("a/y", {"t": 4})]
 
@@ -248,3 +251,14 @@ def test_whatever_the_labels_do_each_reading_comes_out_once(seed):
         msgspec.msgpack.encode(stream.decoder.save())
     numbers = [each.fields.get("seq") for each in (*found, *stream.wait())]
     assert sorted(number for number in numbers if number is not None) == list(range(400))
+
+
+def test_a_replay_at_speed_loses_no_slot_to_waiting():
+    rig = Rig(clock="data", window=40)
+    for step in range(100):
+        time = T0 - 9000 + 10 * step
+        rig.send(step / 1000, "a", ts=time, id=step, x=float(step))
+        note = "new" if step > 5 else ""
+        rig.send(step / 1000, "b", ts=time, id="t-17", n=step, note=note, x=float(step))
+    rig.finish()
+    assert values(rig.final("a")) == values(rig.live("b")) == list(range(100))

@@ -24,9 +24,9 @@ from sensorgate.api.documents.keys import (
     role_of,
 )
 from sensorgate.api.documents.lists import Unfolding
+from sensorgate.api.documents.rows import Fields
 from sensorgate.api.documents.senders import Senders, name_after
 from sensorgate.api.documents.shapes import Shape, shape_of
-from sensorgate.api.documents.turns import Fields
 from sensorgate.api.documents.units import name_by_unit
 from sensorgate.api.plugins import option
 

@@ -11,7 +11,8 @@ from zlib import crc32
 
 from sensorgate.api.decoding import Message, Notes, Reading, Undecided, Value
 from sensorgate.api.documents.hints import Hint, hint_of
-from sensorgate.api.documents.turns import Fields, Turns, readings_in
+from sensorgate.api.documents.rows import Fields, readings_in
+from sensorgate.api.documents.turns import Turns
 from sensorgate.api.documents.watch import Watch
 
 MOST_WATCHED = 10_000

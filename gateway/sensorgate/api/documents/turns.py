@@ -8,21 +8,28 @@ the message before. The weaker the key's `Hint`, the more of this must show.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from datetime import UTC
 from functools import cached_property
 from itertools import pairwise
 from statistics import median
 from typing import Any
 
-from msgspec import Struct
-
 from sensorgate.api.decoding import Value
-from sensorgate.api.documents.hints import Hint, is_about_the_message, is_name
+from sensorgate.api.documents.hints import Hint, is_name
 from sensorgate.api.documents.keys import is_number
-from sensorgate.contracts.times import parse_time
+from sensorgate.api.documents.rows import (
+    ON_TIME,
+    Fields,
+    Row,
+    are_on_time,
+    intervals_of,
+    is_copy,
+    is_steady,
+    jumps,
+    pace_of,
+    readings_in,
+    stamped_intervals,
+)
 
-ON_TIME = 1.3
-"""The factor by which an interval may differ from the pace."""
 FEW_TURNS = 3
 MANY_TURNS = 6
 """A status that flips at random does not alternate for so long."""
@@ -32,36 +39,6 @@ FOLLOWING = 1.5
 """How much smaller they are in one smooth series. On a straight line they are half."""
 MOST_ALIKE = 7
 """Senders at one level that are told from a counter that wraps."""
-JUMP = 0.1
-"""Of a reading's size. It stands in for the above where a sender has been heard only once."""
-
-Fields = dict[str, Value]
-
-
-class Row(Struct, gc=False):
-    """One message."""
-
-    arrival: float
-    stamp: Any
-    fields: Fields
-
-
-def readings_in(fields: Fields, labels: Iterable[str]) -> set[str]:
-    """The fields that would merge: the numbers or, in a message with none, the words."""
-    names = fields.keys() - labels
-    numbers = {name for name in names if is_number(fields[name])}
-    return {name for name in numbers if not is_about_the_message(name)} or names - numbers
-
-
-def jumps(before: Fields, after: Fields, labels: Iterable[str]) -> float:
-    """The share of the numbers in both messages that are far apart."""
-    pairs: list[tuple[Any, Any]] = [
-        (before[name], after[name])
-        for name in readings_in(after, labels) & before.keys()
-        if is_number(before[name]) and is_number(after[name])
-    ]
-    far = sum(abs(one - other) > JUMP * max(abs(one), abs(other)) for one, other in pairs)
-    return far / max(len(pairs), 1)
 
 
 class Turns:
@@ -81,10 +58,10 @@ class Turns:
         self._hint = Hint.NAME if is_id and not self._counts_up() else hint
         self._lead = max(self._places.values(), key=len, default=[])
         """The places of the value that was heard most."""
-        intervals = _intervals([self._rows[place] for place in self._lead])
-        self.pace = _pace(intervals)
-        self._on_time = _on_time(intervals)
-        self.is_steady = _is_steady(self._on_time)
+        intervals = intervals_of([self._rows[place] for place in self._lead])
+        self.pace = pace_of(intervals)
+        self._on_time = are_on_time(intervals)
+        self.is_steady = is_steady(self._on_time)
         self._once_a_period = period / ON_TIME < self.pace < period * ON_TIME
         self.count = len(self._rows)
         self.distinct = len(self._places)
@@ -118,7 +95,7 @@ class Turns:
         if self._places.keys() <= {(0,), (1,)}:  # a switch
             return False
         repeats = any(before == after for before, after in pairwise(self._values))
-        return repeats and not _is_steady(_on_time(_intervals(self._rows)))
+        return repeats and not is_steady(are_on_time(intervals_of(self._rows)))
 
     @property
     def _may_be_alike(self) -> bool:
@@ -135,6 +112,10 @@ class Turns:
         if not self._may_be_irregular or len(self._lead) > 2 * MANY_TURNS or not self._mingled:
             return False
         return self._recurring > 0 and (self._hint <= Hint.NAME or self._apart)
+
+    @property
+    def stamped_span(self) -> float:
+        return sum(stamped_intervals(self._rows))
 
     @property
     def recur(self) -> bool:
@@ -155,7 +136,7 @@ class Turns:
     @cached_property
     def _turns(self) -> int:
         """How often that value has come on time, if others between its reports do not delay it."""
-        return sum(self._on_time) if self.is_steady and _is_steady(self._crossed) else 0
+        return sum(self._on_time) if self.is_steady and is_steady(self._crossed) else 0
 
     @cached_property
     def _recurring(self) -> int:
@@ -234,36 +215,7 @@ def _comparable(keys: tuple[str, ...], heard: Iterable[Row]) -> list[Row]:
         counts = Counter(name for name, _ in senders)
         name = max(sorted(counts), key=counts.__getitem__, default="")
         rows = [row for row in rows if name in row.fields]
-    return rows[:1] + [row for before, row in pairwise(rows) if not _is_copy(before, row)]
-
-
-def _is_copy(before: Row, row: Row) -> bool:
-    is_same = row.fields == before.fields and row.stamp == before.stamp
-    return is_same and row.arrival - before.arrival < 1
-
-
-def _intervals(rows: list[Row]) -> list[float]:
-    """By arrival, or by the device's clock if that is the steadier, as it is in a backlog."""
-    arrivals = [after.arrival - before.arrival for before, after in pairwise(rows)]
-    stamps = [time for row in rows if (time := parse_time(row.stamp, UTC)) is not None]
-    stamped = [after - before for before, after in pairwise(stamps)]
-    if not arrivals or len(stamps) < len(rows) or min(stamped) <= 0:
-        return arrivals
-    return stamped if max(stamped) * min(arrivals) <= max(arrivals) * min(stamped) else arrivals
-
-
-def _pace(intervals: list[float]) -> float:
-    """Among the shortest, since losses only make an interval longer."""
-    return sorted(intervals)[len(intervals) // 4] if intervals else 0.0
-
-
-def _on_time(intervals: list[float]) -> list[bool]:
-    pace = _pace(intervals)
-    return [pace / ON_TIME < interval < pace * ON_TIME for interval in intervals]
-
-
-def _is_steady(on_time: list[bool]) -> bool:
-    return any(on_time) and 3 * sum(on_time) >= 2 * len(on_time)
+    return rows[:1] + [row for before, row in pairwise(rows) if not is_copy(before, row)]
 
 
 def _sizes(fields: list[Fields], name: str, spans: list[tuple[int, int]]) -> list[float]:

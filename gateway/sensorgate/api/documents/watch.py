@@ -15,7 +15,8 @@ from typing import Any
 from sensorgate.api.decoding import Value
 from sensorgate.api.documents.hints import Hint, hint_of, is_state
 from sensorgate.api.documents.keys import is_label
-from sensorgate.api.documents.turns import Row, Turns, jumps, readings_in
+from sensorgate.api.documents.rows import Row, gap, jumps, readings_in
+from sensorgate.api.documents.turns import Turns
 
 PATIENCE = 3
 """Periods to wait for a value whose pace is not known."""
@@ -89,7 +90,7 @@ class Watch:
 
     def hear(self, fields: dict[str, Value], stamp: Any, arrival: float) -> None:
         if not self._met.issuperset(fields):
-            self._meet(fields, arrival)
+            self._meet(Row(arrival, stamp, fields))
         if self._restless:
             self._next_sample -= 1
             if not self._next_sample:
@@ -119,7 +120,8 @@ class Watch:
         self.until = None
         self.has_news = True
 
-    def _meet(self, fields: dict[str, Value], arrival: float) -> None:
+    def _meet(self, row: Row) -> None:
+        fields = row.fields
         if len(self._met) > MOST_FIELDS:
             return
         hints = {name: hint_of(name, fields[name]) for name in fields.keys() - self._met}
@@ -128,9 +130,12 @@ class Watch:
             self._labels[name] = fields[name]
             self.has_news = True
         if self._since is None and labels:
-            self._since = arrival
-            if any(hint <= Hint.WORD and not is_state(fields[name]) for hint, name in labels):
-                self.until = arrival + min(FIRST_WAIT * self._period, LONGEST_FIRST_WAIT)
+            self._since = row.arrival
+        is_named = any(hint <= Hint.WORD and not is_state(fields[name]) for hint, name in labels)
+        # In a replay, even a short wait would miss many slots.
+        is_replayed = abs((row.time or row.arrival) - row.arrival) > PATIENCE * self._period
+        if is_named and not (self._met or is_replayed):
+            self.until = row.arrival + min(FIRST_WAIT * self._period, LONGEST_FIRST_WAIT)
         self._met.update(fields)
 
     def _begin_sample(self) -> None:
@@ -202,7 +207,7 @@ class Watch:
         hint = self._suspects[key]
         pace = own.pace or self._period
         its_turn = rival.arrival + OVERDUE * pace
-        is_early = rival.arrival + pace / OVERDUE > row.arrival
+        is_early = gap(rival, row, PATIENCE * pace) < pace / OVERDUE
         is_far = jumps(rival.fields, row.fields, [*self._labels, *self._restless]) > 0
         may_number = _may_number(rival.fields[key], row.fields[key], is_far)
         # Most whole numbers are readings, so little may wait for them.
@@ -260,10 +265,12 @@ class Watch:
             self.until = now
 
     def _is_over(self, turns: Turns) -> bool:
-        is_late = self._rows[-1].arrival > self._began + PATIENCE * self._period
+        waited = max(self._rows[-1].arrival - self._began, turns.stamped_span)
         is_counter = turns.distinct > MOST_NUMBERED and not turns.may_yet
         is_number = self._suspects[turns.key] is Hint.NUMBER
-        return turns.are_hopeless or (is_counter and (is_number or is_late))
+        return turns.are_hopeless or (
+            is_counter and (is_number or waited > PATIENCE * self._period)
+        )
 
     def _find(self, key: str) -> None:
         self.found = key, self._owners.get(key)
