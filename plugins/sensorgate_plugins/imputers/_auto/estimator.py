@@ -16,8 +16,8 @@ _ROUNDING = 1 / 20  # the least variance of a step, in resolutions squared
 _WIDTH_AT_REST = 0.7
 _WIDTH_BY_LIVELINESS = 2.8  # of the remainder just before the gap, against its usual
 _WIDTH_BY_STIR = 1.6  # among the other inputs now
-# for each doubling of the horizon, with no neighbour to tell of a change in the weather
-_WIDTH_ALONE = 0.6
+# [grade], with no neighbour to tell of a stir now, or of a change in the weather later
+_WIDTH_ALONE = 1.2 + 0.6 * np.log2(SLOTS)
 _WIDTH_BY_YOUTH = 4.0  # for each slot of the horizon
 _MOST_LIVELY = 100
 _MOST_STIR = 30
@@ -48,7 +48,7 @@ def estimate(question: Question, remainder: Remainder) -> tuple[Singles, Singles
         _WIDTH_AT_REST
         + _WIDTH_BY_LIVELINESS * np.minimum(liveliness, _MOST_LIVELY)
         + _WIDTH_BY_STIR * np.minimum(remainder.stir, _MOST_STIR)
-        + _WIDTH_ALONE * np.log2(slots) * (remainder.witnesses == 0)
+        + _WIDTH_ALONE.take(horizon.grade) * (remainder.witnesses == 0)
         + _WIDTH_BY_YOUTH * slots * question.youth
     )
     jump = horizon.progress * (1 - horizon.progress) * np.square(remainder.end)

@@ -18,20 +18,20 @@ _SLOWEST = 1.06, 0.67  # bands slower than this many horizons fade out (open gap
 _FADE = 2.5  # by this power
 _LEVEL_WEIGHT = 0.7  # of each covariance of levels in an open gap, against all the bands together
 _RECENCY = np.pad(recency(half_life=16), (STEPS.start, 0))
-_RECENT_WEIGHT = 0.1  # of the steps just before the gap
+_RECENT_WEIGHT = 0.06  # of the steps just before the gap
 _RECENT_BY_YOUTH = 15  # and more for a young model
 _ACROSS_WEIGHT = 0.015  # of the one change across a long gap that has ended
 
 # How far each input is doubted, as a share of its variance.
 _DOUBT = 0.001
-_DOUBT_NEARBY = 0.05  # at a horizon of one slot
+_DOUBT_NEARBY = 0.15  # at a horizon of one slot
 _DOUBT_BY_AGE = 0.25  # for each horizon from a reading, at the gap's start, the cell and the end
 _DOUBT_OF_YOUTH = 0.05  # for each slot of the horizon
 _DOUBT_BY_SURPRISE = 0.02  # times its move squared, in standard deviations
 _FARTHEST = 1e4  # standard deviations; an input that moves further is left out
 
 # The share of variance that each reporting neighbour explains by chance.
-_CHANCE = 0.004
+_CHANCE = 0.007
 _CHANCE_BY_YOUTH = 1.0  # for each slot of the horizon,
 _CHANCE_HORIZON = 48  # up to this
 _CHANCE_BY_COINCIDENCE = 2  # for all of them together

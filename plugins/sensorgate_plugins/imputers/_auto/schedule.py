@@ -29,7 +29,7 @@ class Terms(NamedTuple):
 
 _RESTARTS = Terms(growth=0, patience=FEWEST_READINGS, rate=16, savings=16)
 _LONG_GAPS = Terms(growth=0.25, patience=128, rate=0.07, savings=12)
-_SHORT_GAPS = Terms(growth=0.5, patience=768, rate=0.06, savings=4)
+_SHORT_GAPS = Terms(growth=0.5, patience=512, rate=0.06, savings=4)
 _LONG_GAP = 6  # slots
 _DOUBLING_WIDTH = 500  # a stream of this many series is allowed twice what a small one is
 # The prices of a first fit, and of one that more than doubles what a model has seen.
