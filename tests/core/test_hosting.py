@@ -134,6 +134,16 @@ def test_a_detector_that_does_not_apply_is_called_again_for_a_new_series(install
     assert statuses(rig.live(), "y")[-3:] == ["suspect"] * 3
 
 
+def test_blaming_one_old_reading_again_and_again_makes_no_node_faulty(install):
+    name = install("""
+        class Theirs(Outlier):
+            def detect(self, window, fresh):
+                yield Verdict(Cells(np.array([0]), np.array([0])), Status.SUSPECT)
+    """)
+    rig = Rig(outliers=[name], imputer="last").series([5, 6]).advance(300)
+    assert "faulty" not in [body["state"] for body in rig.of("health")]
+
+
 def test_a_model_survives_a_restart(install):
     name = install("""
         class Theirs(Imputer):

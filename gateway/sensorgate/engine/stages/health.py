@@ -23,12 +23,12 @@ from sensorgate.engine.state.heard import NEVER
 from sensorgate.engine.state.layout import Layout
 from sensorgate.engine.state.roster import Node
 from sensorgate.engine.state.shared import State
+from sensorgate.engine.state.window import READ
 
 _RATE = 0.08  # the weight of a reading: nine bad ones in a row make a series faulty
 FAULTY = 0.5
 RECOVERED = 0.15
 _FORGOTTEN = 0.01
-_IS_SOUND = bytes(status == Status.MEASURED for status in range(256))
 _REASON_STANDS = 16  # slots for which a reason outlasts its last flag, so that two do not alternate
 
 
@@ -118,18 +118,20 @@ class Health(Stage):
         """Count the new readings of doubted series. Returns those that fell faulty or recovered."""
         window = self.state.window
         doubts = self.memory.doubt
-        sound = bytearray(len(doubts))
+        # By column: the status of its new reading.
+        statuses = bytearray(len(doubts))
         if closing.slot is not None:
-            sound[:] = window.status_row(closing.slot).tobytes().translate(_IS_SOUND)
+            statuses[:] = window.status_row(closing.slot).tobytes()
         for slot, column in closing.late_cells() if closing.late else ():
-            sound[column] |= window.status_at(slot, column) == Status.MEASURED
+            if statuses[column] != Status.MEASURED:
+                statuses[column] = window.status_at(slot, column)
         changed = []
         for column in list(self._reasons):
             doubt = doubts.item(column)
-            if column in closing.blamed:
-                doubts[column] = doubt = doubt + _RATE * (1 - doubt)
-            elif sound[column]:
-                doubts[column] = doubt = doubt - _RATE * doubt
+            blamed = column in closing.blamed
+            if statuses[column] == Status.MEASURED or (blamed and statuses[column] in READ):
+                doubt += _RATE * (blamed - doubt)
+                doubts[column] = doubt
             was_faulty = column in self._faulty
             if was_faulty != (doubt > (RECOVERED if was_faulty else FAULTY)):
                 self._faulty ^= {column}
