@@ -8,7 +8,7 @@ from sensorgate.api import Bools, Estimates, Floats, Gaps, Imputer, Status, Wind
 from sensorgate_plugins.imputers._auto import DAYS, INPUTS, Stored, bounds
 from sensorgate_plugins.imputers._auto.calibration import Calibration, with_checks
 from sensorgate_plugins.imputers._auto.estimator import estimate
-from sensorgate_plugins.imputers._auto.evidence import Axis, Question, gather
+from sensorgate_plugins.imputers._auto.evidence import Axis, Question
 from sensorgate_plugins.imputers._auto.models import Models
 from sensorgate_plugins.imputers._auto.regression import Remainder, explain
 from sensorgate_plugins.imputers._auto.schedule import Schedule
@@ -89,10 +89,10 @@ class Auto(Imputer):
         return found
 
     def _explain(self, question: Question, short: int) -> Remainder:
-        """Short gaps make do with the best inputs, at a third of the cost."""
+        """Short gaps make do with the best inputs, which costs far less."""
         if short < _WORTH_SPLITTING:
-            return explain(gather(self._past, self._models, question, INPUTS))
-        near = explain(gather(self._past, self._models, question.part(slice(short)), DAYS + 1))
+            return explain(self._past, self._models, question, INPUTS)
+        near = explain(self._past, self._models, question.part(slice(short)), DAYS + 1)
         if short >= len(question.columns):
             return near
         far = self._explain(question.part(slice(short, None)), 0)

@@ -116,18 +116,20 @@ class Evidence(NamedTuple):
     """How far the model's likenesses may all be chance, from 0 to 1."""
 
 
-def gather(past: Unbroken, models: Models, question: Question, inputs: int) -> Evidence:
-    """From so many inputs; or from the series alone, if none of them has anything to tell."""
+def gather(past: Unbroken, models: Models, question: Question, inputs: int) -> Evidence | None:
+    """From so many inputs. None if none of them has anything to tell."""
     columns = question.columns
     horizon = question.horizon
-    days = models.days[columns]
-    if inputs == DAYS + 1 and not np.count_nonzero(days):
+    if inputs == DAYS + 1 and not np.count_nonzero(models.days[columns]):
         inputs = DAYS
+    span = horizon.lengths[1, :, None]
+    telling = models.telling.take(columns, axis=0)[:, :inputs] | (span > _BRIEF)
+    if not np.count_nonzero(telling):
+        return None
     sources = models.sources.take(columns, axis=0)[:, :inputs]
     delays = models.delays.take(columns, axis=0)[:, :inputs]
     places = past.places(sources, -delays) + question.times[:, :, None]
     closed = (horizon.progress > 0)[:, None]
-    span = horizon.lengths[1, :, None]
     ages = past.ages.take(places)
     ages[2] *= closed
     ages[..., DAYS : DAYS + 1] = 0  # earlier days are always to hand
@@ -137,11 +139,10 @@ def gather(past: Unbroken, models: Models, question: Question, inputs: int) -> E
         & (ages[1] <= _OLDEST.take(horizon.grade)[:, None])
         & (ages[2] < span)
     )
-    telling = models.telling.take(columns, axis=0)[:, :inputs]
-    if not np.count_nonzero(usable & (telling | (span > _BRIEF))):
-        inputs = 1
-    levels = _levels(past, models, question, places[..., :inputs], days)
-    changes = _steps(levels, models.limits.take(columns, axis=0)[:, :inputs], question.doubted)
+    if not np.count_nonzero(usable & telling):
+        return None
+    levels = _levels(past, models, question, places)
+    changes = _steps(levels, models, question)
     changes[..., NOW] = levels[..., NOW] - levels[..., -1]
     changes[..., END] = (levels[..., END] - levels[..., -1]) * closed
     changes[:, 0, NOW] = 0
@@ -152,16 +153,20 @@ def gather(past: Unbroken, models: Models, question: Question, inputs: int) -> E
         question.youth,
         changes,
         np.add.reduce(ages, dtype=np.float32),
-        usable[:, :inputs],
-        models.prompt.take(columns, axis=0)[:, :inputs] & (ages[1, :, :inputs] < _FRESH),
+        usable,
+        models.prompt.take(columns, axis=0)[:, :inputs] & (ages[1] < _FRESH),
         models.covariances.of(columns, bands.ENTRIES[inputs - 1, inputs - 1] + 1).mT,
         models.coincidence[columns],
     )
 
 
-def _levels(
-    past: Unbroken, models: Models, question: Question, places: Ints, days: Ints
-) -> Singles:
+def own_steps(past: Unbroken, models: Models, question: Question) -> Singles:
+    """[cell, slot]: the series' own changes that led up to the gap."""
+    places = past.places(question.columns, question.times)[..., None]
+    return _steps(_levels(past, models, question, places), models, question)[:, 0, STEPS]
+
+
+def _levels(past: Unbroken, models: Models, question: Question, places: Ints) -> Singles:
     """[cell, input, CHANGES]: the cell, the gap's end, and then the slots up to the
     gap's start.
     """
@@ -169,7 +174,7 @@ def _levels(
     inputs = places.shape[2]
     levels = past.blocks(places[0], CHANGES)
     levels[..., :2] = past.levels.take(places[1:].transpose(1, 2, 0))
-    if inputs > DAYS and np.count_nonzero(days):
+    if inputs > DAYS and np.count_nonzero(days := models.days[columns]):
         usual = models.calendar.blocks(columns, question.times, days)
         levels[:, DAYS, 2:] = usual[0]
         levels[:, DAYS, :2] = usual[1:, :, -1].T
@@ -183,16 +188,16 @@ def _levels(
     return levels
 
 
-def _steps(levels: Singles, limits: Singles, doubted: Bools) -> Singles:
+def _steps(levels: Singles, models: Models, question: Question) -> Singles:
     """In the shape of the levels. Only the `STEPS` mean anything, but flat arrays are faster."""
     flat = levels.reshape(-1)
     steps = np.empty_like(flat)
     steps[0] = 0
     np.subtract(flat[1:], flat[:-1], out=steps[1:])
-    limits = limits.repeat(CHANGES)
+    limits = models.limits.take(question.columns, axis=0)[:, : levels.shape[1]].repeat(CHANGES)
     np.minimum(steps, limits, out=steps)
     np.maximum(steps, np.negative(limits, out=limits), out=steps)
     shaped = steps.reshape(levels.shape)
-    if np.count_nonzero(doubted):
-        shaped[doubted] = 0
+    if np.count_nonzero(question.doubted):
+        shaped[question.doubted] = 0
     return shaped

@@ -9,9 +9,20 @@ import numpy as np
 
 from sensorgate.api import Bools, Ints
 from sensorgate_plugins.imputers._auto import TINY, Singles, bands, recency
-from sensorgate_plugins.imputers._auto.evidence import ACROSS, END, NOW, STEPS, Evidence
+from sensorgate_plugins.imputers._auto.evidence import (
+    ACROSS,
+    END,
+    NOW,
+    STEPS,
+    Evidence,
+    Question,
+    gather,
+    own_steps,
+)
 from sensorgate_plugins.imputers._auto.horizons import CLOSED, SLOTS
+from sensorgate_plugins.imputers._auto.models import Models
 from sensorgate_plugins.imputers._auto.systems import solve
+from sensorgate_plugins.imputers._auto.unbroken import Unbroken
 
 # Which covariances count.
 _SLOWEST = 1.06, 0.67  # bands slower than this many horizons fade out (open gaps, closed ones),
@@ -57,18 +68,18 @@ class Remainder(NamedTuple):
     """[cell, slot]: where the series itself did not move."""
 
 
-def explain(evidence: Evidence) -> Remainder:
-    """Solve each cell's regression."""
-    own = evidence.changes[:, 0]
-    if evidence.changes.shape[1] == 1:
-        left = own
-        power = evidence.covariances[:, : bands.LEVELS, 0]
-        stir = witnesses = np.zeros(len(own), np.float32)
-    else:
-        weights, stir, witnesses = _weigh(evidence)
-        left = (weights[:, None] @ evidence.changes)[:, 0]
-        power = _power(evidence, weights)
-    repeats = own[:, STEPS] == 0
+def explain(past: Unbroken, models: Models, question: Question, inputs: int) -> Remainder:
+    """Solve each cell's regression on so many inputs."""
+    evidence = gather(past, models, question, inputs)
+    if evidence is None:
+        steps = own_steps(past, models, question)
+        power = models.covariances.of(question.columns, 1)[:, 0, : bands.LEVELS]
+        none = np.zeros(len(steps), np.float32)
+        return Remainder(steps, question.rise, power, none, none, none, steps == 0)
+    weights, stir, witnesses = _weigh(evidence)
+    left = (weights[:, None] @ evidence.changes)[:, 0]
+    power = _power(evidence, weights)
+    repeats = evidence.changes[:, 0, STEPS] == 0
     return Remainder(left[:, STEPS], left[:, END], power, -left[:, NOW], stir, witnesses, repeats)
 
 
