@@ -96,6 +96,8 @@ class Hosted:
         self.name = ref.name or ref.use
         self.report = PluginReport(label, kind, self.name)
         self.plugin: Any = None
+        self.digest = 0
+        """Of the state that `save` last gave, whatever its slot."""
         self._host = host
         self._wrap = wrap
         self._layers: list[Plugin] = []
@@ -251,7 +253,9 @@ class Hosted:
             layers.append((memory, {} if first else dict(layer.save())))
         if not any(memory or own for memory, own in layers):
             return None
-        return arrays.pack((self.ref.to_bytes(), slot, first, layers))
+        content = arrays.pack(layers)
+        self.digest = hash(content)
+        return arrays.pack((self.ref.to_bytes(), slot, first, msgspec.Raw(content)))
 
     def load(self, packed: bytes) -> tuple[int, range] | None:
         """Take back a stripe. Gives the slot at which it was saved and its columns, if of use."""

@@ -95,7 +95,10 @@ class Restorer:
         timings = dict(head.timings)
         for record in records:
             entry: Open = arrays.unpack(record.value, Open)
-            self._saver.opens[1:] = [record.number]
+            if record.number:
+                self._saver.opens[1:] = [record.number]
+            else:
+                self._saver.has_all_open = True
             self._saver.sequence = max(self._saver.sequence, record.number)
             for slot, index, sample in entry.samples:
                 self._open.keep(slot, index, sample)

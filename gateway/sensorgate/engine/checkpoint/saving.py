@@ -19,6 +19,7 @@ from sensorgate.plugin_host.hosting import Hosted
 _MODEL_BYTES = 5  # of each plugin's state written for each series and slot, on average
 _SAVE_EVERY = 8, 600  # slots, at least and at most
 _HEADS_A_BASE = 32
+_LOG_OUTLASTS = 32  # slots beyond the window, since entries that go together wear the disk less
 _STAGGER = 2  # slots between the stripes of one plugin, so that no commit is large
 
 
@@ -31,12 +32,15 @@ class Saver:
         self.logs: deque[tuple[int, int]] = deque()
         """The number and the newest slot of each stored entry."""
         self.opens: list[int] = []
-        """The numbers of the first and the last stored record of open slots."""
+        """The numbers of the first and the last record that was appended to the open slots'."""
+        self.has_all_open = False
+        """The record 0 of open slots holds readings."""
         self.saved: dict[str, bytes] = {}
         """What is stored for each part."""
         self._position: tuple[str, int, int | None] | None = None
         self._models_due: dict[tuple[str, int], int] = {}
         """The slot at which each stripe of each plugin's state is next stored."""
+        self._model_digests: dict[tuple[str, int], int] = {}
         self._base: memories.Arrays = {}
         self._heads = 0
         self._next = Checkpoint()
@@ -57,8 +61,7 @@ class Saver:
         if moved:
             self.put("log", self.sequence, log.entry(window, unsaved, state.layout.owners))
             self.logs.append((self.sequence, window.newest))
-        while self.logs and self.logs[0][1] < window.oldest:
-            self.drop("log", self.logs.popleft()[0])
+        self._drop_old_logs()
         self._put_nodes()
         position = state.epoch, state.sealed, window.newest if window.started else None
         anew = bool(unsaved.slots) or self._open.rearranged
@@ -91,9 +94,18 @@ class Saver:
         self.saved.clear()
         self._base = {}
         self._models_due.clear()
+        self._model_digests.clear()
         self._mark_shelves()
         unsaved.slots = set(range(max(window.first, window.oldest), window.newest + 1))
         unsaved.cells = set()
+
+    def _drop_old_logs(self) -> None:
+        oldest = self._state.window.oldest
+        if self.logs and self.logs[0][1] < oldest - _LOG_OUTLASTS:
+            first = last = self.logs[0][0]
+            while self.logs and self.logs[0][1] < oldest:
+                last = self.logs.popleft()[0]
+            self.drop("log", first, last)
 
     def _mark_shelves(self) -> None:
         for part in self._parts:
@@ -140,21 +152,27 @@ class Saver:
         self._open.unsaved = []
         self._open.rearranged = False
         if anew:
-            if self.opens:
-                self.drop("open", self.opens[0], self.opens[-1])
-            self.opens = []
-            samples = [
-                (slot, index, sample)
-                for slot, nodes in self._open.waiting.items()
-                for index, readings in nodes.items()
-                for sample in readings
-            ]
-        if samples:
+            self._put_all_open()
+        elif samples:
             node = self._state.roster.node
-            # With a record that replaces all others, the head has the timings.
-            timings = {} if anew else {index: node(index).timing for _, index, _ in samples}
+            timings = {index: node(index).timing for _, index, _ in samples}
             self.put("open", self.sequence, arrays.pack(Open(timings, samples)))
             self.opens[1:] = [self.sequence]
+
+    def _put_all_open(self) -> None:
+        """As record 0, which is overwritten. The head has the timings."""
+        if self.opens:
+            self.drop("open", self.opens[0], self.opens[-1])
+        self.opens = []
+        samples = [
+            (slot, index, sample)
+            for slot, nodes in self._open.waiting.items()
+            for index, readings in nodes.items()
+            for sample in readings
+        ]
+        if samples or self.has_all_open:
+            self.put("open", 0, arrays.pack(Open({}, samples)))
+        self.has_all_open = bool(samples)
 
     def _put_part(self, part: Part) -> None:
         saved = part.save()
@@ -185,5 +203,11 @@ class Saver:
             affordable = len(packed or b"") // (_MODEL_BYTES * width)
             wait = min(max(affordable, _SAVE_EVERY[0]), _SAVE_EVERY[1])
             self._models_due[key] = slot + (1 if packed and every_slot else wait)
-            if packed:
+            if packed and self._is_new(key, hosted.digest):
                 self.put(f"plugin/{hosted.label}", stripe, packed)
+
+    def _is_new(self, key: tuple[str, int], digest: int) -> bool:
+        """An idle plugin's state is not written again."""
+        is_new = self._model_digests.get(key) != digest
+        self._model_digests[key] = digest
+        return is_new

@@ -4,7 +4,7 @@ import numpy as np
 
 from sensorgate.api import Cells, Verdict
 from sensorgate.engine.stages.base import Closing
-from sensorgate.engine.stages.detection import apply_verdict
+from sensorgate.engine.stages.detection import Detection, apply_verdict
 from sensorgate.engine.state.shared import State
 from sensorgate.engine.state.sliding import Cell
 
@@ -29,3 +29,4 @@ def restart_detectors(state: State, columns: list[int]) -> None:
         if hosted.report.kind == "outlier":
             hosted.forget(columns)
     state.memories["health"].forget(columns)
+    state.parts[Detection.name].rouse()
