@@ -38,7 +38,7 @@ class SharedSlots:
             yield (
                 f"{self._readings:,} readings share {self._slots:,} slots, first {self._first}, "
                 "and each slot keeps one; give a shorter --period or, if they are of different "
-                "sensors in a table, --node-column"
+                "sensors, --node-column for a table or the decoder's `senders` for a capture"
             )
 
     def _count(self, slot: dict[str, Any]) -> None:
