@@ -20,7 +20,7 @@ from sensorgate.history.spans import DAY
 BlockKey = tuple[str, str, float]
 """A stream, a node, and the time at which the block starts."""
 
-_SLOTS_IN_MEMORY = 2000  # about 600 KB
+_SLOTS_IN_MEMORY = 1500  # about 500 KB
 _BINS = 32  # so that one holds about as many of a large step's slots
 
 
@@ -117,10 +117,10 @@ class Gathering:
                 yield from ((stream, node, field, *span) for field in fields)
 
     def _fill_bins(self) -> None:
-        by_bin: defaultdict[int, dict[int, bytes]] = defaultdict(dict)
-        while self._sorted:
-            number, payloads = self._sorted.popitem()
-            by_bin[number % _BINS][number] = b"\n".join(payloads)
-        for number, piles in by_bin.items():
-            self._bins[number].append(squeeze(_Binned(self._made, piles)))
+        by_bin: defaultdict[int, list[int]] = defaultdict(list)
+        for number in self._sorted:
+            by_bin[number % _BINS].append(number)
+        for place, numbers in by_bin.items():
+            lines = {number: b"\n".join(self._sorted.pop(number)) for number in numbers}
+            self._bins[place].append(squeeze(_Binned(self._made, lines)))
         self._in_memory = 0
