@@ -72,6 +72,7 @@ root=${root%/}
 venv=$root/opt/sensorgate
 staged=$venv.new
 previous=$venv.previous
+older=$venv.older       # what was $previous, until the trial is over
 unproven=$venv.unproven # exists while the version in $venv is on trial
 settings=$root/etc/sensorgate
 config=$settings/config.yaml
@@ -147,7 +148,7 @@ uninstall() {
         systemctl ${root:+--root="$root"} --quiet disable sensorgate
     fi
     if [[ -d $venv ]]; then list_plugins "$venv" | sed 's/^/Removing the plugin /' || true; fi
-    rm -rf "$unit" "$launcher" "$venv" "$staged" "$previous" "$unproven"
+    rm -rf "$unit" "$launcher" "$venv" "$staged" "$previous" "$older" "$unproven"
     if [[ $action == purge ]]; then
         rm -rf "$settings" "$state" "$account" "$snippet" "$unit.d"
         if [[ -z $root ]] && id sensorgate &>/dev/null; then userdel sensorgate; fi

@@ -17,6 +17,7 @@ def test_the_old_version_is_put_back_and_nothing_is_lost(tmp_path):
     (tmp_path / "root").mkdir()
     machine = Machine(tmp_path / "root")
     machine.install("--from", wheel)
+    machine.install("--from", wheel)  # so that there is a version to go back to
 
     with Mosquitto(tmp_path) as broker, Listener(broker, "sensorgate/#") as output:
         config = settings(broker, state_dir=str(machine.state), dashboard=False)
@@ -25,7 +26,9 @@ def test_the_old_version_is_put_back_and_nothing_is_lost(tmp_path):
         try:
             send(broker, range(10))
             assert "undone" in machine.install("--from", faulty, status=1)
-            send(broker, range(10, 20))
+            send(broker, range(10, 15))
+            assert "Went back" in machine.install("--rollback")
+            send(broker, range(15, 20))
             wait_for(lambda: ("c", stamp(17)) in clean(output))
         finally:
             machine.shut_down()

@@ -8,9 +8,14 @@ trial() { "$python" "$here/installer/trial.py" "$@"; }
 # A power cut can fall between two renames.
 mend_interrupted_swap() {
     if [[ ! -d $venv && -d $previous ]]; then
-        mv "$previous" "$venv"
+        bring_back_previous
         rm -f "$unproven"
     fi
+}
+
+bring_back_previous() {
+    mv "$previous" "$venv"
+    if [[ -d $older ]]; then mv "$older" "$previous"; fi
 }
 
 rehearse() {
@@ -44,7 +49,7 @@ switch_to_staged() {
             fail "the new version does not work here; see: journalctl -u sensorgate -e"
     fi
     on_trial=false
-    rm -f "$unproven"
+    rm -rf "$unproven" "$older"
 }
 
 retire_current() {
@@ -52,7 +57,10 @@ retire_current() {
     # A version whose trial was cut short is no better to go back to than the one before it.
     local keep_current=true
     if [[ -e $unproven && -d $previous ]]; then keep_current=false; fi
-    if $keep_current; then rm -rf "$previous"; fi
+    if $keep_current && [[ -d $previous ]]; then
+        rm -rf "$older"
+        mv "$previous" "$older"
+    fi
     if live; then sync -f "$staged"; fi
     touch "$unproven"
     on_trial=true
@@ -76,7 +84,11 @@ clean_up() {
     set +e
     trap '' HUP INT TERM PIPE
     if $on_trial; then
-        if [[ -d $previous ]]; then swap_back; fi
+        if [[ -d $previous ]]; then
+            swap_back
+        elif [[ -d $older ]]; then
+            mv "$older" "$previous"
+        fi
         rm -f "$unproven"
         control restart sensorgate
         say "The upgrade was undone: the earlier version is back in place." >&2
@@ -104,7 +116,7 @@ swap_back() {
         rm -rf "$staged"
         mv "$venv" "$staged"
     fi
-    mv "$previous" "$venv"
+    bring_back_previous
     activate
 }
 
