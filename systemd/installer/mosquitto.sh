@@ -35,7 +35,15 @@ write_snippet() {
             sed -i "/^$name /d" "$snippet"
         fi
     done
-    control try-reload-or-restart mosquitto || say "Warning: restart Mosquitto to apply it."
+    # Mosquitto 2.0.11 takes a reload without a word, and keeps its old limits.
+    if live; then say "Restarting Mosquitto"; fi
+    if ! control try-restart mosquitto; then
+        rm "$snippet"
+        control restart mosquitto || true
+        say "Warning: Mosquitto did not start with $here/mosquitto.conf, so it keeps only 1000"
+        say "messages, as before. See: journalctl -u mosquitto -e"
+        return
+    fi
     say "Wrote $snippet, so that Mosquitto keeps up to 200,000 messages, and not 1000,"
     say "while sensorgate is stopped. To undo that, delete it and use --no-mosquitto from now on."
     if [[ -e $root/etc/mosquitto/mosquitto.conf && -z $(own_mosquitto_settings include_dir) ]]; then

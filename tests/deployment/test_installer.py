@@ -149,6 +149,25 @@ def test_a_32_bit_system_is_told_at_once_what_it_needs(tmp_path, command, answer
     assert list(tmp_path.iterdir()) == [stub]
 
 
+def settle_mosquitto(machine, choices, control=":"):
+    """Only that part of the installer, with a shell command in place of systemctl."""
+    script = f"""
+        set -euo pipefail
+        root={machine.root} settings={machine.root} here={SYSTEMD} snippet={machine.snippet}
+        say() {{ :; }}; live() {{ :; }}; control() {{ {control}; }}
+        source $here/installer/mosquitto.sh
+        for mosquitto in {" ".join(choices)}; do settle_mosquitto; done
+    """
+    return machine.run("bash", "-c", script)
+
+
+def test_a_mosquitto_that_will_not_start_with_the_settings_is_started_without(tmp_path):
+    machine = Machine(tmp_path)
+    machine.snippet.parent.mkdir(parents=True)
+    said = settle_mosquitto(machine, ["default"], '[[ ! -e $snippet ]] && echo "$*"')
+    assert said == "restart mosquitto\n"
+
+
 @pytest.mark.parametrize(
     ("own", "choices", "written"),
     [
@@ -165,14 +184,7 @@ def test_mosquitto_gets_only_the_settings_that_its_owner_has_not_chosen(
     machine = Machine(tmp_path)
     machine.snippet.parent.mkdir(parents=True)
     machine.snippet.with_name("mine.conf").write_text(own + "\n")
-    script = f"""
-        set -euo pipefail
-        root={tmp_path} settings={tmp_path} here={SYSTEMD} snippet={machine.snippet}
-        say() {{ :; }}; control() {{ :; }}
-        source $here/installer/mosquitto.sh
-        for mosquitto in {" ".join(choices)}; do settle_mosquitto; done
-    """
-    machine.run("bash", "-c", script)
+    settle_mosquitto(machine, choices)
     lines = machine.snippet.read_text().splitlines() if machine.snippet.exists() else []
     names = {line.partition(" ")[0] for line in lines}
     assert names & {"max_queued_messages", "persistence"} == written
