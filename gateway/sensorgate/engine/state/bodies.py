@@ -12,7 +12,7 @@ from sensorgate.engine.state.notes import NO_NOTE
 from sensorgate.engine.state.roster import Node
 from sensorgate.engine.state.samples import Clock
 from sensorgate.engine.state.shared import State
-from sensorgate.engine.state.window import is_remarked
+from sensorgate.engine.state.window import KNOWN, is_remarked
 
 
 class Observed(Struct, omit_defaults=True, gc=False):
@@ -51,11 +51,14 @@ def body_of(state: State, slot: int, time: str, node: Node, revision: int = 0) -
     window = state.window
     fields: dict[str, Any] = {}
     quality = {}
-    contents = window.contents(slot, node.columns.values())
-    for name, (status, known, note) in zip(node.columns, contents, strict=True):
+    notes = window.notes_in(slot)
+    status_of = window.status_reader(slot)
+    for name, column in node.columns.items():
+        status = status_of(column)
         if status == Status.ABSENT:
             continue
-        fields[name] = note.value if known is None else known
+        note = notes.get(column, NO_NOTE)
+        fields[name] = window.known(slot, column) if status in KNOWN else note.value
         if note is NO_NOTE:
             if status != Status.MEASURED:
                 quality[name] = _BARE[status]

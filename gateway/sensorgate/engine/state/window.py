@@ -6,7 +6,7 @@ cell first changes, its content is put aside. `take_changes` compares the two, s
 forgotten, and none goes out that says nothing new.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from math import isnan
 from sys import intern
@@ -116,15 +116,11 @@ class SlidingWindow(SlidingArrays):
         raw = self.note_at(slot, column).raw
         return self.known(slot, column) if raw is None else raw
 
-    def contents(self, slot: int, columns: Iterable[int]) -> list[Content]:
+    def content(self, slot: int, column: int) -> Content:
         row = slot - self._base
-        notes = self._notes[slot]
-        found = []
-        for column in columns:
-            status = self._status.item(row, column)
-            known = self._known(row, column) if status in KNOWN else None
-            found.append((status, known, notes.get(column, NO_NOTE)))
-        return found
+        status = self._status.item(row, column)
+        known = self._known(row, column) if status in KNOWN else None
+        return status, known, self._notes[slot].get(column, NO_NOTE)
 
     # Reading many. A row or a span is read-only, and may be wider than the series in use.
 
@@ -133,6 +129,10 @@ class SlidingWindow(SlidingArrays):
 
     def status_row(self, slot: int) -> NDArray[np.uint8]:
         return read_only(self._status[slot - self._base])  # type: ignore[no-any-return]
+
+    def status_reader(self, slot: int) -> Callable[[int], int]:
+        """Gives the slot's status in a column, which is quicker than `status_at` for several."""
+        return self._status[slot - self._base].item  # type: ignore[no-any-return]
 
     def status_bytes(self, slot: int) -> bytes:
         return self._status[slot - self._base].tobytes()  # type: ignore[no-any-return]
@@ -200,7 +200,7 @@ class SlidingWindow(SlidingArrays):
 
     def annotate(self, slot: int, column: int, note: Note) -> None:
         if slot <= self._published and (slot, column) not in self._before:
-            [self._before[slot, column]] = self.contents(slot, [column])
+            self._before[slot, column] = self.content(slot, column)
         if note == NO_NOTE:
             self._notes[slot].pop(column, None)
         else:
@@ -332,7 +332,7 @@ class SlidingWindow(SlidingArrays):
 
     def _differs(self, cell: Cell, old: Content) -> bool:
         slot, column = cell
-        [new] = self.contents(slot, [column])
+        new = self.content(slot, column)
         if is_remarked(old[0], old[2]) and not is_remarked(new[0], new[2]):
             self._notes[slot][column] = replace(new[2], listed=True)
         return _shown(old) != _shown(new)

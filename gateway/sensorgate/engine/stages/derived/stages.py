@@ -216,7 +216,7 @@ class Deriving(Stage):
         """Bring a cell up to date, and say whether that changed it."""
         window = self.state.window
         status, known, note = Working(self.state, derived, slot, last, self._reaches).content()
-        [before] = window.contents(slot, [derived.column])
+        before = window.content(slot, derived.column)
         if status == Status.ABSENT and before[0] and window.is_published(slot, derived.node.index):
             status = Status.MISSING  # a revision lists all that its message listed
         if before[2] is not NO_NOTE and before[2].listed:
