@@ -18,7 +18,7 @@ _BATCH = 320  # cells at once, which bounds the temporaries
 _SHORT = 4  # slots; no cell of a short gap is further from a reading
 _BACK = np.arange(1, 17)  # slots in which a sound reading is sought before a suspect one
 _KNOWN = np.array([name in ("measured", "suspect", "held") for name in Status.NAMES])
-_WORTH_SPLITTING = 32  # cells of short gaps, which save more than a second regression costs
+_WORTH_SPLITTING = 80  # cells of short gaps, which save more than a second regression costs
 
 
 class Auto(Imputer):
@@ -59,7 +59,7 @@ class Auto(Imputer):
         anchored = cells.before >= max(0, len(window) - self._past.slots)
         if len(cells) < _WORTH_SPLITTING and 0 < np.count_nonzero(anchored) == len(cells):
             return self._estimate(window, cells, 0)
-        short = anchored & _is_short(cells)
+        short = anchored & self._is_plain(window, cells)
         count = int(np.count_nonzero(short))
         order = np.concatenate([short.nonzero()[0], (anchored & ~short).nonzero()[0]])
         found = np.full((3, len(cells)), np.nan)
@@ -67,6 +67,13 @@ class Auto(Imputer):
             batch = order[first : first + _BATCH]
             found[:, batch] = self._estimate(window, cells[batch], count - first)
         return found
+
+    def _is_plain(self, window: Window, cells: Gaps) -> Bools:
+        """The gap is short, and the series' companion is lost too, so the first inputs will do."""
+        ends = np.where(cells.after < 0, cells.rows + _SHORT, cells.after)
+        alone = np.isnan(window.values[cells.rows, self._models.companion[cells.columns]])
+        plain: Bools = alone & (ends - cells.before <= 2 * _SHORT)
+        return plain
 
     def _follow(self, window: Window) -> None:
         self._followed = weakref.ref(window)
@@ -97,10 +104,6 @@ class Auto(Imputer):
             return near
         far = self._explain(question.part(slice(short, None)), 0)
         return Remainder._make(map(np.concatenate, zip(near, far, strict=True)))
-
-
-def _is_short(gaps: Gaps) -> Bools:
-    return np.where(gaps.after < 0, gaps.rows + _SHORT, gaps.after) - gaps.before <= 2 * _SHORT
 
 
 def _from_sound_starts(window: Window, gaps: Gaps) -> tuple[Gaps, Bools]:

@@ -11,7 +11,7 @@ _FAR = 4  # slots
 _MISSES = 0.1
 _RATE = 0.04  # how far one miss moves the logarithm of the width
 _MOST_CHECKS = 12  # at once; gaps that end together tend to miss together
-_CHECK_EVERY = 4  # slots, where there are plenty
+_CHECK_EVERY = 4  # slots, for short gaps where there are plenty
 _LEAST = np.log(0.5)
 _MOST = np.log(3)
 
@@ -20,8 +20,10 @@ def _to_check(window: Window, gaps: Gaps) -> Ints:
     """The places of some cells that come just before a new reading, which can then pose as lost."""
     newest = len(window) - 1
     ended: Ints = ((gaps.after == newest) & (gaps.rows == newest - 1)).nonzero()[0]
-    if not len(ended) or (len(ended) > _MOST_CHECKS and window.slot % _CHECK_EVERY):
-        return ended[:0]
+    if not len(ended):
+        return ended
+    if len(ended) > _MOST_CHECKS and window.slot % _CHECK_EVERY:
+        ended = ended[gaps.before[ended] <= newest - _FAR]
     ended = ended[window.status[newest, gaps.columns[ended]] == Status.MEASURED]
     stride = 1 + max(len(ended) - 1, 0) // _MOST_CHECKS
     spread: Ints = ended[window.slot // _CHECK_EVERY % stride :: stride]

@@ -13,11 +13,11 @@ _LATELY = recency(half_life=6)
 _ROUNDING = 1 / 20  # the least variance of a step, in resolutions squared
 
 # The square of a 90% interval's half width is the kriging variance, times a sum of these.
-_WIDTH_AT_REST = 0.7
+_WIDTH_AT_REST = 1.4
 _WIDTH_BY_LIVELINESS = 2.8  # of the remainder just before the gap, against its usual
 _WIDTH_BY_STIR = 1.6  # among the other inputs now
 # [grade], with no neighbour to tell of a stir now, or of a change in the weather later
-_WIDTH_ALONE = 1.2 + 0.6 * np.log2(SLOTS)
+_WIDTH_ALONE = 0.8 + 0.6 * np.log2(SLOTS)
 _WIDTH_BY_YOUTH = 4.0  # for each slot of the horizon
 _MOST_LIVELY = 100
 _MOST_STIR = 30
@@ -25,7 +25,7 @@ _MOST_STIR = 30
 _WIDTH_BY_JUMP = 0.9
 
 # The share by which a slight departure from the last value, or from the straight line, is cut.
-_SHRINKAGE_BETWEEN = 0.85  # between two readings a slot away, where the line is hard to beat
+_SHRINKAGE_BETWEEN = 0.65  # between two readings a slot away, where the line is hard to beat
 _SHRINKAGE_BY_YOUTH = 15
 # times the chance that a series which often repeats itself has not moved
 _SHRINKAGE_BY_STILLNESS = 2

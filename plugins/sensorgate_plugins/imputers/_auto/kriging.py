@@ -30,7 +30,6 @@ _FADE_SLOWER = 1.2
 _FADE_FASTER = 1.0
 _SHARPNESS = 30  # a mix borrows from those like it; this is how strongly it favours the most alike
 _MOST_GAIN = 1.2
-_CALM_BETWEEN = 0.8  # a closed gap is spared the changes of weather that an open one allows for
 
 
 class Mixes:
@@ -112,7 +111,6 @@ def _bridges(errors: Floats) -> Floats:
     # from the end does.
     least = progress**2 / (1 / variances[near] + 1 / variances)
     left = np.maximum(variances[near] - shared**2 / variances[far], least)
-    left[:, 1:] *= _CALM_BETWEEN
     return np.stack([gain - progress, left], axis=2)
 
 

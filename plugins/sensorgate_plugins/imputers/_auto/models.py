@@ -32,6 +32,8 @@ class Models(Memory):
     """The neighbours that are taken without delay."""
     telling: Bools = per_series(np.zeros(INPUTS, bool))
     """Those, the best neighbour and the earlier days; none if all likeness may be chance."""
+    companion: Ints = per_series(np.int64(0))
+    """A good neighbour that is not among the first inputs, as it is mostly lost with the series."""
     rooted: Bools = per_series(np.zeros(INPUTS, bool))
     floor: Floats = per_series(0.0)
     knee: Floats = per_series(0.0)
@@ -71,6 +73,7 @@ class Models(Memory):
             self.forget(renewed)
             self.covariances.forget(renewed)
             self.sources[renewed] = renewed[:, None]
+            self.companion[renewed] = renewed
             self.present &= ~anew[self.sources]
             self._followed = past.edition
 
@@ -121,7 +124,8 @@ class Models(Memory):
         )
 
     def _choose_inputs(self, window: Window, column: int, rows: int) -> None:
-        sources, delays = self._chooser.choose(window.columns, column, rows)
+        sources, delays, companion = self._chooser.choose(window.columns, column, rows)
+        self.companion[column] = companion
         places = _NEIGHBOURS[: len(sources)]
         self.sources[column] = column
         self.delays[column] = 0

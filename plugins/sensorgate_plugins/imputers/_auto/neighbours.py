@@ -34,8 +34,12 @@ class Chooser:
         self._past = past
         self._draws = 0
 
-    def choose(self, columns: Columns, column: int, rows: int) -> tuple[Ints, Ints]:
-        """The neighbours' columns and delays, best first, judged on the newest `rows`."""
+    def choose(self, columns: Columns, column: int, rows: int) -> tuple[Ints, Ints, int]:
+        """The neighbours' columns and delays, best first, judged on the newest `rows`.
+
+        Those that are mostly lost with the series come last. The best of them is also given apart,
+        or else the series itself.
+        """
         shortlist = self._most_alike(columns, column, self._pool(columns, column), rows)
         offers = [
             (np.array([column]), 0),
@@ -57,8 +61,9 @@ class Chooser:
         team = _best_team(np.array(correlations))
         sources = np.concatenate([some for some, _ in offers])[team]
         delays = np.array([late for some, late in offers for _ in range(len(some))])[team]
-        order = np.argsort(self._lost_together(column, sources, rows) & (delays == 0), stable=True)
-        return sources[order], delays[order]
+        together = self._lost_together(column, sources, rows) & (delays == 0)
+        order = np.argsort(together, stable=True)
+        return sources[order], delays[order], next(iter(sources[together].tolist()), column)
 
     def _lost_together(self, column: int, sources: Ints, rows: int) -> Bools:
         """Which are seldom there when they are needed, like the other fields of one message."""

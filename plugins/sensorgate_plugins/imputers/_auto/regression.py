@@ -24,25 +24,25 @@ from sensorgate_plugins.imputers._auto.models import Models
 from sensorgate_plugins.imputers._auto.systems import solve
 from sensorgate_plugins.imputers._auto.unbroken import Unbroken
 
-# Which covariances count.
-_SLOWEST = 1.06, 0.67  # bands slower than this many horizons fade out (open gaps, closed ones),
+# Which covariances count. Pairs are for open gaps and closed ones.
+_SLOWEST = 1.06, 0.85  # bands slower than this many horizons fade out
 _FADE = 2.5  # by this power
-_LEVEL_WEIGHT = 0.7  # of each covariance of levels in an open gap, against all the bands together
+_LEVEL_WEIGHT = 0.7, 0.07  # of each covariance of levels, against all the bands together
 _RECENCY = np.pad(recency(half_life=16), (STEPS.start, 0))
 _RECENT_WEIGHT = 0.06  # of the steps just before the gap
 _RECENT_BY_YOUTH = 15  # and more for a young model
-_ACROSS_WEIGHT = 0.015  # of the one change across a long gap that has ended
+_ACROSS_WEIGHT = 0.025  # of the one change across a long gap that has ended
 
 # How far each input is doubted, as a share of its variance.
 _DOUBT = 0.001
-_DOUBT_NEARBY = 0.15  # at a horizon of one slot
+_DOUBT_NEARBY = 0.06  # at a horizon of one slot
 _DOUBT_BY_AGE = 0.25  # for each horizon from a reading, at the gap's start, the cell and the end
 _DOUBT_OF_YOUTH = 0.05  # for each slot of the horizon
-_DOUBT_BY_SURPRISE = 0.02  # times its move squared, in standard deviations
+_DOUBT_BY_SURPRISE = 0.01  # times its move squared, in standard deviations
 _FARTHEST = 1e4  # standard deviations; an input that moves further is left out
 
 # The share of variance that each reporting neighbour explains by chance.
-_CHANCE = 0.007
+_CHANCE = 0.004
 _CHANCE_BY_YOUTH = 1.0  # for each slot of the horizon,
 _CHANCE_HORIZON = 48  # up to this
 _CHANCE_BY_COINCIDENCE = 2  # for all of them together
@@ -142,7 +142,7 @@ def _terms_by_grade() -> Singles:
     old = _Terms(
         recent=_RECENT_WEIGHT * np.sqrt(SLOTS),
         across=_ACROSS_WEIGHT * SLOTS,
-        levels=_LEVEL_WEIGHT * ~CLOSED,
+        levels=np.take(_LEVEL_WEIGHT, CLOSED),
         diagonal=1 + _DOUBT + _DOUBT_NEARBY / SLOTS,
         by_age=_DOUBT_BY_AGE / SLOTS,
         chance=none + _CHANCE,

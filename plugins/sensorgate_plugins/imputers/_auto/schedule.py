@@ -1,7 +1,7 @@
 """Decides which models to fit.
 
-Only a series with a cell to estimate needs one. A long gap needs it fresh, while for a short one an
-old model does as well.
+Only a series with a cell to estimate needs one. A young model and a long gap need it fresh, while
+for a short gap an old model does almost as well.
 """
 
 from typing import NamedTuple
@@ -17,24 +17,22 @@ from sensorgate_plugins.imputers._auto.unbroken import Unbroken
 class Terms(NamedTuple):
     """When a model is due again, and how many fits may be made."""
 
-    growth: float
-    """It is due when there are this many more readings for each that it saw,"""
     patience: int
-    """or this many in all."""
+    """Any model is due after so many more readings."""
     rate: float
     """Fits earned in a slot,"""
     savings: float
     """and the most that can be saved up."""
 
 
-_RESTARTS = Terms(growth=0, patience=FEWEST_READINGS, rate=16, savings=16)
-_LONG_GAPS = Terms(growth=0.25, patience=128, rate=0.07, savings=12)
-_SHORT_GAPS = Terms(growth=0.5, patience=512, rate=0.06, savings=4)
-_LONG_GAP = 6  # slots
+_RESTARTS = Terms(patience=FEWEST_READINGS, rate=16, savings=16)
+_LONG_GAPS = Terms(patience=96, rate=0.12, savings=12)
+_SHORT_GAPS = Terms(patience=256, rate=0.16, savings=4)
+_LONG_GAP = 4  # slots
+_GROWTH = 0.25  # a young model is due again at this many more readings for each that it saw
 _DOUBLING_WIDTH = 500  # a stream of this many series is allowed twice what a small one is
-# The prices of a first fit, and of one that more than doubles what a model has seen.
-_FIRST_FIT = 1 / 6
-_EARLY_FIT = 1 / 2
+_EARLY_FIT = 1 / 3  # the price of a fit that more than doubles what a model has seen
+_GROWN = 400  # readings; a model that has seen more gains less from a fit, and pays in proportion
 
 
 class Schedule:
@@ -74,7 +72,7 @@ class Schedule:
             return
         seen = self._models.readings[columns]
         unseen = self._past.heard[columns] - self._models.heard[columns]
-        due = np.minimum(np.maximum(terms.growth * seen, FEWEST_READINGS), terms.patience)
+        due = np.minimum(np.maximum(_GROWTH * seen, FEWEST_READINGS), terms.patience)
         overdue: Floats = unseen / due
         while self._left[terms] > 0 and overdue[cell := overdue.argmax()] >= 1:
             self._models.fit(window, int(columns[cell]))
@@ -83,6 +81,4 @@ class Schedule:
 
 
 def _price(seen: int, unseen: int) -> float:
-    if not seen:
-        return _FIRST_FIT
-    return _EARLY_FIT if unseen > seen else 1
+    return _EARLY_FIT if unseen > seen else max(1, seen / _GROWN)
