@@ -130,3 +130,25 @@ def test_among_a_thousand_series_the_nearest_are_found_with_few_fits_and_little_
     assert abs(estimates.value[0] - truth[59, 500]) < 0.25
     assert len(fits) < 60
     assert peak < 20_000 * 1000
+
+
+def test_many_short_gaps_at_once_follow_the_neighbours_or_the_field_that_did_come():
+    """So many that only the first inputs are used, unless the node has reported."""
+    temperature = climate(160, nodes=60)
+    temperature[:, 0] = climate(160, nodes=1, seed=1)[:, 0]
+    temperature[159, 0] += 0.4
+    truth = np.stack([temperature, 110 - 2 * temperature], axis=2)
+    values = truth.copy()
+    values[1:150][np.random.default_rng(0).random((149, 60)) < 0.05] = np.nan
+    values[[120, 130, 140, 150], 0] = np.nan
+    values[158:, 1:46] = np.nan
+    values[159, 0, 0] = np.nan
+    series = [(f"n{node}", field) for node in range(60) for field in "xy"]
+    host = Host(values.reshape(160, -1), columns=Columns.of(series))
+    for slot in range(159):
+        host.live(slot)
+    lost = np.isnan(host.values[159])
+    errors = abs(host.live(159).value - truth[159].ravel()[lost])
+    moves = abs(truth[159] - truth[157]).ravel()[lost]
+    assert errors[0] < 0.3 * abs(truth[159, 0, 0] - truth[158, 0, 0])
+    assert np.median(errors[1:] / moves[1:]) < 0.4

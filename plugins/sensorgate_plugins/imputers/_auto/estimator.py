@@ -13,7 +13,7 @@ _LATELY = recency(half_life=6)
 _ROUNDING = 1 / 20  # the least variance of a step, in resolutions squared
 
 # The square of a 90% interval's half width is the kriging variance, times a sum of these.
-_WIDTH_AT_REST = 1.4
+_WIDTH_AT_REST = 1.1
 _WIDTH_BY_LIVELINESS = 2.8  # of the remainder just before the gap, against its usual
 _WIDTH_BY_STIR = 1.6  # among the other inputs now
 # [grade], with no neighbour to tell of a stir now, or of a change in the weather later
@@ -23,6 +23,8 @@ _MOST_LIVELY = 100
 _MOST_STIR = 30
 # And it grows by this, times the variance of one jump that could lie anywhere in a closed gap.
 _WIDTH_BY_JUMP = 0.9
+# [grade]: and in an open gap by what silent inputs seem to explain.
+_WIDTH_BY_BLINDNESS = (~CLOSED).astype(np.float32)
 
 # The share by which a slight departure from the last value, or from the straight line, is cut.
 _SHRINKAGE_BETWEEN = 0.65  # between two readings a slot away, where the line is hard to beat
@@ -53,6 +55,7 @@ def estimate(question: Question, remainder: Remainder) -> tuple[Singles, Singles
     )
     jump = horizon.progress * (1 - horizon.progress) * np.square(remainder.end)
     squared_width = (variance + rounding) * widening + _WIDTH_BY_JUMP * jump
+    squared_width += _WIDTH_BY_BLINDNESS.take(horizon.grade) * remainder.blind
     baseline = question.rise * horizon.progress
     departure = remainder.explained + carried - baseline
     # Lean to the last value or the straight line, where the evidence against it is slight.

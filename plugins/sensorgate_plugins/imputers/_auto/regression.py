@@ -25,20 +25,20 @@ from sensorgate_plugins.imputers._auto.systems import solve
 from sensorgate_plugins.imputers._auto.unbroken import Unbroken
 
 # Which covariances count. Pairs are for open gaps and closed ones.
-_SLOWEST = 1.06, 0.85  # bands slower than this many horizons fade out
+_SLOWEST = 1.06, 0.75  # bands slower than this many horizons fade out
 _FADE = 2.5  # by this power
 _LEVEL_WEIGHT = 0.7, 0.07  # of each covariance of levels, against all the bands together
 _RECENCY = np.pad(recency(half_life=16), (STEPS.start, 0))
 _RECENT_WEIGHT = 0.06  # of the steps just before the gap
 _RECENT_BY_YOUTH = 15  # and more for a young model
-_ACROSS_WEIGHT = 0.025  # of the one change across a long gap that has ended
+_ACROSS_WEIGHT = 0.018  # of the one change across a long gap that has ended
 
 # How far each input is doubted, as a share of its variance.
 _DOUBT = 0.001
-_DOUBT_NEARBY = 0.06  # at a horizon of one slot
+_DOUBT_NEARBY = 0.08  # at a horizon of one slot
 _DOUBT_BY_AGE = 0.25  # for each horizon from a reading, at the gap's start, the cell and the end
 _DOUBT_OF_YOUTH = 0.05  # for each slot of the horizon
-_DOUBT_BY_SURPRISE = 0.01  # times its move squared, in standard deviations
+_DOUBT_BY_SURPRISE = 0.014  # times its move squared, in standard deviations
 _FARTHEST = 1e4  # standard deviations; an input that moves further is left out
 
 # The share of variance that each reporting neighbour explains by chance.
@@ -64,6 +64,8 @@ class Remainder(NamedTuple):
     """The squared move that most witnesses make, in standard deviations."""
     witnesses: Singles
     """How many neighbours report, and are taken without delay."""
+    blind: Singles
+    """The variance that inputs explain only in name, since they have no reading near the cell."""
     repeats: Bools
     """[cell, slot]: where the series itself did not move."""
 
@@ -75,16 +77,20 @@ def explain(past: Unbroken, models: Models, question: Question, inputs: int) -> 
         steps = own_steps(past, models, question)
         power = models.covariances.of(question.columns, 1)[:, 0, : bands.LEVELS]
         none = np.zeros(len(steps), np.float32)
-        return Remainder(steps, question.rise, power, none, none, none, steps == 0)
-    weights, stir, witnesses = _weigh(evidence)
+        return Remainder(steps, question.rise, power, none, none, none, none, steps == 0)
+    weights, stir, witnesses, blind = _weigh(evidence)
     left = (weights[:, None] @ evidence.changes)[:, 0]
     power = _power(evidence, weights)
     repeats = evidence.changes[:, 0, STEPS] == 0
-    return Remainder(left[:, STEPS], left[:, END], power, -left[:, NOW], stir, witnesses, repeats)
+    return Remainder(
+        left[:, STEPS], left[:, END], power, -left[:, NOW], stir, witnesses, blind, repeats
+    )
 
 
-def _weigh(evidence: Evidence) -> tuple[Singles, Singles, Singles]:
-    """[cell, input]: the weights whose sum is the remainder. Then the stir and the witnesses."""
+def _weigh(evidence: Evidence) -> tuple[Singles, Singles, Singles, Singles]:
+    """[cell, input]: the weights whose sum is the remainder. Then the stir, the witnesses and
+    the blind variance.
+    """
     terms = _Terms.of(evidence)
     matrix = _covariance(evidence, terms)
     diagonal = matrix.reshape(len(matrix), -1)[:, :: matrix.shape[1] + 1]
@@ -103,7 +109,8 @@ def _weigh(evidence: Evidence) -> tuple[Singles, Singles, Singles]:
     matrix *= inverse[:, :, None]
     # The ridge. An input that makes a wild move doubts itself out, unless others confirm it.
     surprise = squares * (_DOUBT_BY_SURPRISE / (1 + stir))[:, None]
-    diagonal[:] = terms.diagonal[:, None] + terms.by_age[:, None] * evidence.ages + surprise
+    ages = evidence.ages * terms.per_slot[:, None]
+    diagonal[:] = terms.diagonal[:, None] + _DOUBT_BY_AGE * ages + surprise
     slopes = solve(matrix[:, 1:])
     count = witnesses.astype(np.float32)
     chance = count * terms.chance + _CHANCE_BY_COINCIDENCE * evidence.coincidence
@@ -111,7 +118,8 @@ def _weigh(evidence: Evidence) -> tuple[Singles, Singles, Singles]:
     weights = inverse * (credit * -spread[:, 0])[:, None]
     weights[:, 1:] *= slopes
     weights[:, 0] = 1
-    return weights, stir, count
+    stale = np.minimum(credit * np.vecdot(abs(slopes), ages[:, 1:]), 1)
+    return weights, stir, count, np.square(stale * spread[:, 0])
 
 
 class _Terms(NamedTuple):
@@ -125,7 +133,8 @@ class _Terms(NamedTuple):
     """That of the covariance of levels."""
     diagonal: Singles
     """One, and the doubt about any input."""
-    by_age: Singles
+    per_slot: Singles
+    """One over the horizon."""
     chance: Singles
 
     @classmethod
@@ -144,7 +153,7 @@ def _terms_by_grade() -> Singles:
         across=_ACROSS_WEIGHT * SLOTS,
         levels=np.take(_LEVEL_WEIGHT, CLOSED),
         diagonal=1 + _DOUBT + _DOUBT_NEARBY / SLOTS,
-        by_age=_DOUBT_BY_AGE / SLOTS,
+        per_slot=1 / SLOTS,
         chance=none + _CHANCE,
     )
     young = _Terms(
@@ -152,7 +161,7 @@ def _terms_by_grade() -> Singles:
         across=none,
         levels=none,
         diagonal=_DOUBT_OF_YOUTH * SLOTS,
-        by_age=none,
+        per_slot=none,
         chance=_CHANCE_BY_YOUTH * np.minimum(SLOTS, _CHANCE_HORIZON),
     )
     return np.array([old, young], np.float32)
