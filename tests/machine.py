@@ -9,6 +9,7 @@ from pathlib import Path
 from brokers import wait_for
 
 SYSTEMD = Path(__file__).parents[1] / "systemd"
+FIRST_RELEASE = "fcc088e"
 SYSTEMCTL = """#!/bin/bash
 cd "$(dirname "$0")"
 echo "$*" >>systemctl.log

@@ -7,9 +7,7 @@ import sys
 
 from brokers import Listener, Mosquitto, wait_for
 from daemon_rig import Relay, clean, level, send, settings, stamp
-from machine import SYSTEMD, Machine
-
-FIRST_RELEASE = "fcc088e"
+from machine import FIRST_RELEASE, SYSTEMD, Machine
 
 
 def test_an_upgrade_and_a_rollback_during_an_outage_lose_nothing(tmp_path):
