@@ -38,23 +38,23 @@ class OpenSlots:
     def add(self, slot: int, node: Node, sample: Sample, now: float) -> bool:
         """Keep a reading for its slot. False for a repeat."""
         state = self._state
-        late = slot <= state.window.newest
         if self.size >= (limit := state.limits.waiting):
             raise Rejected(f"{limit} values are waiting for their slots already (limits.waiting)")
+        index = node.index
         nodes = self.waiting.get(slot)
-        others = nodes and nodes.get(node.index)
-        if others and not self._has_room(others, sample):
+        if nodes and index in nodes and not self._has_room(nodes[index], sample):
             state.counts["repeats"] += 1
             return False
-        self.keep(slot, node.index, sample)
+        self.keep(slot, index, sample)
         if self.unsaved is not None:
-            self.unsaved.append((slot, node.index, sample))
-        if late:
-            node.timing.late_at = now
+            self.unsaved.append((slot, index, sample))
+        timing = node.timing
+        if slot <= state.window.newest:
+            timing.late_at = now
         elif node.gone:
             state.roster.set_gone(node, False)
-        if node.timing.newest is None or sample.time > node.timing.newest:
-            node.timing.newest = sample.time
+        if timing.newest is None or sample.time > timing.newest:
+            timing.newest = sample.time
         return True
 
     def keep(self, slot: int, index: int, sample: Sample) -> None:

@@ -14,6 +14,7 @@ from sensorgate.engine.ingest.backlog import Rush
 BURST = 0.15  # messages this close together are one report
 SETTLED = 20  # reports
 LONG_AGO = -1e300
+_EXACT = 0.001  # as a logger's own timestamps are
 _CROWDED = 0.3
 _CROWDING_RATE = 0.2
 _CROWDING_FADE = 0.85
@@ -53,6 +54,12 @@ class Phase(Struct, array_like=True, gc=False, omit_defaults=True):
 
     def place(self, time: float) -> int:
         """The slot for the sensor's newest reading."""
+        is_exact = self.jitter + self.crowding < _EXACT
+        if is_exact and abs(time - self.slot - 1 - self.offset) < _EXACT:
+            # It keeps its beat so well that there is nothing to learn.
+            self.latest = self.opened = time
+            self.slot += 1
+            return self.slot
         interval = time - self.opened
         crowded = self.crowding > _CROWDED
         slot = floor(time - self.offset + 0.5)

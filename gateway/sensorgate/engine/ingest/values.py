@@ -11,11 +11,10 @@ _INTEGERS = range(-(2**63), 2**64)  # what MessagePack can hold
 def checked(fields: dict[str, Value], longest: int) -> dict[str, Value]:
     """The fields as finite numbers, booleans and text. The same object if it has only numbers."""
     for value in fields.values():
-        kind = type(value)
-        if kind is float:
-            if not isfinite(value):  # type: ignore[arg-type]
+        if type(value) is float:
+            if not isfinite(value):
                 break
-        elif kind is not bool and not (kind is int and value in _INTEGERS):
+        elif type(value) is not bool and not (type(value) is int and value in _INTEGERS):
             break
     else:
         return fields

@@ -66,6 +66,7 @@ class Roster:
         """The `floor` of nodes that join from now on."""
         self.refused = False
         """A series has been turned away for lack of room."""
+        self._gone: set[int] = set()
         self._free_columns: list[int] = []
         self._free_indexes: list[int] = []
         self._ignored: set[tuple[str, str]] = set()
@@ -80,10 +81,14 @@ class Roster:
         return node
 
     def gone(self) -> list[int]:
-        return [node.index for node in self.nodes.values() if node.gone]
+        return sorted(self._gone)
 
     def set_gone(self, node: Node, gone: bool) -> None:
         node.gone = gone
+        if gone:
+            self._gone.add(node.index)
+        else:
+            self._gone.discard(node.index)
         self.unsaved.add(node.index)
 
     def admit(
@@ -196,6 +201,7 @@ class Roster:
             if not node.columns:
                 del self.nodes[node.name]
                 self.by_index[node.index] = None
+                self._gone.discard(node.index)
                 heappush(self._free_indexes, node.index)
                 dropped.append(node)
         self.edition += 1
@@ -223,6 +229,7 @@ class Roster:
 
     def _index(self, nodes: list[Node], series: list[Series | None]) -> None:
         self.nodes = {node.name: node for node in nodes}
+        self._gone = {node.index for node in nodes if node.gone}
         self.series = series
         self.by_index = [None] * (1 + max((node.index for node in nodes), default=-1))
         for node in nodes:
