@@ -26,7 +26,7 @@ class Terms(NamedTuple):
 
 
 _RESTARTS = Terms(patience=FEWEST_READINGS, rate=16, savings=16)
-_LONG_GAPS = Terms(patience=96, rate=0.12, savings=12)
+_LONG_GAPS = Terms(patience=64, rate=0.14, savings=30)
 _SHORT_GAPS = Terms(patience=256, rate=0.16, savings=4)
 _LONG_GAP = 4  # slots
 _GROWTH = 0.25  # a young model is due again at this many more readings for each that it saw
