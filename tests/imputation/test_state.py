@@ -133,7 +133,6 @@ def test_among_a_thousand_series_the_nearest_are_found_with_few_fits_and_little_
 
 
 def test_many_short_gaps_at_once_follow_the_neighbours_or_the_field_that_did_come():
-    """So many that only the first inputs are used, unless the node has reported."""
     temperature = climate(160, nodes=60)
     temperature[:, 0] = climate(160, nodes=1, seed=1)[:, 0]
     temperature[159, 0] += 0.4

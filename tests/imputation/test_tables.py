@@ -23,4 +23,4 @@ def test_only_the_matrices_that_were_put_are_not_zero():
     sparse.forget(np.array([2, 3]))
     sparse.resize(101)
     expected = [column * (column % 2) * (column != 3) for column in range(101)]
-    assert sparse.of(np.arange(101), 2).reshape(101, 4).tolist() == [[n] * 4 for n in expected]
+    assert sparse.of(np.arange(101))[:, :2].reshape(101, 4).tolist() == [[n] * 4 for n in expected]

@@ -4,8 +4,8 @@
    which `models` to fit.
 2. In a fit, `neighbours` chooses a series' inputs, and `bands` measures how they move together at
    each time scale.
-3. For a cell, `evidence` gathers its inputs, and `regression` takes away what they explain.
-   `estimator` carries the remainder across the gap, by `kriging`.
+3. For a cell, `evidence` gathers its inputs. `estimator` then joins `regression` across series
+   with `kriging` across time.
 
 Earlier estimates stand in for lost readings in that copy, with less weight the further they are
 from a reading. So `auto` does see its own output.
@@ -21,10 +21,6 @@ Singles = NDArray[np.float32]
 NEIGHBOURS = 14
 INPUTS = 1 + NEIGHBOURS + 1
 """What a model relates: the series itself, its neighbours, and the series on earlier days."""
-DAYS = 8
-"""The place of the earlier days among the inputs. The best neighbours come before it, and a short
-gap gains next to nothing from those after it.
-"""
 PAST = 32
 """How many slots before a gap an estimate looks at."""
 TINY = 1e-30

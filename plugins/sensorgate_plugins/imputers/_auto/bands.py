@@ -1,115 +1,105 @@
 """Splits movement by time scale: how series move together differs between a slot and an hour."""
 
 from collections.abc import Iterator
-from functools import cache, reduce
 
 import numpy as np
 
 from sensorgate.api import Floats
 from sensorgate_plugins.imputers._auto import INPUTS, TINY, Singles
 
-SCALES = np.array([0.5, 1, 4, 16, 64], np.float32)
+SCALES = np.array([0.5, 1, 2, 4, 8, 16, 32, 64], np.float32)
 """Slots. Scale 0.5 is the change of slope; the others are changes between adjacent means of that
 many slots.
 """
-OCTAVES = np.array([1, 1.5, 2, 2, 1.5], np.float32)
-"""How much of the spectrum each band stands for."""
 STEP = 1
 """The band of plain changes from one slot to the next."""
 LEVELS = len(SCALES)
 """After the bands comes the covariance of the levels themselves, which is what the low-rank methods
 go by.
 """
-PAIRS = np.tril_indices(INPUTS)
-"""Covariances are symmetric, so only these entries are kept. Those of the first inputs lead."""
-ENTRIES = np.zeros((INPUTS, INPUTS), np.int64)
-"""[input, input]: the place in `PAIRS`."""
-ENTRIES[PAIRS] = ENTRIES.T[PAIRS] = np.arange(len(PAIRS[0]))
+UPPER = np.triu_indices(INPUTS)
+"""Covariances are symmetric, so only these entries are kept."""
 ESTIMATED_WEIGHT = np.float32(1e-3)
 """Of a change between estimates, against one between readings."""
-LONGEST_FIT = 2048
-"""Slots."""
-_MOST_HALVINGS = 60  # which keeps products of weights clear of denormal numbers
 _HALF_LIFE = 600  # slots
 _LEVEL_HALF_LIVES = 60, 400
-# Slow enough to be above the noise, and fast enough to hold many changes.
-_TELLING_BANDS = slice(2, 4)
+_TELLING_BAND = 4  # slow enough to be above the noise, and fast enough to hold many changes
 _FLAT = 1e-12  # of the liveliest input's variance
 _TESTED_BANDS = slice(STEP, -1)
 # A squared correlation times the number of changes; the best of unrelated series reach about half.
 _SIGNIFICANT = 10
+_DIAGONAL = (UPPER[0] == UPPER[1]).nonzero()[0]
 _FEWEST_CHANGES = 4
 _OWN_SHARE = 0.4  # the series' own part in how violent a moment counts as
 _CALM = 0.5  # moments calmer than this, against the usual, all weigh about the same
 
 
-def split(levels: Singles) -> Iterator[Singles]:
-    """For each scale, the changes along the last axis."""
+def split(levels: Singles) -> Iterator[tuple[Singles, int]]:
+    """For each scale, the changes along the last axis, and the slots from one to the next."""
     steps = levels[..., 1:] - levels[..., :-1]
-    yield steps[..., 1:] - steps[..., :-1]
-    yield steps
-    for means in _means(levels):
-        yield means[..., 2:] - means[..., :-2]
+    yield steps[..., 1:] - steps[..., :-1], 1
+    yield steps, 1
+    means = (levels[..., 1:] + levels[..., :-1]) * np.float32(0.5)
+    stride = 1
+    for _ in SCALES[2:]:
+        yield means[..., 2:] - means[..., :-2], stride
+        first = (means.shape[-1] + 1) % 2
+        means = (means[..., first + 2 :: 2] + means[..., first:-2:2]) * np.float32(0.5)
+        stride = 2 * stride
 
 
-def _means(levels: Singles) -> Iterator[Singles]:
-    """For each scale above one, means that overlap by half. The last ends with the last slot."""
-    blocks = levels
-    size = 2
-    for _ in SCALES[STEP + 1 :]:
-        newest = blocks[..., blocks.shape[-1] % size :]
-        blocks = reduce(np.add, [newest[..., first::size] for first in range(size)])
-        blocks /= size
-        yield (blocks[..., 1:] + blocks[..., :-1]) * np.float32(0.5)
-        size = 4
-
-
-def _weights(measured: Singles) -> Iterator[Singles]:
-    """For each scale, how much its changes count: by their share of readings, and their age."""
-    both = measured[1:] * measured[:-1]
-    supports = [both[1:] * both[:-1], both]
-    supports += [read[2:] * read[:-2] for read in _means(measured)]
-    for support, scale in zip(supports, SCALES.tolist(), strict=True):
-        stride = max(scale / 2, 1)
-        yield (support + ESTIMATED_WEIGHT) * fading(len(support), _HALF_LIFE / stride)
-
-
-def covariances(levels: Singles, measured: Singles) -> tuple[Singles, float]:
-    """[scale or LEVELS, entry of PAIRS] from `levels[input, slot]`, where `measured` is 1 if input
+def covariances(levels: Singles, measured: Singles) -> Singles:
+    """[scale or LEVELS, entry of UPPER] from `levels[input, slot]`, where `measured` is 1 if input
     0 has a reading.
-
-    Also gives the coincidence: near 1 if no input is more like the series than chance would make
-    it, and else near 0.
     """
     found = np.zeros((LEVELS + 1, len(levels), len(levels)), np.float32)
-    for band, (changes, weights) in enumerate(zip(split(levels), _weights(measured), strict=True)):
-        if len(weights) >= _FEWEST_CHANGES:
-            found[band] = covariance(changes, weights)
-        else:  # as a random walk would
-            found[band] = found[band - 1] * (SCALES[band] / SCALES[band - 1])
-    likeness = _likeness(found[:LEVELS])
+    counts = np.concatenate([np.zeros(1, np.float32), measured.cumsum()])
+    recency = fading(levels.shape[1])
+    for band, (changes, stride) in enumerate(split(levels)):
+        length = changes.shape[1]
+        width = int(SCALES[band])
+        if length < _FEWEST_CHANGES:
+            found[band] = 2 * found[band - 1]  # as a random walk would
+            continue
+        if width:
+            read = counts[width:] - counts[:-width]
+            support = (
+                _last(read, length, stride)
+                * _last(read[:-width], length, stride)
+                / np.float32(width**2)
+            )
+        else:
+            support = measured[2:] * measured[1:-1] * measured[:-2]
+        weights: Singles = (support + ESTIMATED_WEIGHT) * _last(recency, length, stride)
+        found[band] = covariance(changes, weights)
+    packed = found[:, *UPPER]
     # The levels of any two series that wander look related, so they count only as far as the
     # changes agree.
-    trust = likeness[_TELLING_BANDS].prod()
+    trust = _likeness(packed)[_TELLING_BAND] ** 2
     for half_life in _LEVEL_HALF_LIVES:
-        found[LEVELS] += trust * _of_levels(levels, measured * fading(len(measured), half_life))
-    best = float(measured.sum() * (likeness / SCALES)[_TESTED_BANDS].max())
-    return found[:, *PAIRS], 1 / (1 + (best / _SIGNIFICANT) ** 4)
+        packed[LEVELS] += (
+            trust * _of_levels(levels, measured * fading(len(measured), half_life))[UPPER]
+        )
+    return packed
 
 
-def _likeness(matrices: Singles) -> Floats:
+def coincidence(packed: Singles, readings: int) -> float:
+    """Near 1 if no input is more like the series than chance would make it; else near 0."""
+    best = readings * (_likeness(packed) / SCALES)[_TESTED_BANDS].max()
+    return float(1 / (1 + (best / _SIGNIFICANT) ** 4))
+
+
+def _likeness(packed: Singles) -> Floats:
     """[scale]: the highest squared correlation of an input with the series."""
-    variances = matrices.diagonal(axis1=1, axis2=2).astype(np.float64)
-    shared = matrices[:, 0, 1:].astype(np.float64)
-    squares = shared * shared / (variances[:, :1] * variances[:, 1:] + TINY**2)
+    entries = packed[:LEVELS].astype(np.float64)
+    squares = entries[:, 1:INPUTS] ** 2 / (entries[:, :1] * entries[:, _DIAGONAL[1:]] + TINY**2)
     highest: Floats = np.minimum(squares.max(axis=1), 1)
     return highest
 
 
 def _of_levels(levels: Singles, weights: Singles) -> Singles:
     """Their covariance, scaled so that input 0 has a variance of one; zero if it is flat."""
-    shares = weights + TINY
-    shares /= shares.sum()
+    shares = (weights + TINY) / (weights + TINY).sum()
     centred = levels - (levels @ shares)[:, None]
     found: Singles = (centred * shares) @ centred.T
     return found / found[0, 0] if found[0, 0] > _FLAT * found.max() else 0 * found
@@ -132,12 +122,9 @@ def covariance(changes: Singles, weights: Singles) -> Singles:
 
 def fading(slots: int, half_life: float = _HALF_LIFE) -> Singles:
     """[slot]: weights that favour the recent."""
-    return _fading(half_life)[LONGEST_FIT - slots :]
-
-
-@cache
-def _fading(half_life: float) -> Singles:
-    ages = np.arange(LONGEST_FIT, dtype=np.float32)[::-1] / half_life
-    weights: Singles = np.exp2(-np.minimum(ages, _MOST_HALVINGS))
-    weights.setflags(write=False)
+    weights: Singles = np.exp2(np.arange(1 - slots, 1, dtype=np.float32) / half_life)
     return weights
+
+
+def _last(series: Singles, count: int, stride: int) -> Singles:
+    return series[len(series) - 1 - (count - 1) * stride :: stride]

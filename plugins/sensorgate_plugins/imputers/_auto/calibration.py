@@ -4,8 +4,9 @@ been lost.
 
 import numpy as np
 
-from sensorgate.api import Floats, Gaps, Ints, Status, Window
-from sensorgate_plugins.imputers._auto import CLASSES, Singles, Stored
+from sensorgate.api import Floats, Gaps, Status, Window
+from sensorgate_plugins.imputers._auto import CLASSES, Stored
+from sensorgate_plugins.imputers._auto.evidence import Question
 
 _FAR = 4  # slots
 _MISSES = 0.1
@@ -16,26 +17,19 @@ _LEAST = np.log(0.5)
 _MOST = np.log(3)
 
 
-def _to_check(window: Window, gaps: Gaps) -> Ints:
-    """The places of some cells that come just before a new reading, which can then pose as lost."""
+def with_checks(window: Window, gaps: Gaps) -> Gaps:
+    """These cells, and after them some readings that have just ended a gap, posing as lost."""
     newest = len(window) - 1
-    ended: Ints = ((gaps.after == newest) & (gaps.rows == newest - 1)).nonzero()[0]
-    if not len(ended):
-        return ended
+    ended = ((gaps.after == newest) & (gaps.rows == newest - 1)).nonzero()[0]
     if len(ended) > _MOST_CHECKS and window.slot % _CHECK_EVERY:
         ended = ended[gaps.before[ended] <= newest - _FAR]
     ended = ended[window.status[newest, gaps.columns[ended]] == Status.MEASURED]
-    stride = 1 + max(len(ended) - 1, 0) // _MOST_CHECKS
-    spread: Ints = ended[window.slot // _CHECK_EVERY % stride :: stride]
-    return spread
-
-
-def with_checks(window: Window, gaps: Gaps) -> Gaps:
-    """These cells, and after them some readings that have just ended a gap, posing as lost."""
-    if not len(checks := _to_check(window, gaps)):
+    if not len(ended):
         return gaps
-    cells = gaps[np.concatenate([np.arange(len(gaps)), checks])]
-    cells.rows[len(gaps) :] = len(window) - 1
+    stride = 1 + (len(ended) - 1) // _MOST_CHECKS
+    spread = ended[window.slot // _CHECK_EVERY % stride :: stride]
+    cells = gaps[np.concatenate([np.arange(len(gaps)), spread])]
+    cells.rows[len(gaps) :] = newest
     cells.after[len(gaps) :] = -1
     return cells
 
@@ -49,10 +43,10 @@ class Calibration:
     def __init__(self, memory: Stored) -> None:
         self._memory = memory
 
-    def stretch(self, columns: Ints, distances: Ints) -> Singles:
-        """[cell]: the factor on its interval, from the slots to its nearest reading."""
-        far = (distances >= _FAR).view(np.uint8)
-        factor: Singles = np.exp(self._memory.stretch[columns, far])
+    def stretch(self, question: Question) -> Floats:
+        """[cell]: the factor on its interval."""
+        far = (question.distance >= _FAR).view(np.uint8)
+        factor: Floats = np.exp(self._memory.stretch[question.columns, far])
         return factor
 
     def learn(self, window: Window, checks: Gaps, found: Floats) -> None:
@@ -63,6 +57,6 @@ class Calibration:
         rounding = window.resolution[checks.columns] / 2
         missed = (truth < found[1] - rounding) | (truth > found[2] + rounding)
         groups = fields[checks.columns] * CLASSES + (checks.rows - checks.before >= _FAR)
-        push = _RATE * np.bincount(groups, missed - _MISSES, len(fields) * CLASSES)
+        push = _RATE * np.bincount(groups, missed - _MISSES, (fields.max() + 1) * CLASSES)
         stretch += push.reshape(-1, CLASSES).take(fields, axis=0)
         np.minimum(np.maximum(stretch, _LEAST), _MOST, out=stretch)

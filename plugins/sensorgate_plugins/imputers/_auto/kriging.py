@@ -1,10 +1,11 @@
 """Carries across a gap what the neighbours leave unexplained.
 
 That remainder is taken for a mix of noise, a wander that may return, and a trend that fades. The
-best linear estimates for about ninety such mixes are worked out once; a cell uses the one whose
-power by time scale is most like its remainder's.
+best linear estimates for about ninety such mixes are worked out once; a cell uses those whose power
+by time scale is most like its remainder's.
 """
 
+from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise, product
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from sensorgate.api import Floats, Ints
 from sensorgate_plugins.imputers._auto import PAST, TINY, Singles, bands
-from sensorgate_plugins.imputers._auto.horizons import LEADS, SLOTS, Horizon, lead_of
+from sensorgate_plugins.imputers._auto.horizons import GRADES, Horizon
 
 # The mixes. Strengths are against the wander's first step, and lives are in slots.
 _NOISE_STRENGTHS = 0, 0.1, 0.3, 1, 3, 10, 40
@@ -23,12 +24,18 @@ _TREND_LIVES = 1.5, 4, 12, 40
 _DISTINCT = 0.3  # in log power, at some scale
 
 _EDGES = 0, 1, 2, 3, 5, 8, 14, PAST  # the past is averaged in blocks, by slots back
+# Slots ahead that the tables hold.
+_LEADS = np.array(sorted({round(1.12**power) for power in range(56)}), np.int64)
+_NEAREST_LEAD = abs(np.log(np.arange(_LEADS[-1] + 1).clip(1))[:, None] - np.log(_LEADS)).argmin(
+    axis=1
+)
 _FILTER_LENGTH = 256  # slots, enough for the slowest band
 
 # The powers by which bands count less, away from the horizon.
 _FADE_SLOWER = 1.2
-_FADE_FASTER = 1.0
-_SHARPNESS = 30  # a mix borrows from those like it; this is how strongly it favours the most alike
+_FADE_FASTER = 0.5
+_BLENDED = 4
+_SHARPNESS = 10  # how strongly the blend favours the best fit
 _MOST_GAIN = 1.2
 
 
@@ -37,90 +44,74 @@ class Mixes:
 
     def __init__(self) -> None:
         variograms, power = _distinct_variograms()
-        ratio = bands.SCALES / SLOTS[:, None]
-        relevance = bands.OCTAVES * np.minimum(ratio**-_FADE_SLOWER, ratio**_FADE_FASTER)
+        ratio = bands.SCALES / GRADES[:, None]
+        relevance = np.minimum(ratio**-_FADE_SLOWER, ratio**_FADE_FASTER)
         self._relevance = relevance / relevance.sum(axis=1, keepdims=True)
         self._inverse_power = (1 / power.T).astype(np.float32)
-        self._mean_power = np.exp(self._relevance @ np.log(power.T)).astype(np.float32)
+        self._log_power = (self._relevance @ np.log(power.T)).astype(np.float32)
         averaging = _averaging()
+        back = np.arange(PAST)[::-1]
         self._blocks_of_steps = (-np.tri(PAST - 1, PAST) @ averaging).astype(np.float32)
-        weights = np.empty((len(power), len(LEADS), len(_EDGES)), np.float32)
-        bridges = np.empty((len(power), len(LEADS), len(LEADS), 2), np.float32)
-        for mix, variogram in enumerate(variograms):
-            weights[mix], errors = _forecasts(variogram, averaging)
-            bridges[mix] = _bridges(errors)
-        shares = _kinship(power)
+        system = averaging.T @ variograms[:, abs(back[:, None] - back)] @ averaging
+        system[:, -1, :-1] = system[:, :-1, -1] = 1  # the weights sum to one
+        reach = np.stack([variograms[:, lead + back] @ averaging for lead in _LEADS], axis=1)
+        reach[..., -1] = 1
+        weights = np.linalg.solve(system, reach.mT).mT
+        # [mix, lead, lead]: how the errors of forecasts to two leads vary together.
+        errors = weights @ reach.mT - variograms[:, abs(_LEADS[:, None] - _LEADS)]
         # The tables are flat, by mix and lead, since one `take` is much faster than indexing on
         # several axes.
-        self._weights = np.tensordot(shares, weights, 1).reshape(-1, len(_EDGES))
-        bridges[..., 0] = np.tensordot(shares, bridges[..., 0], 1)
-        self._bridges = bridges.reshape(-1, 2)
+        self._weights = weights.reshape(-1, len(_EDGES)).astype(np.float32)
+        self._variances = errors.diagonal(axis1=1, axis2=2).ravel()
+        self._errors = errors.ravel()
 
     def estimate(
-        self, steps: Singles, end: Singles, power: Singles, horizon: Horizon
-    ) -> tuple[Singles, Singles]:
-        """The change from these steps to the cell, and its variance.
+        self, steps: Singles, end: Singles, power: Singles, slots: Ints, horizon: Horizon
+    ) -> Floats:
+        """Rows of value and variance, for the change `slots[0]` after these steps.
 
-        In a closed gap, the change to its end is known to be `end`.
+        In a closed gap, the change is known to be `end` after `slots[1]`.
         """
-        sizes = (self._relevance.take(horizon.grade, axis=0) * power) @ self._inverse_power
-        # The best fit by Whittle's likelihood.
-        mixes = (sizes * self._mean_power.take(horizon.grade, axis=0)).argmin(axis=1)
-        entries = mixes * len(LEADS) + horizon.leads[:2]
-        forecasts = np.vecdot(self._weights.take(entries, axis=0), steps @ self._blocks_of_steps)
-        bridges = self._bridges.take(entries[0] * len(LEADS) + horizon.leads[2], axis=0)
-        gain = horizon.progress + bridges[:, 0]
-        size = sizes[np.arange(len(mixes)), mixes]
-        return forecasts[0] + gain * (end - forecasts[1]), bridges[:, 1] * size
+        mixes, shares, size = self._likeliest(power, horizon)
+        near, far, _ = leads = _NEAREST_LEAD.take(
+            np.array([*slots, slots[1] - slots[0]]), mode="clip"
+        )
+        entries = mixes * len(_LEADS) + leads[:, None]
+        blocks = steps @ self._blocks_of_steps
+        ahead, at_end = np.einsum("lmcb,cb->lmc", self._weights.take(entries[:2], axis=0), blocks)
+        variance, end_variance, backward_variance = self._variances.take(entries)
+        shared = self._errors.take(entries[0] * len(_LEADS) + far) * horizon.closed
+        rounding = horizon.progress - _LEADS[near] / _LEADS[far]
+        gain = np.minimum(np.maximum(shared / end_variance + rounding, 0), _MOST_GAIN)
+        value = ahead + gain * (end - at_end)
+        # Near the end of a long gap the leads are too coarse to tell the variance, but a look back
+        # from the end does.
+        least = horizon.progress**2 / (1 / variance + 1 / backward_variance)
+        variance = np.maximum(variance - shared**2 / end_variance, least)
+        blend: Floats = (np.array([value, variance * size]) * shares).sum(axis=1)
+        return blend
+
+    def _likeliest(self, power: Singles, horizon: Horizon) -> tuple[Ints, Singles, Singles]:
+        """[_BLENDED, cell]: the mixes that fit best by Whittle's likelihood, their shares, and the
+        size of each.
+        """
+        size = (self._relevance.take(horizon.grade, axis=0) * power) @ self._inverse_power + TINY
+        misfit = np.log(size) + self._log_power.take(horizon.grade, axis=0)
+        starts = np.arange(0, misfit.size, misfit.shape[1])
+        places = np.empty((_BLENDED, len(power)), np.int64)
+        least = np.empty((_BLENDED, len(power)), np.float32)
+        for rank in range(_BLENDED):  # for so few, faster than a partition
+            places[rank] = best = misfit.argmin(axis=1) + starts
+            least[rank] = misfit.take(best)
+            misfit.put(best, np.inf)
+        shares = np.exp(_SHARPNESS * (least[0] - least))
+        return places - starts, shares / shares.sum(axis=0), size.take(places)
 
 
 @cache
 def mixes() -> Mixes:
     """The tables, which all streams share."""
     return Mixes()
-
-
-def _forecasts(variogram: Floats, averaging: Floats) -> tuple[Floats, Floats]:
-    """[lead, block]: the weights of the best forecasts. [lead, lead]: how their errors vary
-    together.
-    """
-    back = np.arange(PAST)[::-1]
-    system = averaging.T @ variogram[abs(back[:, None] - back)] @ averaging
-    system[-1, :-1] = system[:-1, -1] = 1  # the weights sum to one
-    reach = variogram[LEADS[:, None] + back] @ averaging
-    reach[:, -1] = 1
-    weights = np.linalg.solve(system, reach.T).T
-    return weights, weights @ reach.T - variogram[abs(LEADS[:, None] - LEADS)]
-
-
-def _bridges(errors: Floats) -> Floats:
-    """[lead from the gap's start, lead to its end, 2].
-
-    The first is how much of the surprise at the end belongs to the cell, less its share by
-    progress. The second is the variance that is left.
-    """
-    variances = errors.diagonal() + TINY
-    near = np.arange(len(LEADS))[:, None]
-    spans = LEADS[:, None] + LEADS
-    far = lead_of(spans)
-    shared = errors[near, far] * (LEADS > 0)
-    progress = LEADS[:, None] / np.maximum(spans, 1) * (LEADS > 0)
-    rounded = LEADS[:, None] / np.maximum(LEADS[far], 1) * (LEADS > 0)
-    gain = np.clip(progress + shared / variances[far] - rounded, 0, _MOST_GAIN)
-    # Near the end of a long gap the leads are too coarse to tell the variance, but a look back
-    # from the end does.
-    least = progress**2 / (1 / variances[near] + 1 / variances)
-    left = np.maximum(variances[near] - shared**2 / variances[far], least)
-    return np.stack([gain - progress, left], axis=2)
-
-
-def _kinship(power: Floats) -> Singles:
-    """[mix, mix]: the shares of the mixes that one could be mistaken for."""
-    ratios = power[:, None] / power
-    misfit = np.log(ratios.mean(axis=2)) - np.log(ratios).mean(axis=2)
-    shares = np.exp(-_SHARPNESS * misfit)
-    kinship: Singles = (shares / shares.sum(axis=1, keepdims=True)).astype(np.float32)
-    return kinship
 
 
 def _averaging() -> Floats:
@@ -137,43 +128,33 @@ def _distinct_variograms() -> tuple[Floats, Floats]:
     """[mix, lag] and its power [mix, scale], leaving out mixes that could not be told from an
     earlier one.
     """
-    filters = [changes[:, -1] for changes in bands.split(np.eye(_FILTER_LENGTH, dtype=np.float32))]
+    filters = [
+        changes[:, -1] for changes, _ in bands.split(np.eye(_FILTER_LENGTH, dtype=np.float32))
+    ]
     overlaps = [
         np.correlate(taps, taps, "full")[_FILTER_LENGTH - 1 :]
         for taps in np.array(filters, np.float64)
     ]
     response = -2 * np.array(overlaps).T
-    lags = np.arange(LEADS[-1] + PAST)
-    shares, parts = _ingredients(lags)
-    power = shares @ (parts[:, :_FILTER_LENGTH] @ response)
-    shapes = np.log(power)
-    shapes -= shapes.mean(axis=1, keepdims=True)
-    left = np.arange(len(shapes))
-    kept = []
-    while len(left):
-        kept.append(left[0])
-        left = left[abs(shapes[left] - shapes[left[0]]).max(axis=1) > _DISTINCT]
-    variograms = shares[kept] @ parts
-    return variograms / variograms[:, 1:2], power[kept] / variograms[:, 1:2]
+    variograms = []
+    shapes = np.full((1, len(bands.SCALES)), np.inf)
+    for variogram in _variograms(np.arange(_LEADS[-1] + PAST)):
+        shape = np.log(variogram[:_FILTER_LENGTH] @ response)
+        shape -= shape.mean()
+        if abs(shapes - shape).max(axis=1).min() > _DISTINCT:
+            variograms.append(variogram / variogram[1])
+            shapes = np.vstack([shapes, shape])
+    return np.array(variograms), np.array(variograms)[:, :_FILTER_LENGTH] @ response
 
 
-def _ingredients(lags: Ints) -> tuple[Floats, Floats]:
-    """[mix, part] and [part, lag], whose product is half the mean squared change over each lag."""
-    wanders = [
-        np.expm1(-lags / life) / np.expm1(-1 / life) + _LASTING_WANDER * lags
-        for life in _WANDER_LIVES
-    ]
+def _variograms(lags: Ints) -> Iterator[Floats]:
+    """Half the mean squared change over each lag, for every mix."""
     trends = [0.0 * lags]
     for life, strength in product(_TREND_LIVES, _TREND_STRENGTHS):
         lives = lags / life
         lasting = lives - 1 + np.exp(-lives)
         returning = 1 - (1 + lives / 2) * np.exp(-lives / 2)
         trends += [strength * trend / trend[1] for trend in (lasting, returning)]
-    parts = np.array([lags > 0, *wanders, *trends])
-    choices = list(product(_NOISE_STRENGTHS, range(len(wanders)), range(len(trends))))
-    shares = np.zeros((len(choices), len(parts)))
-    for mix, (noise, wander, trend) in enumerate(choices):
-        shares[mix, 0] = noise
-        shares[mix, 1 + wander] = 1
-        shares[mix, 1 + len(wanders) + trend] = 1 + noise
-    return shares, parts
+    for noise, life, trend in product(_NOISE_STRENGTHS, _WANDER_LIVES, trends):
+        wander = np.expm1(-lags / life) / np.expm1(-1 / life) + _LASTING_WANDER * lags
+        yield noise * (lags > 0) + wander + (1 + noise) * trend

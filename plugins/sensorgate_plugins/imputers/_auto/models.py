@@ -4,20 +4,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sensorgate.api import Bools, Floats, Ints, Memory, Window, per_series
-from sensorgate_plugins.imputers._auto import DAYS, INPUTS, Singles, Stored, bands, bounds, roots
+from sensorgate_plugins.imputers._auto import INPUTS, Singles, Stored, bands, bounds, roots
 from sensorgate_plugins.imputers._auto.days import Days
 from sensorgate_plugins.imputers._auto.neighbours import Chooser
 from sensorgate_plugins.imputers._auto.tables import Sparse
 from sensorgate_plugins.imputers._auto.unbroken import UNKNOWN, Unbroken
 
 FEWEST_READINGS = 8
+LONGEST_FIT = 2048
+"""Slots."""
 _CHOICE_LIFE = 0.5  # new readings, for each that the model saw
 _GONE = 128  # slots of silence
 _USUAL_STEPS = 0.98  # the quantile of an input's steps that its limit is set from
 _STEP_LIMIT = 30  # times that
-_NEIGHBOURS = np.delete(np.arange(INPUTS), [0, DAYS])  # their places, best first
-_LEADING = np.array([place in (_NEIGHBOURS[0], DAYS) for place in range(INPUTS)])
-_ALL_CHANCE = 0.5  # a coincidence
 
 
 class Models(Memory):
@@ -27,13 +26,7 @@ class Models(Memory):
     """The column that each input is read from."""
     delays: NDArray[np.int8] = per_series(np.zeros(INPUTS, np.int8))
     present: Bools = per_series(np.zeros(INPUTS, bool))
-    """The inputs besides the series itself. It may have fewer than there is room for."""
-    prompt: Bools = per_series(np.zeros(INPUTS, bool))
-    """The neighbours that are taken without delay."""
-    telling: Bools = per_series(np.zeros(INPUTS, bool))
-    """Those, the best neighbour and the earlier days; none if all likeness may be chance."""
-    companion: Ints = per_series(np.int64(0))
-    """A good neighbour that is not among the first inputs, as it is mostly lost with the series."""
+    """A series may have fewer inputs than there is room for."""
     rooted: Bools = per_series(np.zeros(INPUTS, bool))
     floor: Floats = per_series(0.0)
     knee: Floats = per_series(0.0)
@@ -44,7 +37,6 @@ class Models(Memory):
     landmarks: Floats = per_series(bounds.NO_LANDMARKS)
     readings: Ints = per_series(np.int64(0))
     """How many it was fitted to."""
-    youth: Singles = per_series(np.float32(1 / FEWEST_READINGS))
     heard: Ints = per_series(np.int64(0))
     edition: Ints = per_series(np.int64(0))
     """The past's count of readings, and its edition, at the fit."""
@@ -54,27 +46,24 @@ class Models(Memory):
     def __init__(self, memory: Stored, past: Unbroken, period: float) -> None:
         super().__init__()
         self.calendar = Days(past, period)
-        self.covariances = Sparse(len(bands.PAIRS[0]), bands.LEVELS + 1)
+        self.covariances = Sparse(bands.LEVELS + 1, len(bands.UPPER[0]))
         self._memory = memory
         self._past = past
         self._chooser = Chooser(memory, past)
         self._followed = 0
 
     def follow(self) -> None:
-        """Make room for new series, and drop what was learnt of those that the unbroken past has
-        read anew.
+        """Make room for new series, and drop the models of those that the unbroken past has read
+        anew.
         """
         past = self._past
         if past.edition > self._followed:
             self.resize(len(past.levels))
             self.covariances.resize(len(past.levels))
-            anew = past.renewed > self._followed
-            renewed = anew.nonzero()[0]
+            renewed = (past.renewed > np.maximum(self.edition, self._followed)).nonzero()[0]
             self.forget(renewed)
             self.covariances.forget(renewed)
             self.sources[renewed] = renewed[:, None]
-            self.companion[renewed] = renewed
-            self.present &= ~anew[self.sources]
             self._followed = past.edition
 
     def fit(self, window: Window, column: int) -> None:
@@ -84,29 +73,26 @@ class Models(Memory):
         self.follow()
         ages = past.ages[column, : past.newest + 1][-min(len(window), past.slots) :]
         ages = ages[(ages < UNKNOWN).argmax() :]
-        measured = ages[-bands.LONGEST_FIT :] == 0
+        measured = ages[-LONGEST_FIT:] == 0
         self.heard[column] = past.heard[column]
-        readings = np.count_nonzero(measured)
-        self._memory.modelled[column] = readings >= FEWEST_READINGS
+        self._memory.modelled[column] = measured.sum() >= FEWEST_READINGS
         if not self._memory.modelled[column]:
             return
         self.days[column] = self.calendar.within(len(ages))
         if self._wants_choosing(column):
             self._choose_inputs(window, column, len(measured))
-        self.present[column, DAYS] = self.days[column] > 0
+        self.present[column, -1] = self.days[column] > 0
         levels = self._levels(column, len(measured))
         values = past.origin[column] + past.unit[column] * levels[0]
         self.landmarks[column] = bounds.landmarks(values[measured])
         self.floor[column], self.knee[column] = roots.fit(values, measured)
         self._take_roots(window, column, levels)
         self.limits[column] = _limit_steps(levels)
-        covariances, coincidence = bands.covariances(levels, measured.astype(np.float32))
-        self.covariances.put(column, covariances.T)
-        self.coincidence[column] = coincidence
-        self.telling[column] = (self.prompt[column] | _LEADING) & (coincidence < _ALL_CHANCE)
-        self.readings[column] = readings
-        self.youth[column] = 1 / (readings + FEWEST_READINGS)
+        covariances = bands.covariances(levels, measured.astype(np.float32))
+        self.covariances.put(column, covariances)
+        self.readings[column] = measured.sum()
         self.edition[column] = past.edition
+        self.coincidence[column] = bands.coincidence(covariances, self.readings[column])
 
     def _wants_choosing(self, column: int) -> bool:
         """Choosing is half the cost of a fit.
@@ -124,28 +110,26 @@ class Models(Memory):
         )
 
     def _choose_inputs(self, window: Window, column: int, rows: int) -> None:
-        sources, delays, companion = self._chooser.choose(window.columns, column, rows)
-        self.companion[column] = companion
-        places = _NEIGHBOURS[: len(sources)]
+        sources, delays = self._chooser.choose(window.columns, column, rows)
+        count = len(sources)
         self.sources[column] = column
         self.delays[column] = 0
-        self.present[column] = False
         self._memory.neighbours[column] = -1
-        self.sources[column, places] = sources
-        self.delays[column, places] = delays
-        self.present[column, places] = True
-        self.prompt[column] = self.present[column] & (self.delays[column] == 0)
-        self._memory.neighbours[column, : len(sources)] = sources
+        self.sources[column, :count] = sources
+        self.delays[column, :count] = delays
+        self._memory.neighbours[column, : count - 1] = sources[1:]
+        self.present[column] = np.arange(INPUTS) < count
         self.chosen[column] = self._past.heard[column]
 
     def _levels(self, column: int, rows: int) -> Singles:
         """[input, row]."""
         past = self._past
-        ends = past.places(self.sources[column], past.newest - self.delays[column].astype(np.int64))
-        levels = past.blocks(ends, rows)
-        levels[1:][~self.present[column, 1:]] = 0
+        levels = np.zeros((INPUTS, rows), np.float32)
+        for place in self.present[column, :-1].nonzero()[0].tolist():
+            end = past.newest + 1 - int(self.delays[column, place])
+            levels[place] = past.levels[self.sources[column, place], end - rows : end]
         if self.days[column]:
-            levels[DAYS] = self.calendar.course(column, rows, self.days[column])
+            levels[-1] = self.calendar.course(column, rows, self.days[column])
         return levels
 
     def _take_roots(self, window: Window, column: int, levels: Singles) -> None:
@@ -157,11 +141,10 @@ class Models(Memory):
         floor = self.floor[column]
         knee = self.knee[column]
         sources = self.sources[column]
-        self.rooted[column] = False
+        self.rooted[column] = rooted = (
+            self.present[column] & (field[sources] == field[column]) & (knee > 0)
+        )
         if knee:
-            rooted = self.present[column] & (field[sources] == field[column])
-            rooted[0] = True
-            self.rooted[column] = rooted
             levels[rooted] = roots.of_levels(past, levels[rooted], sources[rooted], floor, knee)
 
 

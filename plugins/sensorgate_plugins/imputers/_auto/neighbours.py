@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sensorgate.api import Bools, Columns, Floats, Ints, Kind
+from sensorgate.api import Columns, Floats, Ints, Kind
 from sensorgate_plugins.imputers._auto import NEIGHBOURS, TINY, Singles, Stored, bands
 from sensorgate_plugins.imputers._auto.unbroken import Unbroken
 
@@ -20,8 +20,6 @@ _CHOICE_LAGS = (1, 1), (4, 4), (16, 8)
 _MOST_CHANGES = 512
 # so high that a neighbour's near twin is still worth having, for when the first is silent
 _RIDGE = 0.2
-_LOSSES = 32  # the latest, over which a neighbour's silence is counted
-_MOSTLY = 0.75
 
 
 class Chooser:
@@ -34,11 +32,10 @@ class Chooser:
         self._past = past
         self._draws = 0
 
-    def choose(self, columns: Columns, column: int, rows: int) -> tuple[Ints, Ints, int]:
-        """The neighbours' columns and delays, best first, judged on the newest `rows`.
+    def choose(self, columns: Columns, column: int, rows: int) -> tuple[Ints, Ints]:
+        """The inputs' columns and delays, judged on the newest `rows`.
 
-        Those that are mostly lost with the series come last. The best of them is also given apart,
-        or else the series itself.
+        The first is the series itself.
         """
         shortlist = self._most_alike(columns, column, self._pool(columns, column), rows)
         offers = [
@@ -58,20 +55,11 @@ class Chooser:
                 later, earlier = _pairs(rows, lag, stride)
                 weights = recency[later] * measured[earlier] + bands.ESTIMATED_WEIGHT
                 correlations.append(_correlation(levels[:, later] - levels[:, earlier], weights))
-        team = _best_team(np.array(correlations))
-        sources = np.concatenate([some for some, _ in offers])[team]
-        delays = np.array([late for some, late in offers for _ in range(len(some))])[team]
-        together = self._lost_together(column, sources, rows) & (delays == 0)
-        order = np.argsort(together, stable=True)
-        return sources[order], delays[order], next(iter(sources[together].tolist()), column)
-
-    def _lost_together(self, column: int, sources: Ints, rows: int) -> Bools:
-        """Which are seldom there when they are needed, like the other fields of one message."""
-        span = slice(self._past.newest + 1 - rows, self._past.newest + 1)
-        starts = (self._past.ages[column, span] == 1).nonzero()[0][-_LOSSES:] + span.start
-        silent = self._past.ages.take(self._past.places(sources[:, None], starts)) > 0
-        together: Bools = silent.sum(axis=1) > _MOSTLY * len(starts)
-        return together
+        team = [0, *_best_team(np.array(correlations))]
+        sources = np.concatenate([some for some, _ in offers])
+        return sources[team], np.repeat(
+            [late for _, late in offers], [len(some) for some, _ in offers]
+        )[team]
 
     def _pool(self, columns: Columns, column: int) -> Ints:
         """All other gauges; or among many the present choice, the node's own, the nearest, theirs,

@@ -4,23 +4,29 @@ import numpy as np
 
 from sensorgate_plugins.imputers._auto import Singles
 
-_MANY = 40  # with fewer systems, LAPACK's cost for each is less than that of the loop here
+_MANY = 64  # with fewer systems, LAPACK's cost for each is less than that of the loops here
 
 
-def solve(systems: Singles) -> Singles:
-    """[system, unknown], from `[system, row, column]` whose first column is the right side.
+def solve(matrices: Singles, sides: Singles) -> Singles:
+    """As `np.linalg.solve`, for `[system, row, column]`.
 
-    Each step of Gauss and Jordan's elimination is taken in all of them.
+    Each step of the elimination is taken in all of them.
     """
-    if len(systems) < _MANY:
-        solved = np.linalg.solve(systems[..., 1:], systems[..., :1])
-        return np.asarray(solved[..., 0], np.float32)
-    columns = systems.T.copy()
-    for pivot in reversed(range(systems.shape[1])):  # so that what is left stays contiguous
-        last = columns[-1]
-        columns = columns[:-1]
-        row = columns[:, pivot] / last[pivot]
-        columns -= row[:, None] * last
-        columns[:, pivot] = row
-    solution: Singles = columns[0].T
-    return solution
+    if len(matrices) < _MANY:
+        return np.asarray(np.linalg.solve(matrices, sides), np.float32)
+    size = matrices.shape[1]
+    rows = np.concatenate([matrices, sides], axis=2).transpose(1, 2, 0).copy()
+    scaled = np.empty_like(rows)  # each row over its pivot
+    for k in range(size):
+        row = rows[k, k:]
+        row -= np.einsum("ps,pcs->cs", scaled[:k, k], rows[:k, k:])
+        np.divide(row, row[0], out=scaled[k, k:])
+    solved = scaled[:, size:]
+    for k in reversed(range(size - 1)):
+        solved[k] -= np.einsum("ps,pcs->cs", scaled[k, k + 1 : size], solved[k + 1 :])
+    return solved.transpose(2, 0, 1)
+
+
+def diagonal(matrices: Singles) -> Singles:
+    """Of contiguous matrices, as a view that can be written to."""
+    return matrices.reshape(len(matrices), -1)[:, :: matrices.shape[1] + 1]

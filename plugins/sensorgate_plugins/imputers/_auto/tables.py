@@ -56,6 +56,6 @@ class Sparse:
         """Put these back to zero."""
         self._table[self._rows[columns]] = 0
 
-    def of(self, columns: Ints, height: int) -> Singles:
-        """[column, height, width]: a copy of the top of these columns' matrices."""
-        return self._table[self._rows[columns], :height]
+    def of(self, columns: Ints) -> Singles:
+        """[column, height, width]: a copy of these columns' matrices."""
+        return self._table.take(self._rows[columns], axis=0)
