@@ -197,3 +197,15 @@ def test_a_late_reading_deep_in_the_window_keeps_what_was_said_of_its_neighbours
     body = rig.finish().final()[200]
     assert body["fields"] == {"y": 5, "x": 77}
     assert (body["quality"]["y"]["raw"], body["quality"]["x"]) == (99, {"status": "measured"})
+
+
+def test_a_slot_can_be_revised_hundreds_of_times_and_through_a_restart():
+    rig = Rig(durable=True, clock="data", outliers=[], imputer="last", max_gap="10s")
+    for step in range(1, 300):
+        rig.send(0, "b", ts=T0 + 10 * step, x=1)
+        rig.send(0, ts=T0, **{f"f{step}": step})
+        if step in (200, 280):
+            rig.restart()
+    body = rig.finish().final()[0]
+    assert body["revision"] > 290
+    assert len(body["fields"]) == 299

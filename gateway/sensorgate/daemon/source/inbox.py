@@ -22,7 +22,7 @@ from sensorgate.history.packing import Damaged, squeeze
 
 BATCH_MESSAGES = 1000
 BATCH_BYTES = 500_000
-HELPING_MESSAGES = 2000  # a helping is what the worker gets at once, and so one transaction
+HELPING_MESSAGES = 1000  # a helping is what the worker gets at once, and so one transaction
 HELPING_BYTES = 1_000_000
 CLOCK_STEP = 2.0  # seconds; a smaller change is followed as drift
 _HELD_UP = 0.1  # seconds between reading two clocks, past which they cannot be compared

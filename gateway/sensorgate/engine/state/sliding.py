@@ -7,7 +7,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from sensorgate.api import Value
-from sensorgate.engine.state.notes import RECENT, Note, Notes
+from sensorgate.engine.state.notes import NONE_PACKED, RECENT, Note, Notes
 
 # How a value was written, so that it is published in the same type. HUGE is an integer that a
 # float cannot hold to the last digit.
@@ -28,7 +28,7 @@ _ARRAYS: dict[str, Any] = _BY_SERIES | _BY_NODE
 _OFTEN_BLANK = ("_forms", "_delays")  # in a stream of floats, and in one with no device's times
 _LEAST_SLACK = 16  # rows after the newest slot, so that the arrays slide only now and then
 _PIECE = 100_000  # bytes
-_NO_NOTES = b"\x80"  # an empty map
+_LARGEST_BYTE = 255
 
 
 class Row(Struct, array_like=True):
@@ -38,7 +38,7 @@ class Row(Struct, array_like=True):
     arrays: list[bytes]
     objects: dict[int, Any]
     notes: bytes
-    claims: bytes = _NO_NOTES
+    claims: bytes = NONE_PACKED
 
 
 class Patch(Struct, array_like=True):
@@ -62,8 +62,8 @@ class SlidingArrays:
     _observed: NDArray[np.float64]
     _clocks: NDArray[np.uint8]
     _delays: NDArray[np.float32]
-    _versions: NDArray[np.uint32]
-    """How many messages have gone out, which is the next revision."""
+    _versions: NDArray[np.unsignedinteger]
+    """How many messages have gone out, which is the next revision. A byte, while that will do."""
 
     def __init__(self, length: int) -> None:
         self.length = length
@@ -78,11 +78,12 @@ class SlidingArrays:
         """By node, as `raw`: the time that a device gave, where it was not believed."""
         self._objects: NDArray[np.object_] | None = None
         """Text and huge integers; made when the first one comes."""
-        self._rows = length + max(_LEAST_SLACK, length // 32)
+        self._rows = length + max(_LEAST_SLACK, length // 64)
         self._blank = set(_OFTEN_BLANK)
         """The arrays that are only broadcast."""
         for name, blank in _ARRAYS.items():
             setattr(self, name, np.full((self._rows, 0), blank))
+        self._versions = self._versions.astype(np.uint8)
 
     @property
     def oldest(self) -> int:
@@ -94,7 +95,7 @@ class SlidingArrays:
         for name in self._blanks():
             needed = nodes if name in _BY_NODE else series
             if needed > getattr(self, name).shape[1]:
-                self._resize(name, needed + needed // 32 + 4)
+                self._resize(name, needed + needed // 64 + 4)
 
     def narrow(self, series: int, nodes: int) -> None:
         for name in self._blanks():
@@ -126,7 +127,13 @@ class SlidingArrays:
             blanks = np.broadcast_to(self._blanks()[name], np.shape(values))
             if np.array_equal(values, blanks, equal_nan=True):
                 return
+        if name == "_versions":
+            self._allow_version(int(np.max(values, initial=0)))
         self._writable(name)[places] = values
+
+    def _allow_version(self, version: int) -> None:
+        if version > _LARGEST_BYTE:
+            self._versions = self._versions.astype(np.uint32, copy=False)
 
     def _slide_to(self, newest: int) -> None:
         """Make `newest` the last slot. The slots that come into view are empty."""
@@ -197,22 +204,24 @@ class SlidingArrays:
         texts = [] if self._objects is None else (self._forms[row] >= TEXT).nonzero()[0].tolist()
         return Row(
             slot,
-            [
-                b"" if name in self._blank else getattr(self, name)[row].tobytes()
-                for name in _ARRAYS
-            ],
+            [self._row_bytes(name, row) for name in _ARRAYS],
             {column: self._known(row, column) for column in texts},
             self._notes.pack(slot),
             self._claims.pack(slot),
         )
+
+    def _row_bytes(self, name: str, row: int) -> bytes:
+        if name in self._blank:
+            return b""
+        values: NDArray[Any] = getattr(self, name)[row]
+        return values.astype(_ARRAYS[name].dtype, copy=False).tobytes()
 
     def load_row(self, stored: Row) -> None:
         if stored.slot < self.oldest:
             return
         row = stored.slot - self._base
         for name, content in zip(_ARRAYS, stored.arrays, strict=True):
-            array = getattr(self, name)
-            values = np.frombuffer(content, array.dtype)[: array.shape[1]]
+            values = np.frombuffer(content, _ARRAYS[name].dtype)[: getattr(self, name).shape[1]]
             self._write(name, (row, slice(len(values))), values)
         for column, value in stored.objects.items():
             if column < self._values.shape[1]:

@@ -298,6 +298,7 @@ class SlidingWindow(SlidingArrays):
     def next_revision(self, slot: int, node: int) -> int:
         """Revision 0 is only ever a clean message, so a slot that had none starts at 1."""
         revision = self._versions.item(slot - self._base, node) or 1
+        self._allow_version(revision + 1)
         self._versions[slot - self._base, node] = revision + 1
         return revision
 
