@@ -141,6 +141,7 @@ def test_a_full_outbox_drops_estimates_first_and_then_its_oldest(run, use, broke
     assert seen[-2]["dropped_estimates"] > 1000
     assert report.backlog.until_full == 0
     assert "the outbox is full, and messages are being dropped" in report.problems
+    gateway.wait_for_log("dropping its oldest readings")
     assert gateway.log.count("dropping estimates") == 1
     assert gateway.log.count("dropping its oldest readings") == 1
 

@@ -23,6 +23,21 @@ def install_broken_plugin(folder):
     return {"PYTHONPATH": str(folder)}
 
 
+def fill_outbox(gateway, broker):
+    """How well the output compresses depends on how it is batched, so send until it is full."""
+    received = 1
+    for first in range(0, 3000, 300):
+        slots = range(first, first + 300)
+        send(broker, slots, lost=lambda node, slot: node == "c" and slot % 5 == 3)
+        received += 840
+        gateway.until(lambda report, sent=received: report.counters["received"] == sent)
+        report = gateway.until(
+            lambda report: not report.backlog.inbox and report.backlog.bytes <= 10_000
+        )
+        if any("the outbox is full" in problem for problem in report.problems):
+            return
+
+
 def test_a_full_outbox_a_benched_plugin_and_a_restart(tmp_path, phone):
     env = install_broken_plugin(tmp_path / "site")
     address = f"{HOST}:{free_port()}"
@@ -32,14 +47,13 @@ def test_a_full_outbox_a_benched_plugin_and_a_restart(tmp_path, phone):
         with Gateway(tmp_path / "pi", settings(broker, uplink, stream, **more), env) as gateway:
             gateway.ready()
             publish(broker, [("sensors/a", b"{cut")])
-            send(broker, range(300), lost=lambda node, slot: node == "c" and slot % 5 == 3)
+            fill_outbox(gateway, broker)
             phone.goto(f"http://{address}/")
             expect(phone.locator("#attention")).to_contain_text("the outbox is full")
             phone.locator("#attention").get_by_text("imputer/broken").click()
             expect(phone.locator("#plugins")).to_contain_text("benched")
             expect(phone.locator("#flow")).to_contain_text("of 10 kB")
 
-            gateway.until(lambda report: report.counters["received"] == 841)
             gateway.stop()
             expect(phone.locator("#gone")).to_be_visible()
             gateway.start().ready()
