@@ -146,3 +146,11 @@ def test_gaps_in_the_ids_count_only_from_a_broker_that_counts_up():
     assert dropped(range(500, 600), range(1, 50), range(30, 90)) == 0
     assert dropped([*range(1, 40), *range(1, 40)]) == 0
     assert dropped([3, 53, 54, *range(103, 200), 250]) == 0
+
+
+def test_a_new_connection_does_not_wait_to_find_out_that_its_window_is_narrow():
+    window = Window(interval=2.0)
+    window.arrived(10, 10, now=100.0)
+    assert window.is_full(10, now=100.0)
+    window.arrived(1, 11, now=100.1)
+    assert not window.is_full(11, now=100.1)

@@ -6,7 +6,8 @@ are owed, and messages come the moment that they are sent. The number then owed 
 window, and input is committed early whenever it is reached.
 
 Bursts from sensors can look the same by chance. So the guess is dropped when the broker exceeds
-it, and also after a while, to be made again if it is true.
+it, and also after a while, to be made again if it is true. A new connection begins with the guess
+of a narrow window, since readings that a stall delays would look as if their clocks were behind.
 """
 
 import math
@@ -17,6 +18,7 @@ QUIET = 0.25  # seconds with no message, or half of a shorter commit interval
 PROMPT = 0.05  # seconds after the broker has read our acknowledgements
 COMMON_WINDOW = 10  # a smaller one is believed only if it has never been exceeded
 LEASE = 10  # seconds or commit intervals, whichever is longer
+FIRST_LEASE = 2.5  # seconds, in which the quickest sensors show that their clocks are right
 
 
 class Window:
@@ -39,6 +41,9 @@ class Window:
 
     def arrived(self, count: int, owed: int, now: float) -> None:
         """`count` messages have come, which makes `owed` in all."""
+        if not self._most_owed:
+            self._size = COMMON_WINDOW
+            self._believed_until = now + FIRST_LEASE
         self._heard = now
         self._most_owed = max(self._most_owed, owed)
         self._arrivals += count
